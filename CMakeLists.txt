@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.20)
+project(emery LANGUAGES CXX)
+
+option(EMERY_PYTHON "Build the Python extension" ON)
+option(EMERY_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Only the kernels repay -O3's longer build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_library(emery_options INTERFACE)
+target_include_directories(emery_options INTERFACE cpp)
+target_link_libraries(emery_options INTERFACE OpenMP::OpenMP_CXX)
+target_compile_options(emery_options INTERFACE -Wall -Wextra -Wno-psabi -Wno-missing-field-initializers)
+if(EMERY_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=undefined)
+  target_compile_options(emery_options INTERFACE ${sanitizers} -g1 -fno-omit-frame-pointer)
+  target_link_options(emery_options INTERFACE ${sanitizers})
+  target_compile_definitions(emery_options INTERFACE EMERY_SANITIZE)
+endif()
+
+# The kernels: one source, compiled once per instruction set into that set's namespace.
+set(instruction_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND instruction_sets avx2 avx512)
+  set(avx2_flags -mavx2 -mfma -mf16c -mbmi2 -mtune=skylake)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512)
+endif()
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
+
+function(add_kernel_variants name objects)
+  foreach(isa IN LISTS instruction_sets)
+    add_library(${name}_${isa} OBJECT ${ARGN})
+    target_link_libraries(${name}_${isa} PRIVATE emery_options)
+    target_compile_definitions(${name}_${isa} PRIVATE EMERY_ISA=${isa})
+    # Neither flag changes a result: they let loops with sqrt or a conditional be vectorised.
+    target_compile_options(${name}_${isa} PRIVATE
+      -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${${isa}_flags})
+    list(APPEND variants $<TARGET_OBJECTS:${name}_${isa}>)
+  endforeach()
+  set(${objects} ${variants} PARENT_SCOPE)
+endfunction()
+add_kernel_variants(kernels kernel_objects ${kernel_sources})
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+  cpp/core/*.cpp cpp/autograd/*.cpp cpp/ops/*.cpp cpp/learn/*.cpp)
+add_library(emery STATIC ${library_sources} ${kernel_objects})
+target_link_libraries(emery PUBLIC emery_options)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+if(EMERY_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 3.0 CONFIG REQUIRED)
+  pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+  target_link_libraries(_core PRIVATE emery)
+  target_precompile_headers(_core PRIVATE <pybind11/pybind11.h>)
+  install(TARGETS _core LIBRARY DESTINATION emery)
+endif()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/bench/native/CMakeLists.txt)
+  add_subdirectory(bench/native EXCLUDE_FROM_ALL)
+endif()

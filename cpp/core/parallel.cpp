@@ -1,0 +1,94 @@
+#include "core/parallel.h"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+#include "core/error.h"
+#include "core/host.h"
+
+namespace emery {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+// Shorter work keeps the interpreter's lock: winning it back can take longer than the work.
+constexpr double kLongCallCycles = 300'000;
+// Work is handed out in pieces of at least this size, so that a slow core takes fewer of them...
+constexpr double kPieceCycles = 400'000;
+constexpr double kPiecesPerThread = 8;
+// ...and at most this size, so that Ctrl-C is noticed.
+constexpr double kLargestPieceCycles = 200e6;
+
+// Our own count, since the OpenMP runtime may be shared with another library that sets its own.
+std::atomic<int> configured_threads{omp_get_max_threads()};
+thread_local bool inside_region = false;
+
+// libgomp's workers do not exist in a forked child, which would wait for them forever.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+
+int64_t count_pieces(int64_t count, double cycles, int threads) {
+  const double share = cycles / threads;
+  const double balanced = threads > 1 ? std::min(share / kPieceCycles, kPiecesPerThread) : 1;
+  const double per_thread = std::max({1.0, balanced, share / kLargestPieceCycles});
+  return std::min(count, threads * static_cast<int64_t>(per_thread));
+}
+
+}  // namespace
+
+int thread_count() { return configured_threads.load(std::memory_order_relaxed); }
+
+void set_thread_count(int count) {
+  EMERY_CHECK(count >= 1 && count <= kMaxThreads, "set_num_threads: the count must be from 1 to ",
+              kMaxThreads, ", but is ", count);
+  configured_threads = count;
+}
+
+int threads_for(double cycles) {
+  if (inside_region) return 1;
+  return static_cast<int>(std::clamp<double>(cycles / detail::kCyclesPerThread, 1, thread_count()));
+}
+
+void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t, int64_t)> body) {
+  const int threads = static_cast<int>(std::min<int64_t>(threads_for(cycles), count));
+  const int64_t pieces = count_pieces(count, cycles, threads);
+  const auto run_piece = [&](int64_t piece) {
+    const int64_t size = count / pieces, larger = count % pieces;
+    const int64_t begin = piece * size + std::min(piece, larger);
+    body(begin, begin + size + (piece < larger));
+    if (cycles >= kLongCallCycles) check_interrupt();
+  };
+  const LongCall unlocked(cycles >= kLongCallCycles && !inside_region);
+
+  if (threads == 1) {
+    for (int64_t piece = 0; piece < pieces; ++piece) run_piece(piece);
+    return;
+  }
+
+  std::atomic<int64_t> handed_out{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure;
+  // libgomp ends surplus workers when a team shrinks, so the whole team always starts.
+#pragma omp parallel num_threads(thread_count())
+  {
+    const int team = std::min(threads, omp_get_num_threads());
+    inside_region = true;
+    try {
+      // A thread's first piece is fixed, so consecutive ops find their data in the same cache.
+      int64_t piece = omp_get_thread_num() < team ? omp_get_thread_num() : pieces;
+      while (piece < pieces && !failed.load(std::memory_order_relaxed)) {
+        run_piece(piece);
+        piece = pieces == team ? pieces : team + handed_out.fetch_add(1);
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+    inside_region = false;
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace emery
