@@ -68,6 +68,4 @@ if(EMERY_PYTHON)
   install(TARGETS _core LIBRARY DESTINATION emery)
 endif()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/bench/native/CMakeLists.txt)
-  add_subdirectory(bench/native EXCLUDE_FROM_ALL)
-endif()
+add_subdirectory(bench/native EXCLUDE_FROM_ALL)
