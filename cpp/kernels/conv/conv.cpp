@@ -1,103 +1,94 @@
 #include "kernels/conv.h"
 
-#include "core/parallel.h"
-#include "kernels/denormals.h"
-#include "kernels/simd.h"
+#include "kernels/conv/direct.h"
+#include "kernels/conv/winograd.h"
 
 namespace emery::EMERY_ISA {
+namespace conv {
 namespace {
 
-// Calls visit(input, weight, output) with the offsets of every product that joins output channel
-// `out` of `image` to input channel `in` of its group.
-template <class Visit>
-void for_each_product(const ConvShape& s, int64_t image, int64_t out, int64_t in, Visit visit) {
-  const int64_t depth = s.in_channels / s.groups, group = out / (s.out_channels / s.groups);
-  const WindowAxis r = s.rows, c = s.columns;
-  for (int64_t i = 0; i < r.kernel; ++i) {
-    for (int64_t j = 0; j < c.kernel; ++j) {
-      const int64_t weight = ((out * depth + in) * r.kernel + i) * c.kernel + j;
-      for (int64_t y = 0; y < r.output; ++y) {
-        const int64_t row = y * r.stride - r.padding + i * r.dilation;
-        if (row < 0 || row >= r.input) continue;
-        for (int64_t x = 0; x < c.output; ++x) {
-          const int64_t column = x * c.stride - c.padding + j * c.dilation;
-          if (column < 0 || column >= c.input) continue;
-          visit(((image * s.in_channels + group * depth + in) * r.input + row) * c.input + column,
-                weight, ((image * s.out_channels + out) * r.output + y) * c.output + x);
-        }
-      }
-    }
+// With one tap the dilation means nothing, and must not count against a method.
+int64_t dilation_of(const WindowAxis& axis) { return axis.kernel > 1 ? axis.dilation : 1; }
+
+Pass forward_pass(const ConvShape& shape) {
+  const auto axis = [](const WindowAxis& a) {
+    return Axis{.source = a.input,
+                .target = a.output,
+                .taps = a.kernel,
+                .stride = a.stride,
+                .spread = 1,
+                .padding = a.padding,
+                .dilation = dilation_of(a)};
+  };
+  return {.images = shape.batch,
+          .groups = shape.groups,
+          .sources = shape.in_channels / shape.groups,
+          .targets = shape.out_channels / shape.groups,
+          .rows = axis(shape.rows),
+          .columns = axis(shape.columns),
+          .backward = false};
+}
+
+// The pass that carries gradients from the target of `forward` to its source.
+Pass reversed(const Pass& forward) {
+  const auto axis = [](const Axis& a) {
+    return Axis{.source = a.target,
+                .target = a.source,
+                .taps = a.taps,
+                .stride = 1,
+                .spread = a.stride,
+                .padding = (a.taps - 1) * a.dilation - a.padding,
+                .dilation = a.dilation};
+  };
+  return {.images = forward.images,
+          .groups = forward.groups,
+          .sources = forward.targets,
+          .targets = forward.sources,
+          .rows = axis(forward.rows),
+          .columns = axis(forward.columns),
+          .backward = true};
+}
+
+// Runs the method with the lowest estimated cost, which depends on the shape alone.
+template <class T, class Arrays>
+void run_cheapest(const Pass& pass, const Arrays& arrays) {
+  Pass direct = pass;
+  for (const LaneIndex lane_index : {&Index::group, &Index::image}) {
+    Pass lanewise = pass;
+    lanewise.lane_index = lane_index;
+    if (Direct<T>::cycles(lanewise) < Direct<T>::cycles(direct)) direct = lanewise;
+  }
+  if (Winograd<T>::supports(pass) && Winograd<T>::cycles(pass) < Direct<T>::cycles(direct)) {
+    Winograd<T>::run(pass, arrays);
+  } else {
+    Direct<T>::run(direct, arrays);
   }
 }
 
-double cycles_per_image(const ConvShape& s) {
-  return static_cast<double>(s.out_channels) * (s.in_channels / s.groups) * s.rows.output *
-         s.columns.output * s.rows.kernel * s.columns.kernel;
+template <class T>
+void forward(const ConvShape& shape, const T* input, const T* weight, const T* bias, T* output) {
+  run_cheapest<T>(forward_pass(shape), PassArrays<T>{input, weight, bias, output});
 }
 
 template <class T>
-void forward(const ConvShape& s, const T* input, const T* weight, const T* bias, T* output) {
-  const int64_t area = s.rows.output * s.columns.output;
-  parallel_for(s.batch, cycles_per_image(s), [&](int64_t begin, int64_t end) {
-    const FlushDenormals flush;
-    for (int64_t plane = begin * s.out_channels; plane < end * s.out_channels; ++plane) {
-      const int64_t out = plane % s.out_channels;
-      for (int64_t i = 0; i < area; ++i) output[plane * area + i] = bias ? bias[out] : 0;
-      for (int64_t in = 0; in < s.in_channels / s.groups; ++in) {
-        for_each_product(s, plane / s.out_channels, out, in, [&](int64_t x, int64_t w, int64_t y) {
-          output[y] += input[x] * weight[w];
-        });
-      }
-    }
-  });
+void input_gradient(const ConvShape& shape, const T* grad_output, const T* weight, T* grad_input) {
+  run_cheapest<T>(reversed(forward_pass(shape)),
+                  PassArrays<T>{grad_output, weight, nullptr, grad_input});
 }
 
 template <class T>
-void input_gradient(const ConvShape& s, const T* grad_output, const T* weight, T* grad_input) {
-  const int64_t volume = s.in_channels * s.rows.input * s.columns.input;
-  parallel_for(s.batch, cycles_per_image(s), [&](int64_t begin, int64_t end) {
-    const FlushDenormals flush;
-    for (int64_t i = begin * volume; i < end * volume; ++i) grad_input[i] = 0;
-    for (int64_t plane = begin * s.out_channels; plane < end * s.out_channels; ++plane) {
-      for (int64_t in = 0; in < s.in_channels / s.groups; ++in) {
-        for_each_product(
-            s, plane / s.out_channels, plane % s.out_channels, in,
-            [&](int64_t x, int64_t w, int64_t y) { grad_input[x] += grad_output[y] * weight[w]; });
-      }
-    }
-  });
-}
-
-template <class T>
-void weight_gradient(const ConvShape& s, const T* grad_output, const T* input, T* grad_weight,
+void weight_gradient(const ConvShape& shape, const T* grad_output, const T* input, T* grad_weight,
                      T* grad_bias) {
-  const int64_t area = s.rows.output * s.columns.output;
-  const int64_t filter = s.in_channels / s.groups * s.rows.kernel * s.columns.kernel;
-  const double cycles = cycles_per_image(s) * s.batch / s.out_channels;
-  parallel_for(s.out_channels, cycles, [&](int64_t begin, int64_t end) {
-    const FlushDenormals flush;
-    for (int64_t out = begin; out < end; ++out) {
-      for (int64_t i = 0; i < filter; ++i) grad_weight[out * filter + i] = 0;
-      double total = 0;
-      for (int64_t image = 0; image < s.batch; ++image) {
-        for (int64_t in = 0; in < s.in_channels / s.groups; ++in) {
-          for_each_product(s, image, out, in, [&](int64_t x, int64_t w, int64_t y) {
-            grad_weight[w] += grad_output[y] * input[x];
-          });
-        }
-        const T* plane = grad_output + (image * s.out_channels + out) * area;
-        for (int64_t i = 0; i < area; ++i) total += plane[i];
-      }
-      if (grad_bias) grad_bias[out] = static_cast<T>(total);
-    }
-  });
+  run_cheapest<T>(forward_pass(shape),
+                  GradientArrays<T>{input, grad_output, grad_weight, grad_bias});
 }
 
 template <class T>
 constexpr ConvKernels<T> kTable{forward<T>, input_gradient<T>, weight_gradient<T>};
 
 }  // namespace
+}  // namespace conv
 
-EMERY_EXPORT_REAL(ConvKernels, kTable)
+EMERY_EXPORT_REAL(ConvKernels, conv::kTable)
 
 }  // namespace emery::EMERY_ISA

@@ -1,0 +1,80 @@
+#pragma once
+
+// Cuts a batch into blocks that fit in cache, and shares them among threads.
+
+#include "core/integer.h"
+#include "kernels/simd.h"
+
+namespace emery::EMERY_ISA::conv {
+
+// What a thread's buffers aim for: half of the smallest L2 cache in common use.
+inline constexpr int64_t kBlockBytes = 256 << 10;
+
+struct Range {
+  int64_t first, count;
+
+  int64_t end() const { return first + count; }
+  bool operator==(const Range&) const = default;
+};
+
+// [0, total) in the fewest pieces no longer than `limit`, as even as a multiple of `unit` allows.
+struct Split {
+  int64_t total, size, count;
+
+  Split(int64_t length, int64_t limit, int64_t unit = 1) : total(length) {
+    const int64_t units = divide_up(total, unit);
+    size = min(total, divide_up(units, divide_up(units, max<int64_t>(limit / unit, 1))) * unit);
+    count = divide_up(total, size);
+  }
+  Range operator[](int64_t piece) const { return {piece * size, min(size, total - piece * size)}; }
+};
+
+struct Block {
+  Range images, rows, columns;
+
+  int64_t cells() const { return images.count * rows.count * columns.count; }
+};
+
+// Blocks of about `cells` cells: several images, a band of one, or part of a band `height` high.
+// The first is the largest. The image varies fastest, so that a window seldom has to move.
+class Blocks {
+ public:
+  Blocks(int64_t images, int64_t rows, int64_t columns, int64_t cells, int64_t height = 1)
+      : columns_(columns, cells / min(rows, height)),
+        rows_(rows, cells / columns_.size),
+        images_(images, cells / (rows * columns)) {}
+
+  int64_t count() const { return images_.count * rows_.count * columns_.count; }
+  int64_t cells() const { return images_.total * rows_.total * columns_.total; }
+  Block operator[](int64_t index) const {
+    const int64_t place = index / images_.count;
+    return {images_[index % images_.count], rows_[place / columns_.count],
+            columns_[place % columns_.count]};
+  }
+
+ private:
+  Split columns_, rows_, images_;
+};
+
+// A block size up to `limit` that gives every thread as many blocks, unless it falls below `least`.
+inline int64_t even_block_size(int64_t total, int64_t limit, int64_t least, int threads) {
+  const int64_t size = divide_up(total, round_up(divide_up(total, limit), threads));
+  return size >= min(least, limit / 2) ? min(limit, size + size / 4) : limit;
+}
+
+// Into how many parts each of `items` must be cut to keep all threads about equally busy.
+inline int64_t parts_to_balance(int64_t items, int threads) {
+  int64_t parts = 1;
+  while (round_up(items * parts, threads) * 7 > items * parts * 8) ++parts;
+  return parts;
+}
+
+// Room for `vectors` vectors, in elements: an odd number of cache lines, so that buffers laid end
+// to end do not compete for the same cache sets.
+template <class T>
+int64_t staggered(int64_t vectors) {
+  constexpr int64_t kLine = 64 / sizeof(T);
+  return (divide_up(vectors * kLanes<T>, kLine) | 1) * kLine;
+}
+
+}  // namespace emery::EMERY_ISA::conv

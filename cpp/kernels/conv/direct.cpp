@@ -1,0 +1,318 @@
+#include "kernels/conv/direct.h"
+
+#include "core/parallel.h"
+#include "kernels/conv/product.h"
+#include "kernels/conv/shards.h"
+#include "kernels/conv/window.h"
+#include "kernels/denormals.h"
+
+namespace emery::EMERY_ISA::conv {
+namespace {
+
+// Each block gathers its filters afresh, which a hundred cells repay. Past a thousand nothing is
+// gained, and the buffers only move further from the core.
+constexpr int64_t kFewestCells = 96, kMostCells = 1024;
+// Enough target vectors to repay gathering the source for them.
+constexpr int64_t kMostTargetVectors = 32;
+// Lanewise, each source channel takes a whole vector of the window.
+constexpr int64_t kMostLanewiseSources = 8;
+
+// The window slots that one more cell adds.
+int64_t slots_per_cell(const Pass& pass) {
+  return min(pass.rows.stride, pass.rows.reach()) * min(pass.columns.stride, pass.columns.reach());
+}
+
+int64_t cells_that_fit(const Pass& pass, int64_t source_vectors, int64_t target_vectors) {
+  const int64_t vectors = source_vectors * slots_per_cell(pass) + target_vectors * pass.phases();
+  return min(max<int64_t>(kBlockBytes / kVectorBytes / vectors, 3 * kTileRows), kMostCells);
+}
+
+template <class T>
+Blocks make_blocks(const Pass& pass, int64_t cells) {
+  const int64_t images = divide_up(pass.images, pass.per_vector<T>().image);
+  // In a lower band, more rows would be shared with its neighbours than are its own.
+  const int64_t height = min<int64_t>(divide_up(pass.rows.reach(), pass.rows.stride), 8);
+  return Blocks(images, pass.rows.cells(), pass.columns.cells(), cells, height);
+}
+
+template <class T>
+Window<T> target_window(const Pass& pass, const Block& largest, int64_t vectors, Access access) {
+  const auto axis = [](const Axis& a) { return tiled_axis(a.target, a.phases(), a.spread); };
+  return Window<T>(axis(pass.rows), axis(pass.columns), largest, vectors, access);
+}
+
+// The taps sorted by the phase that they feed. Those that feed none inside the target come last.
+class PhaseTaps {
+ public:
+  explicit PhaseTaps(const Pass& pass) : places_(pass.taps()), starts_(pass.phases() + 2) {
+    const int64_t phases = pass.phases();
+    for (int64_t phase = 0; phase < phases + 2; ++phase) starts_[phase] = 0;
+    const auto phase_of = [&](int64_t tap) {
+      const int64_t y = pass.rows.phase(tap / pass.columns.taps);
+      const int64_t x = pass.columns.phase(tap % pass.columns.taps);
+      const bool inside = y < pass.rows.phases() && x < pass.columns.phases();
+      return inside ? y * pass.columns.phases() + x : phases;
+    };
+    for (int64_t tap = 0; tap < pass.taps(); ++tap) places_[tap] = starts_[phase_of(tap) + 1]++;
+    for (int64_t phase = 0; phase <= phases; ++phase) {
+      most_ = max(most_, starts_[phase + 1]);
+      starts_[phase + 1] += starts_[phase];
+    }
+    for (int64_t tap = 0; tap < pass.taps(); ++tap) places_[tap] += starts_[phase_of(tap)];
+  }
+
+  const int64_t* places() const { return places_.data(); }
+  Range operator[](int64_t phase) const {
+    return {starts_[phase], starts_[phase + 1] - starts_[phase]};
+  }
+  int64_t most() const { return most_; }
+
+ private:
+  Scratch<int64_t> places_, starts_;
+  int64_t most_ = 0;
+};
+
+// One thread's buffers for a pass. A block takes its source channels a chunk at a time, so that the
+// filters of one chunk and one panel of target vectors stay in L1 while all cells go past them.
+template <class T>
+class PassWorker {
+ public:
+  PassWorker(const Pass& pass, const PassArrays<T>& arrays, const PhaseTaps& taps, Split chunks,
+             const Block& largest, int64_t target_vectors)
+      : pass_(pass),
+        arrays_(arrays),
+        taps_(taps),
+        chunks_(chunks),
+        per_vector_(pass.per_vector<T>().channel),
+        filter_stride_(staggered<T>(chunks.size * pass.taps())),
+        source_(pass.rows, pass.columns, largest, divide_up(chunks.size, per_vector_),
+                Access::read),
+        target_(target_window<T>(pass, largest, target_vectors, Access::write)),
+        layout_(pass, chunks.size, taps.places()),
+        filters_(kTileVectors * filter_stride_),
+        source_cells_(largest.cells()),
+        target_cells_(largest.cells()),
+        steps_(chunks.size * pass.taps()) {}
+
+  void compute(const Block& block, int64_t group, Range targets) {
+    if (source_.move_to(block)) {
+      source_.list_cells(source_cells_.data());
+      listed_sources_ = 0;
+    }
+    if (target_.move_to(block)) target_.list_cells(target_cells_.data());
+
+    for (int64_t chunk = 0; chunk < chunks_.count; ++chunk) {
+      const Range sources = chunks_[chunk];
+      gather_sources(group, sources);
+      for (int64_t first = 0; first * per_vector_ < targets.count; first += kTileVectors) {
+        // With one chunk no sum outlives its panel, so all panels use the same memory.
+        const Range vectors{
+            chunks_.count > 1 ? first : 0,
+            min<int64_t>(kTileVectors, divide_up(targets.count, per_vector_) - first)};
+        const Index target{0, group, targets.first + first * per_vector_};
+        multiply_panel(block.cells(), sources, target, vectors);
+        if (chunk + 1 == chunks_.count) scatter_panel(target, vectors);
+      }
+    }
+  }
+
+ private:
+  void gather_sources(int64_t group, Range sources) {
+    const Planes<const T> planes = pass_.source_planes(arrays_.source);
+    for (int64_t v = 0; v * per_vector_ < sources.count; ++v) {
+      source_.gather(planes, group, sources.first + v * per_vector_, v);
+    }
+    if (listed_sources_ == sources.count) return;
+    listed_sources_ = sources.count;
+    for (int64_t y = 0, tap = 0; y < pass_.rows.taps; ++y) {
+      for (int64_t x = 0; x < pass_.columns.taps; ++x, ++tap) {
+        list_channels<T>(sources.count, source_.vector_stride(), source_.tap_offset(y, x),
+                         pass_.lanewise(), steps_.data() + taps_.places()[tap] * sources.count);
+      }
+    }
+  }
+
+  void multiply_panel(int64_t cells, Range sources, Index target, Range vectors) {
+    for (int64_t v = 0; v < vectors.count; ++v, target.channel += per_vector_) {
+      layout_.gather(arrays_.weight, target, sources, filters_.data() + v * filter_stride_);
+    }
+    for (int64_t y = 0, phase = 0; y < pass_.rows.phases(); ++y) {
+      for (int64_t x = 0; x < pass_.columns.phases(); ++x, ++phase) {
+        const Range taps = taps_[phase];
+        if (taps.count == 0 && sources.first > 0) continue;
+        multiply<T>({.rows = cells,
+                     .depth = taps.count * sources.count,
+                     .vectors = vectors.count,
+                     .a = source_.vector(0),
+                     .a_rows = source_cells_.data(),
+                     .a_steps = steps_.data() + taps.first * sources.count,
+                     .b = filters_.data() + taps.first * sources.count * kLanes<T>,
+                     .b_stride = filter_stride_,
+                     .c = target_.vector(vectors.first) + target_.tap_offset(y, x),
+                     .c_rows = target_cells_.data(),
+                     .c_stride = target_.vector_stride(),
+                     .accumulate = sources.first > 0,
+                     .lanewise = pass_.lanewise()});
+      }
+    }
+  }
+
+  void scatter_panel(Index target, Range vectors) {
+    for (int64_t v = vectors.first; v < vectors.end(); ++v, target.channel += per_vector_) {
+      target_.scatter(v, pass_.target_planes(arrays_.target), target.group, target.channel,
+                      gather_bias(pass_, arrays_.bias, target));
+    }
+  }
+
+  const Pass& pass_;
+  const PassArrays<T>& arrays_;
+  const PhaseTaps& taps_;
+  const Split chunks_;
+  const int64_t per_vector_, filter_stride_;
+  Window<T> source_, target_;
+  FilterLayout<T> layout_;
+  Scratch<T> filters_;
+  Scratch<int64_t> source_cells_, target_cells_, steps_;
+  int64_t listed_sources_ = 0;
+};
+
+// The rows of the product are the filter's elements, and its steps are a block's cells.
+template <class T>
+void sum_share(const Pass& pass, const Blocks& blocks, const Share<T>& share) {
+  const int64_t per_vector = pass.per_vector<T>().channel, sources = share.sources.count;
+  const int64_t source_vectors = divide_up(sources, per_vector);
+  const int64_t target_vectors = divide_up(share.targets.count, per_vector);
+  const int64_t rows = sources * pass.taps(), sum_stride = staggered<T>(rows);
+  const auto target_index = [&](int64_t v) {
+    return Index{0, share.group, share.targets.first + v * per_vector};
+  };
+
+  Window<T> source(pass.rows, pass.columns, blocks[0], source_vectors, Access::read);
+  Window<T> target = target_window<T>(pass, blocks[0], kTileVectors, Access::read_tiles);
+  const Scratch<int64_t> cells(blocks[0].cells()), source_rows(rows), sum_rows(rows);
+  const Scratch<T> sums(target_vectors * sum_stride);
+  BiasSums<T> bias_sums(pass, share);
+
+  for (int64_t index = share.blocks.first; index < share.blocks.end(); ++index) {
+    const Block block = blocks[index];
+    target.move_to(block);
+    if (source.move_to(block)) {
+      source.list_cells(cells.data());
+      // Channel by channel, so that neighbouring rows read the same vector of the window.
+      for (int64_t channel = 0, row = 0; channel < sources; ++channel) {
+        const int64_t first = channel_offset<T>(channel, source.vector_stride(), pass.lanewise());
+        for (int64_t y = 0, tap = 0; y < pass.rows.taps; ++y) {
+          for (int64_t x = 0; x < pass.columns.taps; ++x, ++tap, ++row) {
+            source_rows[row] = first + source.tap_offset(y, x);
+            sum_rows[row] = (tap * sources + channel) * kLanes<T>;
+          }
+        }
+      }
+    }
+    for (int64_t v = 0; v < source_vectors; ++v) {
+      source.gather(pass.source_planes(share.arrays.source), share.group,
+                    share.sources.first + v * per_vector, v);
+    }
+    for (int64_t first = 0; first < target_vectors; first += kTileVectors) {
+      const int64_t vectors = min<int64_t>(kTileVectors, target_vectors - first);
+      for (int64_t v = 0; v < vectors; ++v) {
+        target.gather(pass.target_planes(share.arrays.grad_target), share.group,
+                      target_index(first + v).channel, v);
+        bias_sums.add(first + v, target, v);
+      }
+      multiply<T>({.rows = rows,
+                   .depth = block.cells(),
+                   .vectors = vectors,
+                   .a = source.vector(0),
+                   .a_rows = source_rows.data(),
+                   .a_steps = cells.data(),
+                   .b = target.vector(0),
+                   .b_stride = target.vector_stride(),
+                   .c = sums.data() + first * sum_stride,
+                   .c_rows = sum_rows.data(),
+                   .c_stride = sum_stride,
+                   .accumulate = index > share.blocks.first,
+                   .lanewise = pass.lanewise()});
+    }
+  }
+
+  FilterLayout<T> layout(pass, sources);
+  for (int64_t v = 0; v < target_vectors; ++v) {
+    layout.scatter(sums.data() + v * sum_stride, target_index(v), share.sources,
+                   share.arrays.grad_weight);
+  }
+  bias_sums.write();
+}
+
+}  // namespace
+
+template <class T>
+double Direct<T>::cycles(const Pass& pass) {
+  constexpr double kPerProduct = 0.55, kPerLoneProduct = 0.7, kPerMove = 3;
+  const Index per_vector = pass.per_vector<T>();
+  const int64_t targets = divide_up(pass.targets, per_vector.channel);
+  const int64_t moves =
+      divide_up(pass.sources, per_vector.channel) * slots_per_cell(pass) + targets * pass.phases();
+  const double products = static_cast<double>(targets) * pass.sources * pass.taps();
+  const double cells = static_cast<double>(divide_up(pass.images, per_vector.image)) * pass.cells();
+  return divide_up(pass.groups, per_vector.group) *
+         (cells * (products * (targets > 1 ? kPerProduct : kPerLoneProduct) + moves * kPerMove) +
+          products * kPerMove);
+}
+
+template <class T>
+void Direct<T>::run(const Pass& pass, const PassArrays<T>& arrays) {
+  const Index per_vector = pass.per_vector<T>();
+  const PhaseTaps taps(pass);
+  const int64_t deepest = kProductDepth / taps.most();
+  const Split chunks(pass.sources, pass.lanewise() ? min(deepest, kMostLanewiseSources) : deepest,
+                     per_vector.channel);
+  const int64_t panel = kTileVectors * per_vector.channel;
+  Split targets(pass.targets, kMostTargetVectors * per_vector.channel, panel);
+  const int64_t all_vectors = divide_up(targets.size, per_vector.channel);
+  const int64_t kept_vectors =
+      chunks.count > 1 ? all_vectors : min<int64_t>(all_vectors, kTileVectors);
+
+  const double cost = cycles(pass);
+  const int threads = threads_for(cost);
+  const int64_t groups = divide_up(pass.groups, per_vector.group);
+  int64_t cells = cells_that_fit(pass, divide_up(chunks.size, per_vector.channel), kept_vectors);
+  if (parts_to_balance(groups * targets.count, threads) > 1) {
+    const int64_t total = divide_up(pass.images, per_vector.image) * pass.cells();
+    cells = even_block_size(total, cells, targets.size > panel ? kFewestCells : 1, threads);
+  }
+  const Blocks blocks = make_blocks<T>(pass, cells);
+  const int64_t parts = parts_to_balance(blocks.count() * groups * targets.count, threads);
+  targets = Split(pass.targets, round_up(divide_up(targets.size, parts), panel), panel);
+
+  const int64_t items = blocks.count() * groups * targets.count;
+  parallel_for(items, cost / static_cast<double>(items), [&](int64_t begin, int64_t end) {
+    const FlushDenormals flush;
+    PassWorker<T> worker(pass, arrays, taps, chunks, blocks[0], kept_vectors);
+    for (int64_t item = begin; item < end; ++item) {
+      const int64_t place = item / targets.count;
+      worker.compute(blocks[place / groups], place % groups * per_vector.group,
+                     targets[item % targets.count]);
+    }
+  });
+}
+
+template <class T>
+void Direct<T>::run(const Pass& pass, const GradientArrays<T>& arrays) {
+  // A share's sums take kBlockBytes.
+  const int64_t per_vector = pass.per_vector<T>().channel;
+  const int64_t target_vectors = min(divide_up(pass.targets, per_vector), kMostTargetVectors / 2);
+  const int64_t fitting = kBlockBytes / kVectorBytes / (target_vectors * pass.taps());
+  const int64_t sources = min(fitting, pass.lanewise() ? kMostLanewiseSources : 16 * per_vector);
+  const int64_t source_vectors = max<int64_t>(divide_up(min(sources, pass.sources), per_vector), 1);
+  const Blocks blocks =
+      make_blocks<T>(pass, cells_that_fit(pass, 2 * source_vectors, kTileVectors));
+  sum_shards<T>(pass, arrays, blocks,
+                {.sources = sources, .targets = kMostTargetVectors / 2 * per_vector, .cells = 512},
+                cycles(pass), [&](const Share<T>& share) { sum_share(pass, blocks, share); });
+}
+
+template struct Direct<float>;
+template struct Direct<double>;
+
+}  // namespace emery::EMERY_ISA::conv

@@ -1,0 +1,97 @@
+#include "kernels/conv/product.h"
+
+#include "kernels/conv/blocks.h"
+
+namespace emery::EMERY_ISA::conv {
+namespace {
+
+// Rows [first, first + Rows). Past the product's end, the last row is computed again.
+template <class T, int Rows, int Vectors, bool Lanewise>
+[[gnu::always_inline]] inline void multiply_tile(const Product<T>& p, int64_t first) {
+  constexpr int kSpare = 2;  // No tile has more rows past the end.
+  const auto row = [first, last = p.rows - 1](int i) {
+    return i < Rows - kSpare || i == 0 ? first + i : min(first + i, last);
+  };
+  const T* a[Rows];
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows; ++i) a[i] = p.a + p.a_rows[row(i)];
+
+  Vec<T> sums[Rows][Vectors] = {};
+  const T* b = p.b;
+  const int64_t b_stride = p.b_stride;
+#pragma GCC unroll 2
+  for (const int64_t *step = p.a_steps, *end = step + p.depth; step != end; ++step) {
+    Vec<T> factors[Vectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) factors[v] = load(b + v * b_stride);
+    b += kLanes<T>;
+#pragma GCC unroll 16
+    for (int i = 0; i < Rows; ++i) {
+      const Vec<T> value = Lanewise ? load(a[i] + *step) : broadcast(a[i][*step]);
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) sums[i][v] += value * factors[v];
+    }
+  }
+
+  T* c[Rows];
+  const int64_t c_stride = p.c_stride;
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows; ++i) c[i] = p.c + p.c_rows[row(i)];
+  // All loads come before the stores, since a row may appear twice.
+  if (p.accumulate) {
+#pragma GCC unroll 16
+    for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) sums[i][v] += load(c[i] + v * c_stride);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) store(c[i] + v * c_stride, sums[i][v]);
+  }
+}
+
+// Tiles are three, two or one thirds high. The lowest has too few sums to hide the latency of
+// multiplication, so four thirds are split evenly.
+template <class T, int Vectors, bool Lanewise>
+[[gnu::noinline]] void multiply_rows(const Product<T>& p) {
+  constexpr int kThird = 10 * Vectors < kRegisters ? 3 : 2;
+  int64_t first = 0, thirds = divide_up(p.rows, kThird);
+  for (; thirds >= 3 && thirds != 4; thirds -= 3, first += 3 * kThird) {
+    multiply_tile<T, 3 * kThird, Vectors, Lanewise>(p, first);
+  }
+  for (; thirds >= 2; thirds -= 2, first += 2 * kThird) {
+    multiply_tile<T, 2 * kThird, Vectors, Lanewise>(p, first);
+  }
+  if (thirds == 1) multiply_tile<T, kThird, Vectors, Lanewise>(p, first);
+}
+
+template <class T, int Vectors = kTileVectors>
+void multiply_vectors(const Product<T>& p) {
+  if constexpr (Vectors > 1) {
+    if (p.vectors < Vectors) return multiply_vectors<T, Vectors - 1>(p);
+  }
+  p.lanewise ? multiply_rows<T, Vectors, true>(p) : multiply_rows<T, Vectors, false>(p);
+}
+
+}  // namespace
+
+template <class T>
+void multiply(const Product<T>& product) {
+  if (product.depth <= kProductDepth) return multiply_vectors(product);
+  const Split steps(product.depth, kProductDepth);
+  Product<T> part = product;
+  for (int64_t i = 0; i < steps.count; ++i) {
+    part.depth = steps[i].count;
+    multiply_vectors(part);
+    part.a_steps += part.depth;
+    part.b += part.depth * kLanes<T>;
+    part.accumulate = true;
+  }
+}
+
+template void multiply(const Product<float>&);
+template void multiply(const Product<double>&);
+
+}  // namespace emery::EMERY_ISA::conv

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "kernels/tile.h"
+
+namespace emery::EMERY_ISA::conv {
+
+// The steps that are summed at a time: their rows of B should fill half of a 32 KB L1 cache.
+inline constexpr int64_t kProductDepth = kVectorBytes * kTileVectors > 64 ? 128 : 256;
+
+// A matrix product whose A is read through two tables of offsets, and so is never laid out:
+//   C(i, v) = sum over k of a[a_rows[i] + a_steps[k]] * B(k, v)
+// where B(k, v) is the vector at b + k * kLanes + v * b_stride, and C(i, v) the one at
+// c + c_rows[i] + v * c_stride. Every convolution is this product; pixels are its rows in a pass
+// and its steps in a weight gradient. A result's bits do not depend on `rows` or `vectors`.
+template <class T>
+struct Product {
+  int64_t rows, depth;
+  int64_t vectors;  // At most kTileVectors.
+  const T* a;
+  const int64_t *a_rows, *a_steps;
+  const T* b;
+  int64_t b_stride;
+  T* c;
+  const int64_t* c_rows;
+  int64_t c_stride;
+  bool accumulate = false;
+  bool lanewise = false;  // A's elements are vectors too, and each lane is a product of its own.
+};
+
+template <class T>
+void multiply(const Product<T>& product);
+
+// The offset of a channel in an A whose vectors each hold kLanes channels, or one if `lanewise`.
+template <class T>
+int64_t channel_offset(int64_t channel, int64_t vector_stride, bool lanewise) {
+  if (lanewise) return channel * vector_stride;
+  return channel / kLanes<T> * vector_stride + channel % kLanes<T>;
+}
+
+// Writes the offsets of `count` channels, plus `first`.
+template <class T>
+void list_channels(int64_t count, int64_t vector_stride, int64_t first, bool lanewise,
+                   int64_t* offsets) {
+  for (int64_t i = 0; i < count; ++i)
+    offsets[i] = first + channel_offset<T>(i, vector_stride, lanewise);
+}
+
+// Writes the offsets of `count` adjacent vectors.
+template <class T>
+void list_vectors(int64_t count, int64_t* offsets) {
+  for (int64_t i = 0; i < count; ++i) offsets[i] = i * kLanes<T>;
+}
+
+}  // namespace emery::EMERY_ISA::conv

@@ -1,0 +1,164 @@
+#include "kernels/conv/window.h"
+
+namespace emery::EMERY_ISA::conv {
+namespace {
+
+template <class T>
+int64_t images_per_vector(const Planes<T>& planes) {
+  return planes.lane_index == &Index::image ? kLanes<T> : 1;
+}
+
+}  // namespace
+
+AxisLayout::AxisLayout(const Axis& axis, int64_t cells)
+    : axis_(axis), tap_slots_(axis.taps), cell_step_(min(axis.stride, axis.reach())) {
+  resize(cells);
+}
+
+void AxisLayout::resize(int64_t cells) {
+  const int64_t extent = (cells - 1) * cell_step_ + 1;
+  tap_slots_[0] = 0;
+  for (int64_t tap = 1; tap < axis_.taps; ++tap) {
+    tap_slots_[tap] = tap_slots_[tap - 1] + min(extent, axis_.offset(tap) - axis_.offset(tap - 1));
+  }
+  size_ = tap_slots_[axis_.taps - 1] + extent;
+}
+
+void AxisLayout::locate(Range cells, int64_t* positions) const {
+  for (int64_t slot = 0; slot < size_; ++slot) positions[slot] = -1;
+  const int64_t step = cell_step_, stride = axis_.stride, size = axis_.source;
+  for (int64_t tap = 0; tap < axis_.taps; ++tap) {
+    int64_t* slot = positions + tap_slots_[tap];
+    int64_t position = cells.first * stride + axis_.offset(tap);
+    for (int64_t cell = 0; cell < cells.count && position < size; ++cell, position += stride) {
+      slot[cell * step] = position;
+    }
+  }
+}
+
+template <class T>
+Window<T>::Window(const Axis& rows, const Axis& columns, const Block& largest, int64_t vectors,
+                  Access access)
+    : rows_(rows, largest.rows.count),
+      columns_(columns, largest.columns.count),
+      row_length_(columns.source),
+      vectors_(vectors),
+      vector_stride_(staggered<T>(largest.images.count * image_slots())),
+      access_(access),
+      interleaver_(image_slots(), access == Access::read),
+      buffer_(vectors * vector_stride_) {}
+
+template <class T>
+bool Window<T>::move_to(const Block& block) {
+  const Block before = block_;
+  block_ = block;
+  const bool resized = block.images.count != before.images.count ||
+                       block.rows.count != before.rows.count ||
+                       block.columns.count != before.columns.count;
+  if (resized) {
+    rows_.resize(block.rows.count);
+    columns_.resize(block.columns.count);
+  }
+  if (resized || block.rows != before.rows || block.columns != before.columns) plan();
+  return resized;
+}
+
+template <class T>
+void Window<T>::plan() {
+  const int64_t height = rows_.size(), width = columns_.size();
+  const Scratch<int64_t> positions(height + width);
+  int64_t *rows = positions.data(), *columns = rows + height, filled = 0;
+  rows_.locate(block_.rows, rows);
+  columns_.locate(block_.columns, columns);
+  interleaver_.clear();
+  for (int64_t y = 0; y < height; ++y) {
+    if (rows[y] < 0) continue;
+    for (int64_t x = 0; x < width; ++x) {
+      if (columns[x] < 0) continue;
+      interleaver_.add(rows[y] * row_length_ + columns[x], (y * width + x) * kLanes<T>);
+      ++filled;
+    }
+  }
+  // Gathering never writes the padding, so it stays zero until the next plan.
+  if (access_ != Access::write && filled < image_slots()) {
+    __builtin_memset(buffer_.data(), 0, vectors_ * vector_stride_ * sizeof(T));
+  }
+}
+
+template <class T>
+void Window<T>::list_cells(int64_t* offsets) const {
+  const int64_t columns = block_.columns.count, step = columns_.cell_step() * kLanes<T>;
+  for (int64_t image = 0; image < block_.images.count; ++image) {
+    for (int64_t y = 0; y < block_.rows.count; ++y) {
+      const int64_t row = (image * rows_.size() + y * rows_.cell_step()) * row_stride();
+      for (int64_t x = 0; x < columns; ++x) *offsets++ = row + x * step;
+    }
+  }
+}
+
+template <class T>
+void Window<T>::gather(const Planes<const T>& planes, int64_t group, int64_t channel,
+                       int64_t index) const {
+  for (int64_t i = 0; i < block_.images.count; ++i) {
+    const Index first{(block_.images.first + i) * images_per_vector(planes), group, channel};
+    interleaver_.gather(planes.bundle(first), vector(index) + i * image_slots() * kLanes<T>);
+  }
+}
+
+template <class T>
+void Window<T>::scatter(int64_t index, const Planes<T>& planes, int64_t group, int64_t channel,
+                        Vec<T> bias) const {
+  for (int64_t i = 0; i < block_.images.count; ++i) {
+    const Index first{(block_.images.first + i) * images_per_vector(planes), group, channel};
+    interleaver_.scatter(vector(index) + i * image_slots() * kLanes<T>, planes.bundle(first), bias);
+  }
+}
+
+template <class T>
+Vec<T> Window<T>::sum(int64_t index) const {
+  constexpr int kChains = 4;  // Independent sums hide the latency of addition.
+  const T* values = vector(index);
+  int64_t left = block_.images.count * image_slots();
+  Vec<T> sums[kChains] = {};
+  for (; left >= kChains; left -= kChains) {
+    for (int i = 0; i < kChains; ++i, values += kLanes<T>) sums[i] += load(values);
+  }
+  for (; left > 0; --left, values += kLanes<T>) sums[0] += load(values);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+template <class T>
+void FilterLayout<T>::plan(int64_t sources) {
+  if (sources == sources_) return;
+  sources_ = sources;
+  interleaver_.clear();
+  const int64_t taps = pass_.taps(), stride = pass_.filter_source_stride();
+  for (int64_t source = 0; source < sources; ++source) {
+    for (int64_t stored = 0; stored < taps; ++stored) {
+      const int64_t tap = pass_.backward ? taps - 1 - stored : stored;
+      const int64_t place = order_ ? order_[tap] : tap;
+      interleaver_.add(source * stride + stored, (place * sources + source) * kLanes<T>);
+    }
+  }
+}
+
+template <class T>
+void FilterLayout<T>::gather(const T* weight, Index target, Range sources, T* buffer) {
+  plan(sources.count);
+  weight += sources.first * pass_.filter_source_stride();
+  interleaver_.gather(pass_.filter_planes(weight).bundle(target), buffer);
+}
+
+template <class T>
+void FilterLayout<T>::scatter(const T* buffer, Index target, Range sources, T* weight) {
+  plan(sources.count);
+  weight += sources.first * pass_.filter_source_stride();
+  interleaver_.scatter(buffer, pass_.filter_planes(weight).bundle(target));
+}
+
+template class Window<float>;
+template class Window<double>;
+template class FilterLayout<float>;
+template class FilterLayout<double>;
+
+}  // namespace emery::EMERY_ISA::conv
