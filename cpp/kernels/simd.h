@@ -21,9 +21,9 @@ inline constexpr int kVectorBytes = 16, kRegisters = 32;
 inline constexpr int kVectorBytes = 16, kRegisters = 16;
 #endif
 
-template <class T>
+template <class T, int Bytes = kVectorBytes>
 struct VectorOf {
-  using type [[gnu::vector_size(kVectorBytes)]] = T;
+  using type [[gnu::vector_size(Bytes)]] = T;
 };
 
 template <class T>
@@ -58,6 +58,15 @@ inline Vec<T> load(const T* source) {
 template <class T>
 inline void store(T* target, Vec<T> vector) {
   __builtin_memcpy(target, &vector, sizeof vector);
+}
+
+// Makes a loaded vector occupy a register, where the compiler would read it again for each use.
+template <class V>
+[[gnu::always_inline]] inline V in_register(V vector) {
+#ifdef __x86_64__
+  asm("" : "+v"(vector));
+#endif
+  return vector;
 }
 
 // Reads only the first `count` lanes, from 0 to kLanes; the others are zero. For 4- and 8-byte T.
