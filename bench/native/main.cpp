@@ -17,7 +17,7 @@ Times Emery's kernels against this machine's arithmetic and memory limits. A cas
 family/name contains any FILTER. EMERY_ISA chooses the instruction set.
 
   --list        name the cases without running them
-  --limits      measure only the machine
+  --peaks       measure only the FMA peaks
   --json        print one JSON object a line: the machine, then each case
   --seconds S   time spent on each case (0.1)
   --threads N   threads to use (all)
@@ -27,7 +27,7 @@ constexpr double kBeyondCaches = 256 << 20;
 
 struct Options {
   std::vector<std::string> filters;
-  bool help = false, list = false, limits = false, json = false;
+  bool help = false, list = false, peaks = false, json = false;
   double seconds = 0.1;
 
   bool selects(const std::string& name) const {
@@ -50,8 +50,8 @@ Options parse(int count, char** arguments) {
       options.help = true;
     } else if (argument == "--list") {
       options.list = true;
-    } else if (argument == "--limits") {
-      options.limits = true;
+    } else if (argument == "--peaks") {
+      options.peaks = true;
     } else if (argument == "--json") {
       options.json = true;
     } else if (argument == "--seconds") {
@@ -78,24 +78,24 @@ std::vector<Case> select_cases(const Options& options) {
   return selected;
 }
 
-struct Peaks {
-  double float32 = fma_peak(false), float64 = fma_peak(true);
-};
-
-void report_machine(const Peaks& peaks, bool json) {
-  std::printf(json ? R"({"isa": "%s", "threads": %d, "float32_gflops": %.1f, )"
-                     R"("float64_gflops": %.1f, "memory_gbps": %.1f})"
-                     "\n"
-                   : "%s, %d threads: FMA peak %.1f GFLOP/s in float32 and %.1f in float64, "
-                     "memory %.1f GB/s\n",
-              std::string(name_of(active_isa())).c_str(), thread_count(), peaks.float32 / 1e9,
-              peaks.float64 / 1e9, bandwidth(kBeyondCaches) / 1e9);
+void report_machine(const Options& options) {
+  const std::string isa(name_of(active_isa()));
+  std::printf(options.json
+                  ? R"({"isa": "%s", "threads": %d, "float32_gflops": %.1f, "float64_gflops": %.1f)"
+                  : "%s, %d threads: FMA peak %.1f GFLOP/s in float32 and %.1f in float64",
+              isa.c_str(), thread_count(), fma_peak(false) / 1e9, fma_peak(true) / 1e9);
+  if (!options.peaks) {
+    std::printf(options.json ? R"(, "memory_gbps": %.1f)" : ", memory %.1f GB/s",
+                bandwidth(kBeyondCaches) / 1e9);
+  }
+  std::puts(options.json ? "}" : "");
 }
 
 // A case's limit is the longer of the times that its arithmetic and its traffic would take alone.
-void report_case(const Case& one, const Peaks& peaks, const Options& options) {
+// Clock speeds drift within seconds, so both are measured again beside each case.
+void report_case(const Case& one, const Options& options) {
   const double seconds = median_seconds(one.prepare(), options.seconds);
-  const double arithmetic = one.flops / (one.float64 ? peaks.float64 : peaks.float32);
+  const double arithmetic = one.flops / fma_peak(one.float64);
   const double traffic = one.bytes ? one.bytes / bandwidth(std::min(one.bytes, kBeyondCaches)) : 0;
   const double share = std::max(arithmetic, traffic) / seconds;
   const char* limit = traffic > arithmetic ? "memory" : "FMA";
@@ -117,14 +117,13 @@ void run(const Options& options) {
     std::fputs(kUsage, stdout);
     return;
   }
-  const std::vector<Case> cases = options.limits ? std::vector<Case>{} : select_cases(options);
+  const std::vector<Case> cases = options.peaks ? std::vector<Case>{} : select_cases(options);
   if (options.list) {
     for (const Case& one : cases) std::puts(one.name.c_str());
     return;
   }
-  const Peaks peaks;
-  report_machine(peaks, options.json);
-  for (const Case& one : cases) report_case(one, peaks, options);
+  report_machine(options);
+  for (const Case& one : cases) report_case(one, options);
 }
 
 }  // namespace

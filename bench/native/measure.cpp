@@ -12,7 +12,7 @@ namespace emery::bench {
 namespace {
 
 constexpr int kLeastSamples = 3, kSamples = 25;
-constexpr double kProbeSeconds = 0.04;
+constexpr double kProbeSeconds = 0.02;
 
 double seconds_per_call(const Call& call, int64_t calls) {
   using Clock = std::chrono::steady_clock;
@@ -46,7 +46,7 @@ double fma_peak(bool float64) {
       float64 ? kernels<Probes<double>>().multiply_add : kernels<Probes<float>>().multiply_add;
   std::atomic<double> flops;
   const double seconds = median_seconds(
-      [&] { on_every_thread([&](int64_t) { flops = probe(500'000); }); }, kProbeSeconds);
+      [&] { on_every_thread([&](int64_t) { flops = probe(200'000); }); }, kProbeSeconds);
   return flops * thread_count() / seconds;
 }
 
@@ -60,7 +60,7 @@ double bandwidth(double bytes) {
       kernels<Probes<float>>().read(values.get() + thread * share, share);
     }
   };
-  const double seconds = median_seconds([&] { on_every_thread(read_share); }, kProbeSeconds / 4);
+  const double seconds = median_seconds([&] { on_every_thread(read_share); }, kProbeSeconds);
   return static_cast<double>(count * passes * sizeof(float)) / seconds;
 }
 

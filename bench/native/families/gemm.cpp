@@ -55,6 +55,7 @@ std::vector<Case> cases() {
                                               {64, 9216, 128},
                                               {1, 1024, 1024},
                                               {8, 1024, 1024},
+                                              {16, 500, 300},
                                               {32, 1024, 1024}}) {
     all.push_back(product("linear", batch, inputs, outputs, "nt"));
     all.push_back(product("linear", batch, outputs, inputs, "nn"));
