@@ -1,0 +1,1 @@
+"""Times Emery beside its peers. Run `python -m bench --help` from the repository's root."""

@@ -1,0 +1,70 @@
+"""Turns measurements into the rows of docs/performance.md."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import median
+
+from bench.measure import Measurement
+from bench.workload import LIBRARIES, Workload
+
+HEADER = (
+    "| Work | Emery | Peers, fastest first | Ratio | Target | Of FMA peak | Peak memory |\n"
+    "|---|---|---|---|---|---|---|"
+)
+UNITS = {
+    "seconds": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
+    "bytes": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")],
+}
+MEMORY_PEERS = ("torch", "sklearn")
+
+
+def format_quantity(value: float, unit: str) -> str:
+    value = float(f"{value:.3g}")
+    scale, symbol = next((each for each in UNITS[unit] if value >= each[0]), UNITS[unit][-1])
+    return f"{value / scale:.3g} {symbol}"
+
+
+def format_row(workload: Workload, measurements: list[Measurement]) -> str:
+    ours = [each for each in measurements if each.is_emery]
+    peers: dict[str, Measurement] = {}
+    for each in sorted(measurements, key=lambda each: each.cost):
+        if not each.is_emery:
+            peers.setdefault(each.side.library, each)
+    fastest = next(iter(peers.values()), None)
+    memories = [
+        f"{LIBRARIES[each.side.library]} {format_quantity(each.memory, 'bytes')}"
+        for each in [ours[0], *(peers[name] for name in MEMORY_PEERS if name in peers)]
+    ]
+    cells = [
+        [workload.title],
+        [f"{each.side.variant} {format_quantity(each.cost, workload.unit)}" for each in ours],
+        [
+            f"{each.side.label} {format_quantity(each.cost, workload.unit)}"
+            for each in peers.values()
+        ],
+        [f"{fastest.cost / ours[0].cost:.2f}x"] if fastest else [],
+        [workload.target],
+        [f"{each.side.variant} {median(each.shares):.0%}" for each in ours if each.shares],
+        memories if workload.reports_memory else [],
+    ]
+    return f"| {' | '.join(', '.join(map(str.strip, cell)) for cell in cells)} |"
+
+
+def update_page(
+    page: Path, workloads: Iterable[Workload], changed: Workload, row: str, machine: str
+) -> None:
+    """Puts `row` in its table. Other rows stay, unless their machine or versions were different."""
+    text = page.read_text(encoding="utf-8")
+    marker = f"<!-- table: {changed.table} -->"
+    table = re.search(f"(?s){re.escape(marker)}(.*?)<!-- end -->", text)
+    if table is None:
+        raise ValueError(f"{page} needs the lines {marker} and <!-- end -->")
+    lines = table[1].splitlines()
+    kept = [line for line in lines if line.startswith("| ")] if machine in lines else []
+    rows = {line.split(" | ")[0].removeprefix("| "): line for line in [*kept, row]}
+    ordered = [rows[each.title] for each in workloads if each.title in rows]
+    body = "\n".join(
+        ["", HEADER, *ordered, "", machine, "", f"Command: `python -m bench {changed.table}/`", ""]
+    )
+    page.write_text(text[: table.start(1)] + body + text[table.end(1) :], encoding="utf-8")

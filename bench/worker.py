@@ -1,0 +1,88 @@
+"""A side's own process."""
+
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+from collections.abc import Mapping
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.workload import Side
+from bench.workloads import WORKLOADS
+
+
+class WorkerError(Exception):
+    """A side raised an exception or died."""
+
+
+class Worker:
+    """Runs one side. Between requests it is suspended, so that its idle threads cannot spin."""
+
+    def __init__(self, workload: str, index: int, side: Side, inputs: Path) -> None:
+        self.side = side
+        context = multiprocessing.get_context("spawn")
+        self._connection, other_end = context.Pipe()
+        arguments = (other_end, workload, index, side.environment, inputs)
+        self._process = context.Process(target=_serve, args=arguments)
+        self._process.start()
+        other_end.close()
+
+    def wait_until_ready(self) -> None:
+        self._receive()
+
+    def sample(self, seconds: float) -> float:
+        return float(self._ask(seconds))
+
+    def finish(self) -> tuple[int, Any]:
+        """The process's peak memory in bytes, and the side's result."""
+        memory, result = self._ask(None)
+        return memory, result
+
+    def close(self) -> None:
+        self._signal(signal.SIGCONT)
+        self._connection.close()
+        self._process.join(timeout=5)
+        self._process.kill()
+
+    def _signal(self, number: signal.Signals) -> None:
+        if self._process.pid and self._process.is_alive():
+            os.kill(self._process.pid, number)
+
+    def _ask(self, request: float | None) -> Any:
+        self._signal(signal.SIGCONT)
+        self._connection.send(request)
+        return self._receive()
+
+    def _receive(self) -> Any:
+        try:
+            reply = self._connection.recv()
+        except EOFError:
+            raise WorkerError(f"{self.side.label} failed; its error is above") from None
+        self._signal(signal.SIGSTOP)
+        return reply
+
+
+def _peak_memory() -> int:
+    if sys.platform == "linux":  # Its ru_maxrss starts from the parent's.
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def _serve(
+    connection: Connection, workload: str, index: int, environment: Mapping[str, str], inputs: Path
+) -> None:
+    os.environ.update(environment)
+    side = WORKLOADS[workload].sides[index]
+    trial = side.prepare(side.library, {path.stem: np.load(path) for path in inputs.iterdir()})
+    try:
+        connection.send(None)
+        while (seconds := connection.recv()) is not None:
+            connection.send(trial.sample(seconds))
+        connection.send((_peak_memory(), trial.result()))
+    except (EOFError, BrokenPipeError):
+        pass  # The run was abandoned.
