@@ -1,0 +1,185 @@
+#include "kernels/kmeans.h"
+
+#include "core/scratch.h"
+#include "kernels/distance_helpers.h"
+
+namespace emery::EMERY_ISA {
+namespace {
+
+// A sum of bounds times one of these is still a bound, however it was rounded.
+template <class T>
+constexpr T kRoundUp = 1 + 2 * DistanceBounds<T>::kEpsilon;
+template <class T>
+constexpr T kRoundDown = 1 - 2 * DistanceBounds<T>::kEpsilon;
+
+template <class T>
+int64_t filter_by_runner_up(int64_t count, const Neighbourhood<T>* clusters, Nearest<T> known,
+                            int32_t* unproven) {
+  for (int64_t i = 0; i < count; ++i) {
+    const Neighbourhood<T>& around = clusters[known.labels[i]];
+    const T upper = (known.upper[i] + around.own_drift) * kRoundUp<T>;
+    const T local = min(known.lower[i] - around.near_drift, around.horizon - upper);
+    known.lower[i] = max(known.lower[i] - around.any_drift, local) * kRoundDown<T>;
+    known.upper[i] = upper;
+  }
+  return list_where(count, unproven, [=](int64_t i) { return !(known.lower[i] > known.upper[i]); });
+}
+
+// Lowers one point's bounds by the drifts, and counts those that no longer exceed `upper`.
+template <class T>
+int32_t widen(T* lower, const T* drifts, int64_t width, T upper) {
+  decltype(Vec<T>{} > upper) negated_clear{};
+  for (int64_t j = 0; j < width; j += kLanes<T>) {
+    const Vec<T> bound = (load(lower + j) - load(drifts + j)) * kRoundDown<T>;
+    store(lower + j, bound);
+    negated_clear += bound > upper;
+  }
+  return static_cast<int32_t>(width + sum_lanes(negated_clear));
+}
+
+// Measures a point against the centres that its bounds do not rule out. False on a near tie.
+template <class T>
+bool settle(const T* point, Points<T> centres, const DistanceBounds<T>& bounds, Nearest<T> known,
+            int32_t* rivals) {
+  int32_t label = *known.labels;
+  T best = squared_distance(point, centres[label], centres.features), upper = bounds.upper(best);
+  const int64_t count =
+      list_where(centres.count, rivals, [=](int64_t j) { return !(known.lower[j] > upper); });
+  T runner_up = bounds.kInfinity;
+  for (int64_t r = 0; r < count; ++r) {
+    int32_t loser = rivals[r];
+    T square = squared_distance(point, centres[loser], centres.features);
+    if (square < best) {
+      const T beaten = best;
+      best = square;
+      square = beaten;
+      loser = label;
+      label = rivals[r];
+    }
+    known.lower[loser] = bounds.lower(square);
+    runner_up = min(runner_up, known.lower[loser]);
+  }
+  known.lower[label] = bounds.kInfinity;
+  *known.labels = label;
+  *known.upper = bounds.upper(best);
+  return runner_up > *known.upper;
+}
+
+template <class T>
+int64_t filter_by_centre(Points<T> points, Points<T> centres, const T* drifts, Nearest<T> known,
+                         int32_t* unproven) {
+  // One distance on its own costs about this many in a register tile.
+  constexpr int64_t kLoneCost = 3;
+  const Scratch<int32_t> open(points.count), contested(points.count), rivals(centres.count);
+  for (int64_t i = 0; i < points.count; ++i) {
+    known.upper[i] = (known.upper[i] + drifts[known.labels[i]]) * kRoundUp<T>;
+    open[i] = widen(known.lower + i * known.width, drifts, known.width, known.upper[i]);
+  }
+  const int32_t few = static_cast<int32_t>(centres.count / kLoneCost);
+  int64_t found = list_where(points.count, unproven, [&](int64_t i) { return open[i] > few; });
+  const int64_t contests = list_where(points.count, contested.data(),
+                                      [&](int64_t i) { return open[i] > 0 && open[i] <= few; });
+  const DistanceBounds<T> bounds(points.features);
+  for (int64_t c = 0; c < contests; ++c) {
+    const int32_t i = contested[c];
+    if (c + 1 < contests) prefetch_point(points[contested[c + 1]], points.features);
+    if (!settle(points[i], centres, bounds, known.from(i), rivals.data())) unproven[found++] = i;
+  }
+  return found;
+}
+
+template <class T>
+Vec<double> load_wide(const T* source) {
+  Vec<double> values;
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes<double>; ++lane) values[lane] = source[lane];
+  return values;
+}
+
+int64_t count_movers(const int32_t* labels, const int32_t* counted, int64_t count) {
+  int64_t movers = 0;
+  for (int64_t i = 0; i < count; ++i) movers += labels[i] != counted[i];
+  return movers;
+}
+
+// A negative weight takes the point out.
+template <class T>
+[[gnu::always_inline]] inline void add_point(const T* point, int64_t features, double weight,
+                                             int32_t cluster, const Tallies<T>& tallies) {
+  const T* anchor = tallies.anchors + cluster * features;
+  double* offsets = tallies.offsets + cluster * features;
+  constexpr int kStep = kLanes<double>;
+  Vec<double> squares{};
+  int64_t f = 0;
+  for (; f + kStep <= features; f += kStep) {
+    const Vec<double> offset = load_wide(point + f) - load_wide(anchor + f);
+    store(offsets + f, load(offsets + f) + weight * offset);
+    squares += offset * offset;
+  }
+  double square = sum_lanes(squares);
+  for (int left = 0; left < kStep - 1 && f < features; ++left, ++f) {
+    const double offset = static_cast<double>(point[f]) - anchor[f];
+    offsets[f] += weight * offset;
+    square += offset * offset;
+  }
+  Tally& total = tallies.totals[cluster];
+  total.members += weight > 0 ? 1 : -1;
+  total.weight += weight;
+  total.squares += weight * square;
+  total.gross_weight += __builtin_fabs(weight);
+  total.gross_squares += __builtin_fabs(weight) * square;
+}
+
+template <class T>
+void transfer(Points<T> points, const double* weights, const int32_t* labels, int32_t* counted,
+              Tallies<T> tallies) {
+  constexpr int64_t kBatch = 1024, kFetchAhead = 4;
+  int32_t movers[kBatch];
+  for (int64_t begin = 0; begin < points.count; begin += kBatch) {
+    const int64_t count = list_where(min(kBatch, points.count - begin), movers, [=](int64_t i) {
+      return labels[begin + i] != counted[begin + i];
+    });
+    for (int64_t m = 0; m < count; ++m) {
+      prefetch_point(points[begin + movers[min(m + kFetchAhead, count - 1)]], points.features);
+      const int64_t i = begin + movers[m];
+      if (const double weight = weights ? weights[i] : 1; weight > 0) {
+        if (counted[i] >= 0) add_point(points[i], points.features, -weight, counted[i], tallies);
+        add_point(points[i], points.features, weight, labels[i], tallies);
+      }
+      counted[i] = labels[i];
+    }
+  }
+}
+
+template <class T>
+void cap(T* squares, const T* limits, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) squares[i] = min(squares[i], limits[i]);
+}
+
+template <class T>
+double weighted_sum(const T* values, const double* weights, int64_t count) {
+  constexpr int kChains = 4, kStep = kLanes<double>;
+  Vec<double> sums[kChains] = {};
+  int64_t i = 0;
+  while (i + kChains * kStep <= count) {
+#pragma GCC unroll 4
+    for (int c = 0; c < kChains; ++c, i += kStep) {
+      sums[c] += weights ? load(weights + i) * load_wide(values + i) : load_wide(values + i);
+    }
+  }
+  double sum = sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  for (; i < count; ++i) sum += (weights ? weights[i] : 1) * values[i];
+  return sum;
+}
+
+template <class T>
+constexpr KMeansKernels<T> kTable{
+    filter_by_runner_up<T>, filter_by_centre<T>, count_movers, transfer<T>, cap<T>,
+    weighted_sum<T>};
+
+}  // namespace
+
+EMERY_EXPORT_REAL(KMeansKernels, kTable)
+
+}  // namespace emery::EMERY_ISA

@@ -1,0 +1,201 @@
+#include <bit>
+#include <numeric>
+#include <random>
+
+#include "core/host.h"
+#include "core/scratch.h"
+#include "kernels/kmeans.h"
+#include "learn/distances.h"
+#include "learn/kmeans.h"
+
+namespace emery {
+namespace {
+
+// Reading long points takes longer than measuring one round's candidates against them, so a pass
+// serves a round for every so many bytes of a point.
+constexpr int64_t kPointBytesPerRound = 512, kMostRoundsPerPass = 8;
+// Early seeds change the potentials most, and so spoil more of what was drawn ahead.
+constexpr int64_t kSeedsPerExtraRound = 4;
+
+// The index at which the running sum of mass(i) passes `position`, which keeps what is left over.
+// If rounding carries it past the end, the last index that has mass.
+template <class Mass>
+int64_t locate(int64_t begin, int64_t end, double& position, const Mass& mass) {
+  int64_t found = begin;
+  for (int64_t i = begin; i < end; ++i) {
+    const double here = mass(i);
+    if (!(here > 0)) continue;
+    if (position < here) return i;
+    position -= here;
+    found = i;
+  }
+  position = std::numeric_limits<double>::infinity();
+  return found;
+}
+
+// Each point's squared distance from the nearest seed, as it would be after each of several
+// candidates, which occupy numbered slots. A point's potential is that times its weight.
+template <class T>
+class Potentials {
+ public:
+  Potentials(Points<T> points, const double* weights, int64_t slots)
+      : points_(points),
+        weights_(weights),
+        blocks_(points.count, point_cycles(points.features, slots) + slots),
+        squares_(slots * points.count),
+        sums_(slots * blocks_.count()) {
+    // Until there is a seed, points are drawn by weight alone.
+    blocks_.for_each([&](int64_t block, int64_t begin, int64_t end) {
+      std::fill(&squares_[begin], &squares_[end], T{1});
+      sum_block(0, block);
+    });
+  }
+
+  // Whether every point that has weight lies on a seed.
+  bool is_spent() const { return total(kept_) == 0; }
+
+  T square(int64_t row) const { return squares_[kept_ * points_.count + row]; }
+
+  // The row that a uniform number selects, in proportion to potential.
+  int64_t draw(double uniform) const {
+    const double* sums = &sums_[kept_ * blocks_.count()];
+    double position = uniform * total(kept_);
+    const int64_t block = locate(0, blocks_.count(), position, [&](int64_t b) { return sums[b]; });
+    return locate(blocks_.begin(block), blocks_.end(block), position,
+                  [&](int64_t i) { return square(i) * (weights_ ? weights_[i] : 1); });
+  }
+
+  // Puts any `fresh` candidates in the first slots. Then makes a seed of whichever of the
+  // contenders leaves the least potential, and returns its slot. A slot contends only once.
+  int64_t adopt_best(Points<T> fresh, const std::vector<int64_t>& contenders) {
+    blocks_.for_each([&](int64_t block, int64_t begin, int64_t end) {
+      const Scratch<T> nearest(end - begin);
+      if (seeded_) {
+        std::copy_n(&squares_[kept_ * points_.count + begin], end - begin, nearest.data());
+      } else {
+        std::fill_n(nearest.data(), end - begin, std::numeric_limits<T>::max());
+      }
+      if (fresh.count > 0) {
+        kernels<DistanceKernels<T>>().pairwise(points_.slice(begin, end), fresh, &squares_[begin],
+                                               1, points_.count);
+      }
+      for (const int64_t c : contenders) {
+        kernels<KMeansKernels<T>>().cap(&squares_[c * points_.count + begin], nearest.data(),
+                                        end - begin);
+        sum_block(c, block);
+      }
+    });
+    seeded_ = true;
+    kept_ = std::ranges::min(contenders, {}, [&](int64_t slot) { return total(slot); });
+    return kept_;
+  }
+
+ private:
+  void sum_block(int64_t slot, int64_t block) {
+    const int64_t begin = blocks_.begin(block);
+    sums_[slot * blocks_.count() + block] = kernels<KMeansKernels<T>>().weighted_sum(
+        &squares_[slot * points_.count + begin], weights_ ? weights_ + begin : nullptr,
+        blocks_.end(block) - begin);
+  }
+
+  double total(int64_t slot) const {
+    const auto first = sums_.begin() + slot * blocks_.count();
+    return std::accumulate(first, first + blocks_.count(), 0.0);
+  }
+
+  Points<T> points_;
+  const double* weights_;
+  Blocks blocks_;
+  Scratch<T> squares_;        // [slot][point]
+  std::vector<double> sums_;  // [slot][block]
+  int64_t kept_ = 0;          // The slot that was adopted last.
+  bool seeded_ = false;
+};
+
+// Candidates drawn ahead of their round, so that one pass over the points serves several rounds.
+// Each is then kept with the probability by which its potential has since shrunk. This is
+// rejection sampling: those kept are distributed exactly as if drawn in their round.
+template <class T>
+class CandidatePool {
+ public:
+  CandidatePool(Points<T> points, const Potentials<T>& potentials, uint64_t seed)
+      : points_(points), potentials_(potentials), generator_(seed) {}
+
+  int64_t row(int64_t slot) const { return candidates_[slot].row; }
+
+  // The slots of up to `count` unused candidates.
+  std::vector<int64_t> take(int64_t count) {
+    std::vector<int64_t> slots;
+    for (; used_ < std::ssize(candidates_) && std::ssize(slots) < count; ++used_) {
+      const auto [row, square] = candidates_[used_];
+      if (uniform() * square < potentials_.square(row)) slots.push_back(used_);
+    }
+    return slots;
+  }
+
+  // Starts again with `rounds` rounds of `count`, and returns their points. The first round is
+  // those in `slots`, topped up from `draws`, and `slots` becomes that round's.
+  Points<T> refill(std::vector<int64_t>& slots, int64_t count, const double* draws,
+                   int64_t rounds) {
+    std::vector<Candidate> fresh(count * rounds);
+    values_.resize(fresh.size() * points_.features);
+    for (int64_t c = 0; c < std::ssize(fresh); ++c) {
+      const int64_t drawn = c < std::ssize(slots)
+                                ? row(slots[c])
+                                : potentials_.draw(c < count ? draws[c] : uniform());
+      fresh[c] = {drawn, potentials_.square(drawn)};
+      std::copy_n(points_[drawn], points_.features, &values_[c * points_.features]);
+    }
+    candidates_ = std::move(fresh);
+    used_ = count;
+    slots.resize(count);
+    std::iota(slots.begin(), slots.end(), 0);
+    return {values_.data(), count * rounds, points_.features};
+  }
+
+ private:
+  struct Candidate {
+    int64_t row;
+    T square;  // When it was drawn.
+  };
+
+  double uniform() { return (generator_() >> 11) * 0x1p-53; }
+
+  Points<T> points_;
+  const Potentials<T>& potentials_;
+  std::mt19937_64 generator_;
+  std::vector<Candidate> candidates_;
+  std::vector<T> values_;
+  int64_t used_ = 0;
+};
+
+}  // namespace
+
+template <class T>
+void seed_kmeans(Points<T> points, const double* weights, int64_t clusters, int64_t trials,
+                 const double* draws, int64_t* chosen) {
+  const LongCall unlocked;
+  const int64_t most_rounds =
+      std::clamp<int64_t>(points.features * sizeof(T) / kPointBytesPerRound, 1, kMostRoundsPerPass);
+  Potentials<T> potentials(points, weights, trials * most_rounds);
+  CandidatePool<T> pool(points, potentials, std::bit_cast<uint64_t>(draws[0]));
+  for (int64_t seed = 0; seed < clusters; ++seed) {
+    check_interrupt();
+    if (potentials.is_spent()) {
+      std::fill(chosen + seed, chosen + clusters, seed > 0 ? chosen[0] : 0);
+      return;
+    }
+    const int64_t count = seed == 0 ? 1 : trials;
+    const int64_t rounds = std::min({most_rounds, 1 + seed / kSeedsPerExtraRound, clusters - seed});
+    std::vector<int64_t> slots = pool.take(count);
+    const Points<T> fresh =
+        std::ssize(slots) < count ? pool.refill(slots, count, draws, rounds) : Points<T>{};
+    chosen[seed] = pool.row(potentials.adopt_best(fresh, slots));
+    draws += count;
+  }
+}
+
+template void seed_kmeans(Points<float>, const double*, int64_t, int64_t, const double*, int64_t*);
+template void seed_kmeans(Points<double>, const double*, int64_t, int64_t, const double*, int64_t*);
+
+}  // namespace emery

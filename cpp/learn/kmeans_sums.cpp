@@ -1,0 +1,174 @@
+#include "learn/kmeans_sums.h"
+
+#include <atomic>
+
+#include "learn/distances.h"
+
+namespace emery {
+namespace {
+
+// A cluster is summed afresh once what has passed through its sums is this many times what is left
+// in them, as when an outlier leaves: their rounding errors would otherwise stay behind.
+constexpr double kMostWear = 1 << 24;
+
+// Each shard of rows has sums of its own, and must have this much more work than merging them.
+constexpr double kWorkPerMerge = 8;
+constexpr double kLeastShardCycles = 50'000, kMostShards = 64;
+
+void operator+=(Tally& total, const Tally& part) {
+  total.members += part.members;
+  total.weight += part.weight;
+  total.squares += part.squares;
+  total.gross_weight += part.gross_weight;
+  total.gross_squares += part.gross_squares;
+}
+
+}  // namespace
+
+template <class T>
+ClusterSums<T>::ClusterSums(Points<T> points, const double* weights, int64_t clusters,
+                            const int32_t* labels)
+    : points_(points),
+      weights_(weights),
+      clusters_(clusters),
+      labels_(labels),
+      counted_(points.count),
+      anchors_(clusters * points.features),
+      offsets_(clusters * points.features),
+      totals_(clusters) {
+  restart(std::vector<char>(clusters, true));
+}
+
+template <class T>
+int64_t ClusterSums<T>::update() {
+  std::atomic<int64_t> movers{0};
+  parallel_for(points_.count, 0.25, [&](int64_t begin, int64_t end) {
+    movers +=
+        kernels<KMeansKernels<T>>().count_movers(labels_ + begin, &counted_[begin], end - begin);
+  });
+  if (movers == 0) return 0;
+  transfer(movers);
+  std::vector<char> worn(clusters_);
+  for (int64_t j = 0; j < clusters_; ++j) worn[j] = is_worn(j);
+  if (std::ranges::count(worn, true) > 0) restart(worn);
+  return movers;
+}
+
+template <class T>
+void ClusterSums<T>::transfer(int64_t movers) {
+  const int64_t rows = points_.count, size = clusters_ * points_.features;
+  const double cycles = rows / 2.0 + 2 * movers * point_cycles(points_.features);
+  const double shard_cycles =
+      std::max(kLeastShardCycles, kWorkPerMerge * clusters_ * point_cycles(points_.features));
+  const int64_t shards = std::clamp(cycles / shard_cycles, 1.0, kMostShards);
+
+  const Scratch<double> offsets(shards * size);
+  const Scratch<Tally> totals(shards * clusters_);
+  parallel_for(shards, cycles / shards, [&](int64_t first, int64_t last) {
+    for (int64_t s = first; s < last; ++s) {
+      const Tallies<T> part{anchors_.data(), &offsets[s * size], &totals[s * clusters_]};
+      std::fill_n(part.offsets, size, 0.0);
+      std::fill_n(part.totals, clusters_, Tally{});
+      const int64_t begin = rows * s / shards, end = rows * (s + 1) / shards;
+      kernels<KMeansKernels<T>>().transfer(points_.slice(begin, end),
+                                           weights_ ? weights_ + begin : nullptr, labels_ + begin,
+                                           counted_.data() + begin, part);
+    }
+  });
+  parallel_for(clusters_, shards * point_cycles(points_.features),
+               [&](int64_t first, int64_t last) {
+                 for (int64_t s = 0; s < shards; ++s) {
+                   for (int64_t j = first; j < last; ++j) totals_[j] += totals[s * clusters_ + j];
+#pragma omp simd
+                   for (int64_t i = first * points_.features; i < last * points_.features; ++i) {
+                     offsets_[i] += offsets[s * size + i];
+                   }
+                 }
+               });
+}
+
+template <class T>
+void ClusterSums<T>::restart(std::vector<char> clusters) {
+  const int64_t features = points_.features;
+  std::atomic<int64_t> movers{0};
+  parallel_for(points_.count, 2, [&](int64_t begin, int64_t end) {
+    int64_t count = 0;
+    for (int64_t i = begin; i < end; ++i) {
+      if (!clusters[labels_[i]]) continue;
+      counted_[i] = -1;
+      ++count;
+    }
+    movers += count;
+  });
+  int64_t unanchored = 0;
+  for (int64_t j = 0; j < clusters_; ++j) {
+    if (!clusters[j]) continue;
+    std::fill_n(&offsets_[j * features], features, 0.0);
+    totals_[j] = {};
+    ++unanchored;
+  }
+  for (int64_t i = 0; i < points_.count && unanchored > 0; ++i) {
+    if (!clusters[labels_[i]] || (weights_ && weights_[i] == 0)) continue;
+    std::copy_n(points_[i], features, &anchors_[labels_[i] * features]);
+    clusters[labels_[i]] = false;
+    --unanchored;
+  }
+  transfer(movers);
+}
+
+template <class T>
+bool ClusterSums<T>::is_worn(int64_t cluster) const {
+  const Tally& total = totals_[cluster];
+  return total.gross_weight > kMostWear * total.weight ||
+         total.gross_squares > kMostWear * total.weight * variance(cluster);
+}
+
+template <class T>
+double ClusterSums<T>::mean(int64_t cluster, int64_t feature) const {
+  const int64_t i = cluster * points_.features + feature;
+  return anchors_[i] + offsets_[i] / totals_[cluster].weight;
+}
+
+template <class T>
+void ClusterSums<T>::write_mean(int64_t cluster, T* target) const {
+  if (members(cluster) == 0) return;
+#pragma omp simd
+  for (int64_t f = 0; f < points_.features; ++f) target[f] = static_cast<T>(mean(cluster, f));
+}
+
+template <class T>
+double ClusterSums<T>::variance(int64_t cluster) const {
+  if (members(cluster) == 0) return 0;
+  const double* offsets = &offsets_[cluster * points_.features];
+  const double share = 1 / totals_[cluster].weight;
+  double anchor_to_mean = 0;
+#pragma omp simd reduction(+ : anchor_to_mean)
+  for (int64_t f = 0; f < points_.features; ++f) {
+    anchor_to_mean += (share * offsets[f]) * (share * offsets[f]);
+  }
+  return std::max(0.0, share * totals_[cluster].squares - anchor_to_mean);
+}
+
+template <class T>
+double ClusterSums<T>::total_variance() const {
+  // Merges the clusters one by one, by the update of Chan, Golub and LeVeque.
+  std::vector<double> grand_mean(points_.features);
+  double weight = 0, squares = 0;
+  for (int64_t j = 0; j < clusters_; ++j) {
+    if (members(j) == 0) continue;
+    const double added = totals_[j].weight, share = added / (weight + added);
+    for (int64_t f = 0; f < points_.features; ++f) {
+      const double gap = mean(j, f) - grand_mean[f];
+      grand_mean[f] += share * gap;
+      squares += weight * share * gap * gap;
+    }
+    squares += added * variance(j);
+    weight += added;
+  }
+  return squares / weight;
+}
+
+template class ClusterSums<float>;
+template class ClusterSums<double>;
+
+}  // namespace emery

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "core/scratch.h"
+#include "kernels/kmeans.h"
+
+namespace emery {
+
+// Each cluster's weighted sums, kept up to date by visiting only the points that change cluster.
+// They are float64 sums about one of the cluster's own points, so they hold far from the origin,
+// and the mean of identical points is exactly that point.
+template <class T>
+class ClusterSums {
+ public:
+  // `labels` is watched, and must outlive this.
+  ClusterSums(Points<T> points, const double* weights, int64_t clusters, const int32_t* labels);
+
+  // Catches up with the labels, and returns how many had changed.
+  int64_t update();
+
+  int64_t members(int64_t cluster) const { return totals_[cluster].members; }
+  // Leaves `mean` alone if the cluster is empty.
+  void write_mean(int64_t cluster, T* mean) const;
+  // The mean squared distance from the mean: within one cluster, and over all points.
+  double variance(int64_t cluster) const;
+  double total_variance() const;
+
+ private:
+  void transfer(int64_t movers);
+  void restart(std::vector<char> clusters);
+  bool is_worn(int64_t cluster) const;
+  double mean(int64_t cluster, int64_t feature) const;
+
+  Points<T> points_;
+  const double* weights_;
+  int64_t clusters_;
+  const int32_t* labels_;
+  Scratch<int32_t> counted_;  // The cluster whose sums hold each point, or -1.
+  std::vector<T> anchors_;
+  std::vector<double> offsets_;
+  std::vector<Tally> totals_;
+};
+
+}  // namespace emery
