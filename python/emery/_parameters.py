@@ -1,0 +1,77 @@
+"""Rules for estimators' parameters, stated as data and checked by `fit`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Seed: TypeAlias = "int | np.random.RandomState | None"
+
+
+class Rule:
+    """A set of accepted values, and words for it. `a | b` accepts what either does."""
+
+    def __init__(self, description: str, accepts: Callable[[Any], bool]) -> None:
+        self.description = description
+        self.accepts = accepts
+
+    def __or__(self, other: Rule) -> Rule:
+        return Rule(
+            f"{self.description} or {other.description}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+
+def integer(least: int, most: int = 2**63 - 1) -> Rule:
+    return Rule(
+        f"an integer from {least}" + (f" to {most}" if most < 2**63 - 1 else " up"),
+        lambda value: isinstance(value, int | Integral) and least <= int(value) <= most,
+    )
+
+
+def real(least: float) -> Rule:
+    return Rule(
+        f"a finite number from {least} up",
+        lambda value: isinstance(value, float | Real) and least <= float(value) < math.inf,
+    )
+
+
+def one_of(*options: str) -> Rule:
+    return Rule(
+        " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
+    )
+
+
+NONE = Rule("None", lambda value: value is None)
+BOOLEAN = Rule("a boolean", lambda value: isinstance(value, bool | np.bool_))
+CALLABLE = Rule("a callable", callable)
+ARRAY = Rule(
+    "an array",
+    lambda value: (
+        isinstance(value, list | tuple) or (hasattr(value, "__array__") and not np.isscalar(value))
+    ),
+)
+SEED = (
+    NONE
+    | integer(0, 2**32 - 1)
+    | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+)
+
+
+def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        value = getattr(estimator, name)
+        if not rule.accepts(value):
+            who = type(estimator).__name__
+            raise ValueError(f"{who}: {name} must be {rule.description}, but is {value!r}")
+
+
+def make_random_state(seed: Seed) -> np.random.RandomState:
+    """The generator that `random_state` stands for. None is the one that `np.random.seed` seeds."""
+    if seed is None:
+        return np.random.mtrand._rand
+    return seed if isinstance(seed, np.random.RandomState) else np.random.RandomState(seed)

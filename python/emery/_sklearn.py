@@ -1,0 +1,36 @@
+"""What scikit-learn needs in order to accept our estimators. Emery never imports it first."""
+
+import functools
+import importlib
+import sys
+from typing import Any, TypeVar
+
+E = TypeVar("E", bound=Exception)
+
+
+def make_tags(kind: str | None, *, transforms: bool) -> Any:
+    """Describe an estimator in scikit-learn's own tag classes."""
+    utils = importlib.import_module("sklearn.utils")
+    transformer = utils.TransformerTags(preserves_dtype=["float64", "float32"])
+    return utils.Tags(
+        estimator_type=kind,
+        target_tags=utils.TargetTags(required=False),
+        transformer_tags=transformer if transforms else None,
+    )
+
+
+def make_exception(kind: type[E], message: str) -> E:
+    """Make an error or warning that is also scikit-learn's of that name, once that is imported."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
+    joined: type[E] = kind if theirs is None else _join(kind, theirs)
+    return joined(message)
+
+
+@functools.cache
+def _join(ours: type, theirs: type) -> type:
+    # Pickle cannot find this class by name, and errors are pickled on leaving a worker process.
+    members = {
+        "__module__": ours.__module__,
+        "__reduce__": lambda self: (make_exception, (ours, *self.args)),
+    }
+    return type(ours.__name__, (ours, theirs), members)

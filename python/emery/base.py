@@ -1,0 +1,213 @@
+"""What all estimators share: parameters, cloning, and checks of their input."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import reprlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+
+from emery import _sklearn
+from emery._inputs import Floats, Names, check_matrix, check_same_columns, column_names
+from emery._parameters import Rule, check_parameters
+from emery.exceptions import NotFittedError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+__all__ = ["BaseEstimator", "ClusterMixin", "TransformerMixin", "clone"]
+
+T = TypeVar("T")
+
+
+class BaseEstimator:
+    """The base class of estimators.
+
+    A subclass's constructor only stores its arguments, under their own names. `fit` checks them,
+    and keeps what it learns in attributes whose names end in an underscore.
+
+    >>> class Shift(BaseEstimator):
+    ...     def __init__(self, by=0):
+    ...         self.by = by
+    >>> Shift().set_params(by=2)
+    Shift(by=2)
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {}
+    # The fitted attributes that `emery.save` writes, if they are present.
+    _saved_fields: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
+
+    n_features_in_: int
+    feature_names_in_: Names
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments and, if `deep`, those of nested estimators as `a__b`."""
+        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        for name, value in list(params.items()):
+            if deep and _is_estimator(value):
+                params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, named as `get_params` names them."""
+        known = _defaults(type(self))
+        nested: dict[str, dict[str, Any]] = {}
+        for key, value in params.items():
+            name, _, inner = key.partition("__")
+            if name not in known:
+                raise ValueError(f"{self._name}: no parameter {name!r}; there are {list(known)}")
+            if inner:
+                nested.setdefault(name, {})[inner] = value
+            else:
+                setattr(self, name, value)
+        for name, inner_params in nested.items():
+            getattr(self, name).set_params(**inner_params)
+        return self
+
+    @reprlib.recursive_repr()
+    def __repr__(self) -> str:
+        defaults = _defaults(type(self))
+        with np.printoptions(threshold=20, edgeitems=2):
+            shown = {name: repr(value) for name, value in self.get_params(deep=False).items()}
+        changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name])]
+        return f"{self._name}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        kind = getattr(self, "_estimator_type", None)
+        return _sklearn.make_tags(kind, transforms=hasattr(self, "transform"))
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+    def _begin_fit(self, X: Any) -> Floats:
+        """Check the parameters and the training data, and return the data as a matrix."""
+        check_parameters(self, self._rules)
+        return check_matrix(self._name, X)
+
+    def _end_fit(self, X: Any, features: int) -> Self:
+        """Record the columns of the training data, which marks the estimator as fitted."""
+        self.n_features_in_ = features
+        names = column_names(X)
+        if names is None:
+            vars(self).pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = names
+        return self
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "n_features_in_"):
+            message = f"{self._name}: this estimator is not fitted yet; call fit first"
+            raise _sklearn.make_exception(NotFittedError, message)
+
+    def _check_new_data(self, X: Any) -> Floats:
+        """Check data against the columns of the fit, and return it as a matrix."""
+        self._check_fitted()
+        check_same_columns(self._name, getattr(self, "feature_names_in_", None), column_names(X))
+        matrix = check_matrix(self._name, X)
+        if matrix.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {matrix.shape[1]} features, "
+                f"but {self._name} is expecting {self.n_features_in_} features as input"
+            )
+        return matrix
+
+    def _check_loaded(self) -> None:
+        """Raise ValueError unless the fitted fields, just read from a file, can be trusted."""
+        features = getattr(self, "n_features_in_", None)
+        if not isinstance(features, int) or features < 1:
+            raise ValueError(f"{self._name}: n_features_in_ must be a count, but is {features!r}")
+        if hasattr(self, "feature_names_in_"):
+            self._check_field("feature_names_in_", (features,), np.object_, np.str_)
+
+    def _check_field(self, name: str, shape: tuple[int | None, ...], *dtypes: type) -> NDArray[Any]:
+        """Return a loaded array, after checking its shape (None is any size) and dtype."""
+        value = getattr(self, name, None)
+        if not isinstance(value, np.ndarray):
+            raise ValueError(
+                f"{self._name}: {name} must be an array, but is {type(value).__name__}"
+            )
+        fits = value.ndim == len(shape) and all(
+            wanted in (None, size) for wanted, size in zip(shape, value.shape, strict=True)
+        )
+        if not fits or value.dtype.type not in dtypes:
+            raise ValueError(
+                f"{self._name}: {name} must be {' or '.join(kind.__name__ for kind in dtypes)} "
+                f"of shape {shape}, but is {value.dtype} of shape {value.shape}"
+            )
+        return value
+
+
+class ClusterMixin:
+    """Gives `fit_predict` to an estimator whose `fit` sets `labels_`."""
+
+    _estimator_type = "clusterer"
+
+    def fit_predict(self: Any, X: Any, y: Any = None, **fit_params: Any) -> NDArray[np.int32]:
+        """Fit, and return each row's cluster."""
+        return cast("NDArray[np.int32]", self.fit(X, y, **fit_params).labels_)
+
+
+class TransformerMixin:
+    """Gives `fit_transform` to an estimator that has `fit` and `transform`."""
+
+    def fit_transform(self: Any, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and transform the same data."""
+        return self.fit(X, y, **fit_params).transform(X)
+
+    def _number_outputs(self: Any, count: int, input_features: Any) -> Names:
+        """Name outputs after the class, once any given input names match those of the fit."""
+        if input_features is not None:
+            if len(input_features) != self.n_features_in_:
+                raise ValueError(
+                    f"{self._name}: input_features should have length equal to the "
+                    f"{self.n_features_in_} features of the fit, but has {len(input_features)}"
+                )
+            fitted = getattr(self, "feature_names_in_", input_features)
+            if not np.array_equal(fitted, input_features):
+                raise ValueError(
+                    f"{self._name}: input_features is not equal to feature_names_in_, {fitted}"
+                )
+        return np.array([f"{self._name.lower()}{i}" for i in range(count)], dtype=object)
+
+
+def clone(estimator: T, *, safe: bool = True) -> T:
+    """Make an unfitted estimator with copies of the same parameters.
+
+    Containers of estimators are cloned item by item. Anything else is an error if `safe`, and is
+    deeply copied otherwise.
+
+    >>> from emery.cluster import KMeans
+    >>> clone(KMeans(n_clusters=3))
+    KMeans(n_clusters=3)
+    """
+    original: Any = estimator
+    kind = type(original)
+    if hasattr(kind, "__sklearn_clone__"):
+        cloned = original.__sklearn_clone__()
+    elif _is_estimator(original):
+        cloned = kind(**clone(original.get_params(deep=False), safe=False))
+    elif kind is dict:
+        cloned = {key: clone(value, safe=safe) for key, value in original.items()}
+    elif kind in (list, tuple, set, frozenset):
+        cloned = kind(clone(item, safe=safe) for item in original)
+    elif safe:
+        raise TypeError(f"clone: needs an estimator, which has get_params, but got {original!r}")
+    else:
+        cloned = copy.deepcopy(original)
+    return cast(T, cloned)
+
+
+def _is_estimator(value: object) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+@functools.cache
+def _defaults(kind: type) -> dict[str, Any]:
+    """A class's constructor arguments, in alphabetical order, with their default values."""
+    parameters = sorted(inspect.signature(kind).parameters.items())
+    return {name: p.default for name, p in parameters if p.kind is not p.VAR_KEYWORD}

@@ -1,0 +1,11 @@
+"""The errors and warnings of estimators."""
+
+__all__ = ["ConvergenceWarning", "NotFittedError"]
+
+
+class NotFittedError(ValueError, AttributeError):
+    """An estimator was used before `fit`."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit ended without reaching what was asked of it."""
