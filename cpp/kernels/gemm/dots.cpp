@@ -10,8 +10,9 @@ namespace {
 // The sums, one vector from each narrow row and one from a wide row fill the registers.
 constexpr int kNarrowRows = kRegisters == 32 ? 6 : 3, kWideRows = 4;
 
+// Longer pieces of the wide rows would overflow the cache; shorter ones starve the prefetchers.
 template <class T>
-constexpr int64_t kDepthBlock = kLevel1Bytes / 2 / kWideRows / sizeof(T);
+constexpr int64_t kDepthBlock = kLevel1Bytes / kWideRows / sizeof(T);
 
 // c(i, j) takes the dot product of narrow row i and wide row j.
 template <class T>
@@ -74,40 +75,43 @@ template <class T>
   }
 }
 
-// Multiplies the narrow rows from i on by the wide rows from j on.
-template <class T, int Rows = kNarrowRows>
-void multiply_rows(const Dots<T>& p, int64_t i, int64_t j) {
+// Multiplies `Rows` narrow rows from i on by kWideRows wide rows from j on.
+template <class T, int Rows>
+[[gnu::always_inline]] inline void multiply_tile(const Dots<T>& p, int64_t i, int64_t j) {
   // Past the end the last row stands in, and its results are dropped.
-  const T* wide[kWideRows];
+  const T *narrow = from(p.narrow, i, 0).data, *wide[kWideRows];
   for (int w = 0; w < kWideRows; ++w) wide[w] = from(p.wide, min(j + w, p.wide_rows - 1), 0).data;
 
-  for (; next_height(p.narrow_rows - i, kNarrowRows) == Rows; i += Rows) {
-    const T* narrow = from(p.narrow, i, 0).data;
-    Vec<T> sums[Rows][kWideRows] = {};
-    const auto add_terms = [&](int64_t k, auto read) {
-      Vec<T> factors[Rows];
+  Vec<T> sums[Rows][kWideRows] = {};
+  const auto add_terms = [&](int64_t k, auto read) {
+    Vec<T> factors[Rows];
 #pragma GCC unroll 8
-      for (int r = 0; r < Rows; ++r) factors[r] = read(narrow + r * p.narrow.row_stride + k);
+    for (int r = 0; r < Rows; ++r) factors[r] = read(narrow + r * p.narrow.row_stride + k);
 #pragma GCC unroll 4
-      for (int w = 0; w < kWideRows; ++w) {
-        const Vec<T> other = in_register(read(wide[w] + k));
+    for (int w = 0; w < kWideRows; ++w) {
+      const Vec<T> other = in_register(read(wide[w] + k));
 #pragma GCC unroll 8
-        for (int r = 0; r < Rows; ++r) sums[r][w] += factors[r] * other;
-      }
-    };
-    const int ragged = p.depth % kLanes<T>;
-    const int64_t whole = p.depth - ragged;
-    for (int64_t k = 0; k < whole; k += kLanes<T>) {
-      add_terms(k, [](const T* source) { return load(source); });
+      for (int r = 0; r < Rows; ++r) sums[r][w] += factors[r] * other;
     }
-    if (ragged) add_terms(whole, [&](const T* source) { return load_first(source, ragged); });
-    Totals<T> totals[Rows];
+  };
+  const int ragged = p.depth & (kLanes<T> - 1);
+  const int64_t whole = p.depth - ragged;
+  for (int64_t k = 0; k < whole; k += kLanes<T>) {
+    add_terms(k, [](const T* source) { return load(source); });
+  }
+  if (ragged) add_terms(whole, [&](const T* source) { return load_first(source, ragged); });
 #pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) totals[r] = sum_each<T>(sums[r]);
-    for (int r = 0; r < Rows; ++r) write_totals(p, i + r, j, totals[r]);
+  for (int r = 0; r < Rows; ++r) write_totals(p, i + r, j, sum_each<T>(sums[r]));
+}
+
+// Multiplies the narrow rows from i on by the wide rows from `first` to `last`.
+template <class T, int Rows = kNarrowRows>
+[[gnu::noinline]] void multiply_rows(const Dots<T>& p, int64_t i, int64_t first, int64_t last) {
+  for (; next_height(p.narrow_rows - i, kNarrowRows) == Rows; i += Rows) {
+    for (int64_t j = first; j < last; j += kWideRows) multiply_tile<T, Rows>(p, i, j);
   }
   if constexpr (Rows > 1) {
-    if (i < p.narrow_rows) multiply_rows<T, Rows - 1>(p, i, j);
+    if (i < p.narrow_rows) multiply_rows<T, Rows - 1>(p, i, first, last);
   }
 }
 
@@ -137,6 +141,7 @@ template <class T>
 void multiply_by_dots(const Gemm<T>& product, Narrow narrow) {
   const int64_t depth = even_block(product.k, kDepthBlock<T>, kLanes<T>);
   const int64_t stride = padded_stride<T>(depth);
+  const int64_t held = round_up(divide_up(kLevel1Bytes / 4 / sizeof(T), depth), kWideRows);
   const int64_t all_rows = narrow == Narrow::a ? product.m : product.n;
   const int64_t rows = even_block(all_rows, kLevel2Bytes / 2 / sizeof(T) / depth, kNarrowRows);
   const Scratch<T> copy(as_dots(product, narrow).narrow.column_stride == 1 ? 0 : rows * stride);
@@ -149,7 +154,8 @@ void multiply_by_dots(const Gemm<T>& product, Narrow narrow) {
         copy_matrix(p.narrow, p.narrow_rows, p.depth, copy.data(), stride);
         p.narrow = {copy.data(), stride, 1};
       }
-      for (int64_t j = 0; j < p.wide_rows; j += kWideRows) multiply_rows(p, 0, j);
+      for (int64_t j = 0; j < p.wide_rows; j += held)
+        multiply_rows(p, 0, j, min(j + held, p.wide_rows));
     }
   }
 }

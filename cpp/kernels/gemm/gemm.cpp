@@ -136,8 +136,8 @@ void multiply_each(const Gemm<T>& model, int64_t count, FunctionRef<Gemm<T>(int6
       if (blocks == 1) {
         follow(plan, product(item));
       } else {
-        const int64_t i = item % blocks / grid.across * grid.rows,
-                      j = item % grid.across * grid.columns;
+        const int64_t i = item % blocks / grid.across * grid.rows;
+        const int64_t j = item % grid.across * grid.columns;
         follow(plan, block_of(product(item / blocks), i, grid.rows, j, grid.columns));
       }
     }
@@ -148,8 +148,8 @@ void multiply_each(const Gemm<T>& model, int64_t count, FunctionRef<Gemm<T>(int6
 // float32 sum drifts; parts cure both. A power of two divides evenly among the usual teams.
 template <class T>
 int64_t count_parts(const Gemm<T>& p) {
-  constexpr int64_t kLeastDepth = 1024, kMostParts = 4096, kLargestResult = 1 << 16,
-                    kAllResults = 1 << 20;
+  constexpr int64_t kLeastDepth = 1024, kMostParts = 4096;
+  constexpr int64_t kLargestResult = 1 << 16, kAllResults = 1 << 20;
   // A vector times a matrix stored term by term: only parts give each thread whole rows to read.
   const bool by_terms =
       (p.m == 1 && p.n > 1 && p.b.row_stride > 1) || (p.n == 1 && p.m > 1 && p.a.column_stride > 1);
@@ -164,23 +164,23 @@ template <class T>
 void add_parts(const Gemm<T>& p, const T* results, int64_t parts) {
   constexpr int64_t kRun = 256;
   const int64_t size = p.m * p.n;
-  parallel_for(
-      divide_up(size, kRun), (parts / 2.0 + 2) * min(kRun, size), [&](int64_t begin, int64_t end) {
-        for (int64_t first = begin * kRun; first < end * kRun; first += kRun) {
-          const int64_t length = min(kRun, size - first);
-          double totals[kRun] = {};
-          for (int64_t part = 0; part < parts; ++part) {
-            for (int64_t e = 0; e < length; ++e) totals[e] += results[part * size + first + e];
-          }
-          for (int64_t e = 0, i = first / p.n, j = first % p.n; e < length; ++e) {
-            T& c = p.c[i * p.c_row_stride + j];
-            c = static_cast<T>(totals[e] + (p.bias ? p.bias[j] : 0) + (p.accumulate ? c : 0));
-            if (++j < p.n) continue;
-            j = 0;
-            ++i;
-          }
-        }
-      });
+  const double cycles = (parts / 2.0 + 2) * min(kRun, size);
+  parallel_for(divide_up(size, kRun), cycles, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin * kRun; first < end * kRun; first += kRun) {
+      const int64_t length = min(kRun, size - first);
+      double totals[kRun] = {};
+      for (int64_t part = 0; part < parts; ++part) {
+        for (int64_t e = 0; e < length; ++e) totals[e] += results[part * size + first + e];
+      }
+      for (int64_t e = 0, i = first / p.n, j = first % p.n; e < length; ++e) {
+        T& c = p.c[i * p.c_row_stride + j];
+        c = static_cast<T>(totals[e] + (p.bias ? p.bias[j] : 0) + (p.accumulate ? c : 0));
+        if (++j < p.n) continue;
+        j = 0;
+        ++i;
+      }
+    }
+  });
 }
 
 template <class T>

@@ -142,6 +142,17 @@ bool streams_b(const Gemm<T>& p) {
   return p.m <= (is_compact<T>(p.k, p.b.row_stride) ? 2 : 32);
 }
 
+template <class T>
+bool should_pack_a(const Gemm<T>& p) {
+  return p.a.column_stride > 1 && p.n > 2 * kTileColumns<T> &&
+         !is_compact<T>(p.k, p.a.column_stride);
+}
+
+template <class T>
+bool should_pack_b(const Gemm<T>& p) {
+  return p.b.column_stride != 1 || (p.m > kTileRows && !is_compact<T>(p.k, p.b.row_stride));
+}
+
 // For at most kDepthBlock terms.
 template <class T>
 void multiply_terms(const Gemm<T>& product) {
@@ -153,10 +164,7 @@ void multiply_terms(const Gemm<T>& product) {
     if (rest.n > 0) multiply_block(rest, in_place(rest.b));
     return;
   }
-  const bool packs_a = product.a.column_stride > 1 && product.n > 2 * kWidth &&
-                       !is_compact<T>(product.k, product.a.column_stride);
-  const bool packs_b = product.b.column_stride != 1 ||
-                       (product.m > kTileRows && !is_compact<T>(product.k, product.b.row_stride));
+  const bool packs_a = should_pack_a(product), packs_b = should_pack_b(product);
   if (!packs_a && !packs_b) return multiply_block(product, in_place(product.b));
 
   Gemm<T> p = product;
@@ -181,7 +189,10 @@ double tile_cycles(const Gemm<T>& p) {
   // Two multiply-adds a cycle, but four cycles from one term of a sum to the next.
   const double vectors = divide_up(p.n, kLanes<T>), strips = divide_up(p.m, kTileRows);
   const double step = max(p.m * vectors / 2, 4 * strips);
-  const double packing = p.b.column_stride == 1 ? 0 : copy_cycles<T>(p.b.row_stride, p.k, p.n);
+  double packing = 0;
+  if (p.b.column_stride != 1) packing += copy_cycles<T>(p.b.row_stride, p.k, p.n);
+  // The transposed product would copy this operand too, though more cheaply.
+  if (should_pack_a(p)) packing += copy_cycles<T>(p.a.row_stride, p.m, p.k) / 2;
   const double writing = p.m * (vectors + (p.n % kLanes<T> ? 6 : 0));
   return step * p.k + packing + writing;
 }
