@@ -182,19 +182,18 @@ struct Leaders {
 // Gives each of a panel's labelled points a lower bound for every target. A score, laid out as
 // [target][lane], plus its point's entry in `norms` is a squared distance.
 template <class T>
-void report_each(const Panel<T>& panel, const T* norms, const T* scores, Points<T> targets,
-                 Nearest<T> result) {
+void report_each(const Panel<T>& panel, const T* norms, const T* scores, int64_t targets,
+                 const DistanceBounds<T>& bounds, Nearest<T> result) {
   constexpr int kWidth = Panel<T>::kWidth;
-  const DistanceBounds<T> bounds(targets.features);
   const int count = panel.count();
-  const Scratch<T> by_point(kWidth * targets.count);
-  transpose_matrix(scores, kWidth, by_point.data(), targets.count, targets.count, count);
+  const Scratch<T> by_point(kWidth * targets);
+  transpose_matrix(scores, kWidth, by_point.data(), targets, targets, count);
   for (int lane = 0; lane < count; ++lane) {
     T* each = result.lower + panel.row(lane) * result.width;
-    const T *own_scores = &by_point[lane * targets.count], norm = norms[lane];
+    const T *own_scores = &by_point[lane * targets], norm = norms[lane];
 #pragma omp simd
-    for (int64_t j = 0; j < targets.count; ++j) each[j] = bounds.lower(own_scores[j] + norm, norm);
-    for (int64_t j = targets.count; j < result.width; ++j) each[j] = bounds.kInfinity;
+    for (int64_t j = 0; j < targets; ++j) each[j] = bounds.lower(own_scores[j] + norm, norm);
+    for (int64_t j = targets; j < result.width; ++j) each[j] = bounds.kInfinity;
     each[result.labels[panel.row(lane)]] = bounds.kInfinity;
   }
 }
@@ -202,10 +201,10 @@ void report_each(const Panel<T>& panel, const T* norms, const T* scores, Points<
 // Writes a panel's labels and bounds, lists the lanes that they leave in doubt, and counts those.
 template <class T>
 [[gnu::always_inline]] inline int64_t report(const Panel<T>& panel, const Leaders<T>& leaders,
-                                             const T* norms, const T* scores, Points<T> targets,
-                                             Nearest<T> result, int32_t* doubtful) {
+                                             const T* norms, const T* scores, int64_t targets,
+                                             const DistanceBounds<T>& bounds, Nearest<T> result,
+                                             int32_t* doubtful) {
   constexpr int kWidth = Panel<T>::kWidth;
-  const DistanceBounds<T> bounds(targets.features);
   T upper[kWidth], lower[kWidth];
   int32_t labels[kWidth];
   for (int v = 0; v < kTileVectors; ++v) {
@@ -224,7 +223,7 @@ template <class T>
     panel.scatter(upper, result.upper, 1);
     panel.scatter(lower, result.lower, result.width);
   }
-  if (result.width > 1) report_each(panel, norms, scores, targets, result);
+  if (result.width > 1) report_each(panel, norms, scores, targets, bounds, result);
   return list_where(panel.count(), doubtful,
                     [&](int64_t lane) { return !(lower[lane] > upper[lane]); });
 }
@@ -234,6 +233,7 @@ void nearest_by_differences(Points<T> points, Selection selection, Points<T> tar
                             const Nearest<T>& result) {
   constexpr int kWidth = Panel<T>::kWidth;
   constexpr T kNoNorms[kWidth] = {};
+  const DistanceBounds<T> bounds(points.features);
   const Scratch<T> squares(targets.count * kWidth);
   for (Panel<T> panel(points, selection); panel.advance();) {
     panel.measure(targets, squares.data());
@@ -245,7 +245,7 @@ void nearest_by_differences(Points<T> points, Selection selection, Points<T> tar
       }
     }
     int32_t ties[kWidth];
-    report(panel, leaders, kNoNorms, squares.data(), targets, result, ties);
+    report(panel, leaders, kNoNorms, squares.data(), targets.count, bounds, result, ties);
   }
 }
 
@@ -253,6 +253,7 @@ template <class T>
 void nearest(Points<T> points, Selection selection, const Targets<T>& targets,
              const Nearest<T>& result) {
   constexpr int kWidth = Panel<T>::kWidth;
+  const DistanceBounds<T> bounds(points.features, DistanceMethod::expansion);
   const Scratch<int32_t> doubtful(selection.count);
   int64_t doubts = 0;
   // Unless the scores are needed later, every target's land on the first's, which saves a branch.
@@ -265,8 +266,8 @@ void nearest(Points<T> points, Selection selection, const Targets<T>& targets,
       store(&scores[j * score_stride + v * kLanes<T>], score);
     });
     int32_t lanes[kWidth];
-    const int64_t count =
-        report(panel, leaders, panel.norms(), scores.data(), targets.points, result, lanes);
+    const int64_t count = report(panel, leaders, panel.norms(), scores.data(), targets.points.count,
+                                 bounds, result, lanes);
     for (int64_t i = 0; i < count; ++i) doubtful[doubts++] = panel.row(lanes[i]);
   }
   if (doubts) nearest_by_differences(points, {doubtful.data(), doubts}, targets.points, result);
@@ -297,7 +298,7 @@ void pairwise(Points<T> points, Points<T> targets, T* squares, int64_t point_str
 template <class T>
 void paired(Points<T> points, Points<T> targets, const int32_t* labels, T* squares) {
   for (int64_t i = 0; i < points.count; ++i) {
-    squares[i] = squared_distance(points[i], targets[labels[i]], points.features);
+    measure_point<1>(points[i], targets, labels + i, squares + i, points[i + 1]);
   }
 }
 

@@ -42,6 +42,8 @@ struct Targets {
 [[gnu::always_inline]] inline float root(float square) { return __builtin_sqrtf(square); }
 [[gnu::always_inline]] inline double root(double square) { return __builtin_sqrt(square); }
 
+enum class DistanceMethod { differences, expansion };
+
 // Turns a computed squared distance into bounds on the true distance. They are wide enough that a
 // lower bound above an upper bound also orders the two distances as `pairwise` computes them.
 template <class T>
@@ -50,15 +52,18 @@ class DistanceBounds {
   static constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
   static constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
-  // The expansion errs by at most e (|x|^2 + |y|^2), where e = (features + 4) epsilon. As
-  // |y| <= |x| + |x - y|, that is at most 3 e |x|^2 + 2 e |x - y|^2.
-  [[gnu::always_inline]] explicit DistanceBounds(int64_t features)
-      : error_((features + 4) * kEpsilon),
-        underflow_(features * kSmallest),
-        shrink_(8 * error_ < 1 ? 1 - 4 * error_ : 0),
-        grow_(8 * error_ < 1 ? 1 + 8 * error_ : kInfinity) {}
+  // With e = (features + 4) epsilon, a sum of squared differences errs by at most e / 2 of itself,
+  // and `pairwise` may err as much again. The expansion errs by at most e (|x|^2 + |y|^2), which
+  // is at most 3 e |x|^2 + 2 e |x - y|^2. What is left of each margin covers the rounding here.
+  [[gnu::always_inline]] explicit DistanceBounds(
+      int64_t features, DistanceMethod method = DistanceMethod::differences)
+      : error_((features + 4) * kEpsilon), underflow_(features * kSmallest) {
+    const T margin = (method == DistanceMethod::expansion ? 3 : T{1.5}) * error_;
+    shrink_ = margin < 1 ? 1 - margin : 0;
+    grow_ = 1 / shrink_;
+  }
 
-  // `norm` is |x|^2 if the square came from the expansion, and zero if from differences.
+  // `norm` is |x|^2 for the expansion.
   [[gnu::always_inline]] T upper(T square, T norm = 0) const {
     return root((square + slack(norm)) * grow_);
   }

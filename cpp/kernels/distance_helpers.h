@@ -2,6 +2,7 @@
 
 // What the distance kernels share with those that prune their searches.
 
+#include "kernels/distance.h"
 #include "kernels/simd.h"
 
 namespace emery::EMERY_ISA {
@@ -31,25 +32,39 @@ template <class Test>
   return found;
 }
 
-template <class T>
-inline T squared_distance(const T* x, const T* y, int64_t features) {
-  constexpr int kChains = 4;  // Hides the latency of the additions.
-  Vec<T> sums[kChains] = {};
-  int64_t f = 0;
-  for (; f + kChains * kLanes<T> <= features; f += kChains * kLanes<T>) {
-#pragma GCC unroll 4
-    for (int c = 0; c < kChains; ++c) {
-      const Vec<T> difference = load(x + f + c * kLanes<T>) - load(y + f + c * kLanes<T>);
-      sums[c] += difference * difference;
+// squares[i] = |x - targets[indices[i]]|^2 for i < Count. Meanwhile fetches the point `next`.
+template <int Count, class T>
+[[gnu::always_inline]] inline void measure_point(const T* x, Points<T> targets,
+                                                 const int32_t* indices, T* squares,
+                                                 const T* next) {
+  constexpr int kChains = 2;  // Hides some of the latency of the additions.
+  const T* ys[Count];
+  Vec<T> sums[Count][kChains];
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; ++i) {
+    ys[i] = targets[indices[i]];
+    sums[i][0] = sums[i][1] = Vec<T>{};
+  }
+  const auto add = [&](int64_t f, int chain, auto read) {
+    const Vec<T> part = read(x + f);
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) {
+      const Vec<T> difference = part - read(ys[i] + f);
+      sums[i][chain] += difference * difference;
     }
+  };
+  int64_t f = 0;
+  for (; f + kChains * kLanes<T> <= targets.features; f += kChains * kLanes<T>) {
+    prefetch_point(next + f, kChains * kLanes<T>);
+#pragma GCC unroll 2
+    for (int c = 0; c < kChains; ++c) add(f + c * kLanes<T>, c, [](const T* p) { return load(p); });
   }
-  Vec<T> sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-  for (; f < features; f += kLanes<T>) {
-    const int count = static_cast<int>(min<int64_t>(kLanes<T>, features - f));
-    const Vec<T> difference = load_first(x + f, count) - load_first(y + f, count);
-    sum += difference * difference;
+  for (; f < targets.features; f += kLanes<T>) {
+    const int count = static_cast<int>(min<int64_t>(kLanes<T>, targets.features - f));
+    add(f, 0, [=](const T* p) { return load_first(p, count); });
   }
-  return sum_lanes(sum);
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; ++i) squares[i] = sum_lanes(sums[i][0] + sums[i][1]);
 }
 
 }  // namespace emery::EMERY_ISA

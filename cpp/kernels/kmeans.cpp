@@ -37,32 +37,32 @@ int32_t widen(T* lower, const T* drifts, int64_t width, T upper) {
   return static_cast<int32_t>(width + sum_lanes(negated_clear));
 }
 
-// Measures a point against the centres that its bounds do not rule out. False on a near tie.
-template <class T>
-bool settle(const T* point, Points<T> centres, const DistanceBounds<T>& bounds, Nearest<T> known,
-            int32_t* rivals) {
-  int32_t label = *known.labels;
-  T best = squared_distance(point, centres[label], centres.features), upper = bounds.upper(best);
-  const int64_t count =
-      list_where(centres.count, rivals, [=](int64_t j) { return !(known.lower[j] > upper); });
-  T runner_up = bounds.kInfinity;
-  for (int64_t r = 0; r < count; ++r) {
-    int32_t loser = rivals[r];
-    T square = squared_distance(point, centres[loser], centres.features);
-    if (square < best) {
-      const T beaten = best;
-      best = square;
-      square = beaten;
-      loser = label;
-      label = rivals[r];
-    }
-    known.lower[loser] = bounds.lower(square);
-    runner_up = min(runner_up, known.lower[loser]);
+// Measures a point against the listed centres, up to Most at a time.
+template <int Most, class T>
+void measure_rivals(const T* point, Points<T> centres, const int32_t* rivals, int64_t count,
+                    T* squares, const T* next) {
+  for (; count >= Most; count -= Most, rivals += Most, squares += Most) {
+    measure_point<Most>(point, centres, rivals, squares, next);
   }
-  known.lower[label] = bounds.kInfinity;
+  if constexpr (Most > 1) measure_rivals<Most - 1>(point, centres, rivals, count, squares, next);
+}
+
+// Labels a point with the nearest of its rivals, and renews their bounds. False on a near tie.
+template <class T>
+bool settle(const int32_t* rivals, const T* squares, int64_t count, const DistanceBounds<T>& bounds,
+            Nearest<T> known) {
+  T best = bounds.kInfinity, second = best;
+  int32_t label = *known.labels;
+  for (int64_t r = 0; r < count; ++r) {
+    known.lower[rivals[r]] = bounds.lower(squares[r]);
+    label = squares[r] < best ? rivals[r] : label;
+    second = min(second, max(best, squares[r]));
+    best = min(best, squares[r]);
+  }
   *known.labels = label;
   *known.upper = bounds.upper(best);
-  return runner_up > *known.upper;
+  known.lower[label] = bounds.kInfinity;
+  return bounds.lower(second) > *known.upper;
 }
 
 template <class T>
@@ -70,6 +70,7 @@ int64_t filter_by_centre(Points<T> points, Points<T> centres, const T* drifts, N
                          int32_t* unproven) {
   // One distance on its own costs about this many in a register tile.
   constexpr int64_t kLoneCost = 3;
+  constexpr int kRivalsAtOnce = 4;
   const Scratch<int32_t> open(points.count), contested(points.count), rivals(centres.count);
   for (int64_t i = 0; i < points.count; ++i) {
     known.upper[i] = (known.upper[i] + drifts[known.labels[i]]) * kRoundUp<T>;
@@ -80,10 +81,18 @@ int64_t filter_by_centre(Points<T> points, Points<T> centres, const T* drifts, N
   const int64_t contests = list_where(points.count, contested.data(),
                                       [&](int64_t i) { return open[i] > 0 && open[i] <= few; });
   const DistanceBounds<T> bounds(points.features);
+  const Scratch<T> squares(centres.count);
   for (int64_t c = 0; c < contests; ++c) {
     const int32_t i = contested[c];
-    if (c + 1 < contests) prefetch_point(points[contested[c + 1]], points.features);
-    if (!settle(points[i], centres, bounds, known.from(i), rivals.data())) unproven[found++] = i;
+    const int32_t next = contested[min(c + 1, contests - 1)];
+    const Nearest<T> own = known.from(i);
+    prefetch_point(known.from(next).lower, known.width);
+    own.lower[*own.labels] = 0;  // Enters the point's own centre as a rival.
+    const int64_t count = list_where(centres.count, rivals.data(),
+                                     [=](int64_t j) { return !(own.lower[j] > *own.upper); });
+    measure_rivals<kRivalsAtOnce>(points[i], centres, rivals.data(), count, squares.data(),
+                                  points[next]);
+    if (!settle(rivals.data(), squares.data(), count, bounds, own)) unproven[found++] = i;
   }
   return found;
 }

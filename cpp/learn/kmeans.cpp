@@ -74,7 +74,10 @@ template <class T>
 LloydResult run_lloyd(Points<T> points, const double* weights, int64_t clusters, T* centres,
                       int32_t* labels, LloydOptions options) {
   const LongCall unlocked;
-  const Points<T> current{centres, clusters, points.features};
+  // Aligned, so that no load of a centre straddles cache lines.
+  const Scratch<T> aligned(clusters * points.features);
+  std::copy_n(centres, clusters * points.features, aligned.data());
+  const Points<T> current{aligned.data(), clusters, points.features};
   Labeller<T> labeller(points, current, labels);
   ClusterSums<T> sums(points, weights, clusters, labels);
 
@@ -93,11 +96,12 @@ LloydResult run_lloyd(Points<T> points, const double* weights, int64_t clusters,
     int64_t movers = iteration == 1 ? points.count : sums.update();
     movers += refill_empty_clusters(points, weights, current, labels, labeller, sums);
     if (movers == 0) break;
-    move_centres(sums, points.features, centres, moves, variances);
+    move_centres(sums, points.features, aligned.data(), moves, variances);
     labeller.update(moves, variances);
     const double total_move = std::accumulate(moves.begin(), moves.end(), 0.0);
     if (total_move <= small_move || iteration >= options.max_iterations) break;
   }
+  std::copy_n(aligned.data(), clusters * points.features, centres);
   return {inertia(points, weights, current, labels), iteration,
           count_distinct(labels, points.count, clusters)};
 }
