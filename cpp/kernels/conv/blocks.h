@@ -17,6 +17,12 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+// Part `index` of [0, total) cut into `parts` whose lengths differ by at most one.
+inline Range even_part(int64_t total, int64_t parts, int64_t index) {
+  const int64_t size = total / parts, longer = total % parts;
+  return {index * size + min(index, longer), size + (index < longer)};
+}
+
 // [0, total) in the fewest pieces no longer than `limit`, as even as a multiple of `unit` allows.
 struct Split {
   int64_t total, size, count;

@@ -5,16 +5,12 @@
 namespace emery::EMERY_ISA::conv {
 namespace {
 
-// Rows [first, first + Rows). Past the product's end, the last row is computed again.
 template <class T, int Rows, int Vectors, bool Lanewise>
-[[gnu::always_inline]] inline void multiply_tile(const Product<T>& p, int64_t first) {
-  constexpr int kSpare = 2;  // No tile has more rows past the end.
-  const auto row = [first, last = p.rows - 1](int i) {
-    return i < Rows - kSpare || i == 0 ? first + i : min(first + i, last);
-  };
+[[gnu::always_inline]] inline void multiply_tile(const Product<T>& p, const int64_t* a_rows,
+                                                 const int64_t* c_rows) {
   const T* a[Rows];
 #pragma GCC unroll 16
-  for (int i = 0; i < Rows; ++i) a[i] = p.a + p.a_rows[row(i)];
+  for (int i = 0; i < Rows; ++i) a[i] = p.a + a_rows[i];
 
   Vec<T> sums[Rows][Vectors] = {};
   const T* b = p.b;
@@ -36,7 +32,7 @@ template <class T, int Rows, int Vectors, bool Lanewise>
   T* c[Rows];
   const int64_t c_stride = p.c_stride;
 #pragma GCC unroll 16
-  for (int i = 0; i < Rows; ++i) c[i] = p.c + p.c_rows[row(i)];
+  for (int i = 0; i < Rows; ++i) c[i] = p.c + c_rows[i];
   // All loads come before the stores, since a row may appear twice.
   if (p.accumulate) {
 #pragma GCC unroll 16
@@ -57,14 +53,29 @@ template <class T, int Rows, int Vectors, bool Lanewise>
 template <class T, int Vectors, bool Lanewise>
 [[gnu::noinline]] void multiply_rows(const Product<T>& p) {
   constexpr int kThird = 10 * Vectors < kRegisters ? 3 : 2;
-  int64_t first = 0, thirds = divide_up(p.rows, kThird);
-  for (; thirds >= 3 && thirds != 4; thirds -= 3, first += 3 * kThird) {
-    multiply_tile<T, 3 * kThird, Vectors, Lanewise>(p, first);
+  const int64_t *a_rows = p.a_rows, *c_rows = p.c_rows;
+  int64_t left = p.rows;
+  for (; left == 3 * kThird || left > 4 * kThird; left -= 3 * kThird) {
+    multiply_tile<T, 3 * kThird, Vectors, Lanewise>(p, a_rows, c_rows);
+    a_rows += 3 * kThird;
+    c_rows += 3 * kThird;
   }
-  for (; thirds >= 2; thirds -= 2, first += 2 * kThird) {
-    multiply_tile<T, 2 * kThird, Vectors, Lanewise>(p, first);
+  if (left == 0) return;
+
+  // The last row is repeated to fill the last tile.
+  int64_t a_rest[4 * kThird], c_rest[4 * kThird];
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < 4 * kThird; ++i) {
+    a_rest[i] = a_rows[min(i, left - 1)];
+    c_rest[i] = c_rows[min(i, left - 1)];
   }
-  if (thirds == 1) multiply_tile<T, kThird, Vectors, Lanewise>(p, first);
+  const int64_t thirds = divide_up(left, kThird);
+  if (thirds == 1) return multiply_tile<T, kThird, Vectors, Lanewise>(p, a_rest, c_rest);
+  if (thirds == 3) return multiply_tile<T, 3 * kThird, Vectors, Lanewise>(p, a_rest, c_rest);
+#pragma GCC unroll 1
+  for (int64_t i = 0; i < left; i += 2 * kThird) {
+    multiply_tile<T, 2 * kThird, Vectors, Lanewise>(p, a_rest + i, c_rest + i);
+  }
 }
 
 template <class T, int Vectors = kTileVectors>

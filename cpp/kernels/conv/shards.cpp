@@ -68,8 +68,7 @@ void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Blocks&
     const FlushDenormals flush;
     for (int64_t item = begin; item < end; ++item) {
       const int64_t shard = item / shares(), part = item % shares() / groups;
-      const int64_t first = blocks.count() * shard / shards;
-      Share<T> share{.blocks = {first, blocks.count() * (shard + 1) / shards - first},
+      Share<T> share{.blocks = even_part(blocks.count(), shards, shard),
                      .group = item % groups * per_vector.group,
                      .sources = sources[part % sources.count],
                      .targets = targets[part / sources.count],

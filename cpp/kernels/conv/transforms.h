@@ -1,16 +1,14 @@
 #pragma once
 
-// Winograd's minimal filtering. On an axis with r taps, a tile of 6 inputs gives 7 - r outputs for
-// six multiplications; an axis with one tap is left as it is. Elementwise over a tile's points:
+// Winograd's minimal filtering. Elementwise over the points of a tile:
 //   output      = to_output(sum over channels of from_input(input) * from_filter(filter))
 //   grad_filter = to_filter(sum over tiles of from_input(input) * from_output(grad_output))
+// On each axis, 3 taps give 4 outputs from 6 points, and 5 taps give 2. With stride 2, the even and
+// the odd taps are two filters of unit stride, and r taps give 4 outputs from r + 6 points.
 
-#include "kernels/simd.h"
+#include "kernels/conv/pass.h"
 
 namespace emery::EMERY_ISA::conv {
-
-constexpr int tile_points(int64_t taps) { return taps == 1 ? 1 : 6; }
-constexpr int tile_outputs(int64_t taps) { return tile_points(taps) - static_cast<int>(taps) + 1; }
 
 // Vector (i, j) of tile t is at data + origins[t] + i * row_stride + j * column_stride.
 template <class T>
@@ -20,14 +18,25 @@ struct Tiles {
   int64_t row_stride, column_stride;
 };
 
+// The lengths of a tile on one axis.
+struct TileSize {
+  int64_t inputs, points, outputs;
+};
+
+// With a spread of 2, the transforms are for a padding that is odd or even as this one is.
+constexpr int64_t usual_padding(int64_t taps) { return taps / 2; }
+
 template <class T>
 struct Transforms {
   using Transform = void (*)(int64_t count, const Tiles<T>& from, const Tiles<T>& to);
-  Transform from_input, from_filter, from_output, to_output, to_filter;
+
+  TileSize rows, columns;
+  Transform from_input, from_filter, to_output;
+  Transform from_output, to_filter;  // Null with a spread, which no weight gradient has.
 };
 
-// Null if there are none for this filter size.
+// Null if there are none for these taps, strides and spreads.
 template <class T>
-const Transforms<T>* find_transforms(int64_t row_taps, int64_t column_taps);
+const Transforms<T>* find_transforms(const Axis& rows, const Axis& columns);
 
 }  // namespace emery::EMERY_ISA::conv
