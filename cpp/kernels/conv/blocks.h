@@ -41,17 +41,34 @@ struct Block {
   int64_t cells() const { return images.count * rows.count * columns.count; }
 };
 
-// Blocks of about `cells` cells: several images, a band of one, or part of a band `height` high.
-// The first is the largest. The image varies fastest, so that a window seldom has to move.
+// The cells of a batch, and what a block of them should be like.
+struct Grid {
+  int64_t images, rows, columns;
+  int64_t most_cells;
+  int64_t least_rows;  // Wide images are cut into columns rather than into lower bands.
+  int64_t overhead;    // What starting a block costs, in cells.
+
+  int64_t cells() const { return images * rows * columns; }
+};
+
+// Each block is several images, a band of one, or part of a band. The first is the largest. The
+// image varies fastest, so that a window seldom has to move.
 class Blocks {
  public:
-  Blocks(int64_t images, int64_t rows, int64_t columns, int64_t cells, int64_t height = 1)
-      : columns_(columns, cells / min(rows, height)),
-        rows_(rows, cells / columns_.size),
-        images_(images, cells / (rows * columns)) {}
+  // Of the largest few block sizes, takes the one with which `workers` would finish soonest.
+  static Blocks balanced(const Grid& grid, int64_t workers) {
+    const auto time = [&](const Blocks& blocks) {
+      return divide_up(blocks.count(), workers) * (blocks[0].cells() + grid.overhead);
+    };
+    Blocks best(grid, min(grid.most_cells, divide_up(grid.cells(), workers))), next = best;
+    for (int tries = 0; tries < 4 && workers > 1 && best.count() < 16 * workers; ++tries) {
+      next = Blocks(grid, next[0].cells() - 1);
+      if (time(next) < time(best)) best = next;
+    }
+    return best;
+  }
 
   int64_t count() const { return images_.count * rows_.count * columns_.count; }
-  int64_t cells() const { return images_.total * rows_.total * columns_.total; }
   Block operator[](int64_t index) const {
     const int64_t place = index / images_.count;
     return {images_[index % images_.count], rows_[place / columns_.count],
@@ -59,14 +76,13 @@ class Blocks {
   }
 
  private:
+  Blocks(const Grid& grid, int64_t cells)
+      : columns_(grid.columns, cells / min(grid.rows, grid.least_rows)),
+        rows_(grid.rows, cells / columns_.size),
+        images_(grid.images, cells / (grid.rows * grid.columns)) {}
+
   Split columns_, rows_, images_;
 };
-
-// A block size up to `limit` that gives every thread as many blocks, unless it falls below `least`.
-inline int64_t even_block_size(int64_t total, int64_t limit, int64_t least, int threads) {
-  const int64_t size = divide_up(total, round_up(divide_up(total, limit), threads));
-  return size >= min(least, limit / 2) ? min(limit, size + size / 4) : limit;
-}
 
 // Into how many parts each of `items` must be cut to keep all threads about equally busy.
 inline int64_t parts_to_balance(int64_t items, int threads) {

@@ -1,6 +1,7 @@
 #include "kernels/conv.h"
 
 #include "kernels/conv/direct.h"
+#include "kernels/conv/pointwise.h"
 #include "kernels/conv/winograd.h"
 
 namespace emery::EMERY_ISA {
@@ -66,14 +67,19 @@ void run_cheapest(const Pass& pass, const Arrays& arrays) {
 }
 
 template <class T>
+void run_pass(const Pass& pass, const PassArrays<T>& arrays) {
+  if (Pointwise<T>::suits(pass)) return Pointwise<T>::run(pass, arrays);
+  run_cheapest<T>(pass, arrays);
+}
+
+template <class T>
 void forward(const ConvShape& shape, const T* input, const T* weight, const T* bias, T* output) {
-  run_cheapest<T>(forward_pass(shape), PassArrays<T>{input, weight, bias, output});
+  run_pass<T>(forward_pass(shape), {input, weight, bias, output});
 }
 
 template <class T>
 void input_gradient(const ConvShape& shape, const T* grad_output, const T* weight, T* grad_input) {
-  run_cheapest<T>(reversed(forward_pass(shape)),
-                  PassArrays<T>{grad_output, weight, nullptr, grad_input});
+  run_pass<T>(reversed(forward_pass(shape)), {grad_output, weight, nullptr, grad_input});
 }
 
 template <class T>

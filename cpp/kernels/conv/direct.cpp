@@ -11,7 +11,10 @@ namespace {
 
 // Each block gathers its filters afresh, which a hundred cells repay. Past a thousand nothing is
 // gained, and the buffers only move further from the core.
-constexpr int64_t kFewestCells = 96, kMostCells = 1024;
+constexpr int64_t kFewestCells = 96;
+constexpr int64_t kMostCells = 1024;
+// Scattering and adding up a shard's sums costs as much as ten cells.
+constexpr int64_t kShardCells = 512;
 // Enough target vectors to repay gathering the source for them.
 constexpr int64_t kMostTargetVectors = 32;
 // Lanewise, each source channel takes a whole vector of the window.
@@ -22,17 +25,18 @@ int64_t slots_per_cell(const Pass& pass) {
   return min(pass.rows.stride, pass.rows.reach()) * min(pass.columns.stride, pass.columns.reach());
 }
 
-int64_t cells_that_fit(const Pass& pass, int64_t source_vectors, int64_t target_vectors) {
-  const int64_t vectors = source_vectors * slots_per_cell(pass) + target_vectors * pass.phases();
-  return min(max<int64_t>(kBlockBytes / kVectorBytes / vectors, 3 * kTileRows), kMostCells);
-}
-
+// For blocks whose windows hold this many vectors of channels.
 template <class T>
-Blocks make_blocks(const Pass& pass, int64_t cells) {
-  const int64_t images = divide_up(pass.images, pass.per_vector<T>().image);
-  // In a lower band, more rows would be shared with its neighbours than are its own.
-  const int64_t height = min<int64_t>(divide_up(pass.rows.reach(), pass.rows.stride), 8);
-  return Blocks(images, pass.rows.cells(), pass.columns.cells(), cells, height);
+Grid make_grid(const Pass& pass, int64_t source_vectors, int64_t target_vectors) {
+  const int64_t vectors = source_vectors * slots_per_cell(pass) + target_vectors * pass.phases();
+  const int64_t fitting = max<int64_t>(kBlockBytes / kVectorBytes / vectors, 3 * kTileRows);
+  return {.images = divide_up(pass.images, pass.per_vector<T>().image),
+          .rows = pass.rows.cells(),
+          .columns = pass.columns.cells(),
+          .most_cells = min(fitting, kMostCells),
+          // A lower band would share more rows with its neighbours than it has of its own.
+          .least_rows = min<int64_t>(divide_up(pass.rows.reach(), pass.rows.stride), 8),
+          .overhead = kTileRows};
 }
 
 template <class T>
@@ -178,7 +182,8 @@ class PassWorker {
 
 // The rows of the product are the filter's elements, and its steps are a block's cells.
 template <class T>
-void sum_share(const Pass& pass, const Blocks& blocks, const Share<T>& share) {
+void sum_share(const Pass& pass, const Share<T>& share) {
+  const Blocks& blocks = share.batch;
   const int64_t per_vector = pass.per_vector<T>().channel, sources = share.sources.count;
   const int64_t source_vectors = divide_up(sources, per_vector);
   const int64_t target_vectors = divide_up(share.targets.count, per_vector);
@@ -276,12 +281,11 @@ void Direct<T>::run(const Pass& pass, const PassArrays<T>& arrays) {
   const double cost = cycles(pass);
   const int threads = threads_for(cost);
   const int64_t groups = divide_up(pass.groups, per_vector.group);
-  int64_t cells = cells_that_fit(pass, divide_up(chunks.size, per_vector.channel), kept_vectors);
-  if (parts_to_balance(groups * targets.count, threads) > 1) {
-    const int64_t total = divide_up(pass.images, per_vector.image) * pass.cells();
-    cells = even_block_size(total, cells, targets.size > panel ? kFewestCells : 1, threads);
-  }
-  const Blocks blocks = make_blocks<T>(pass, cells);
+  const Grid grid = make_grid<T>(pass, divide_up(chunks.size, per_vector.channel), kept_vectors);
+  // Threads share out the cells, unless those are too few and the channels can be shared instead.
+  const bool by_cells = parts_to_balance(groups * targets.count, threads) > 1 &&
+                        (grid.cells() >= threads * kFewestCells || targets.size <= panel);
+  const Blocks blocks = Blocks::balanced(grid, by_cells ? threads : 1);
   const int64_t parts = parts_to_balance(blocks.count() * groups * targets.count, threads);
   targets = Split(pass.targets, round_up(divide_up(targets.size, parts), panel), panel);
 
@@ -305,11 +309,11 @@ void Direct<T>::run(const Pass& pass, const GradientArrays<T>& arrays) {
   const int64_t fitting = kBlockBytes / kVectorBytes / (target_vectors * pass.taps());
   const int64_t sources = min(fitting, pass.lanewise() ? kMostLanewiseSources : 16 * per_vector);
   const int64_t source_vectors = max<int64_t>(divide_up(min(sources, pass.sources), per_vector), 1);
-  const Blocks blocks =
-      make_blocks<T>(pass, cells_that_fit(pass, 2 * source_vectors, kTileVectors));
-  sum_shards<T>(pass, arrays, blocks,
-                {.sources = sources, .targets = kMostTargetVectors / 2 * per_vector, .cells = 512},
-                cycles(pass), [&](const Share<T>& share) { sum_share(pass, blocks, share); });
+  const ShardLimits limits{
+      .sources = sources, .targets = kMostTargetVectors / 2 * per_vector, .cells = kShardCells};
+  // The windows get half of the usual room, beside the sums.
+  sum_shards<T>(pass, arrays, make_grid<T>(pass, 2 * source_vectors, kTileVectors), limits,
+                cycles(pass), [&](const Share<T>& share) { sum_share(pass, share); });
 }
 
 template struct Direct<float>;

@@ -5,9 +5,27 @@
 namespace emery::EMERY_ISA::conv {
 namespace {
 
+// Brings the next product's A into L2 as fast as this one's is used. The processor would not
+// foresee it, since a tile reads A in short pieces. The address may run past the end.
+template <class T>
+class Prefetch {
+ public:
+  explicit Prefetch(const Product<T>& p)
+      : address_(reinterpret_cast<uintptr_t>(p.upcoming ? p.upcoming : p.a)),
+        step_(p.upcoming ? kTileRows * sizeof(T) : 0) {}
+
+  void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address_), 0, 2);
+    address_ += step_;
+  }
+
+ private:
+  uintptr_t address_, step_;
+};
+
 template <class T, int Rows, int Vectors, bool Lanewise>
 [[gnu::always_inline]] inline void multiply_tile(const Product<T>& p, const int64_t* a_rows,
-                                                 const int64_t* c_rows) {
+                                                 const int64_t* c_rows, Prefetch<T>& prefetch) {
   const T* a[Rows];
 #pragma GCC unroll 16
   for (int i = 0; i < Rows; ++i) a[i] = p.a + a_rows[i];
@@ -21,6 +39,8 @@ template <class T, int Rows, int Vectors, bool Lanewise>
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) factors[v] = load(b + v * b_stride);
     b += kLanes<T>;
+    // Narrower tiles have no load to spare.
+    if constexpr (Vectors > 1 && !Lanewise) prefetch.advance();
 #pragma GCC unroll 16
     for (int i = 0; i < Rows; ++i) {
       const Vec<T> value = Lanewise ? load(a[i] + *step) : broadcast(a[i][*step]);
@@ -54,9 +74,10 @@ template <class T, int Vectors, bool Lanewise>
 [[gnu::noinline]] void multiply_rows(const Product<T>& p) {
   constexpr int kThird = 10 * Vectors < kRegisters ? 3 : 2;
   const int64_t *a_rows = p.a_rows, *c_rows = p.c_rows;
+  Prefetch<T> prefetch(p);
   int64_t left = p.rows;
   for (; left == 3 * kThird || left > 4 * kThird; left -= 3 * kThird) {
-    multiply_tile<T, 3 * kThird, Vectors, Lanewise>(p, a_rows, c_rows);
+    multiply_tile<T, 3 * kThird, Vectors, Lanewise>(p, a_rows, c_rows, prefetch);
     a_rows += 3 * kThird;
     c_rows += 3 * kThird;
   }
@@ -70,11 +91,12 @@ template <class T, int Vectors, bool Lanewise>
     c_rest[i] = c_rows[min(i, left - 1)];
   }
   const int64_t thirds = divide_up(left, kThird);
-  if (thirds == 1) return multiply_tile<T, kThird, Vectors, Lanewise>(p, a_rest, c_rest);
-  if (thirds == 3) return multiply_tile<T, 3 * kThird, Vectors, Lanewise>(p, a_rest, c_rest);
+  if (thirds == 1) return multiply_tile<T, kThird, Vectors, Lanewise>(p, a_rest, c_rest, prefetch);
+  if (thirds == 3)
+    return multiply_tile<T, 3 * kThird, Vectors, Lanewise>(p, a_rest, c_rest, prefetch);
 #pragma GCC unroll 1
   for (int64_t i = 0; i < left; i += 2 * kThird) {
-    multiply_tile<T, 2 * kThird, Vectors, Lanewise>(p, a_rest + i, c_rest + i);
+    multiply_tile<T, 2 * kThird, Vectors, Lanewise>(p, a_rest + i, c_rest + i, prefetch);
   }
 }
 
@@ -99,6 +121,7 @@ void multiply(const Product<T>& product) {
     part.a_steps += part.depth;
     part.b += part.depth * kLanes<T>;
     part.accumulate = true;
+    if (part.upcoming) part.upcoming += part.rows * part.depth;
   }
 }
 

@@ -25,6 +25,7 @@ struct Product {
   int64_t c_stride;
   bool accumulate = false;
   bool lanewise = false;  // A's elements are vectors too, and each lane is a product of its own.
+  const T* upcoming = nullptr;  // The next product's A, if it is contiguous: fetched meanwhile.
 };
 
 template <class T>

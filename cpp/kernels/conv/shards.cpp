@@ -11,12 +11,13 @@ namespace {
 // Shards are added until there are this many shares. A share's size is limited, so this also
 // bounds the memory for partial sums.
 constexpr int64_t kWantedShares = 16;
+// Several times the cost of setting up a share.
+constexpr double kLeastShardCycles = 30'000;
 
-int64_t count_shards(const Blocks& blocks, int64_t least_cells, int64_t shares, double cycles) {
+int64_t count_shards(int64_t cells, int64_t least_cells, int64_t shares, double cycles) {
   const auto worthwhile = [&](int64_t shards) {
-    const bool even = blocks.count() % shards == 0 || blocks.count() >= 4 * shards;
-    return even && blocks.cells() >= shards * least_cells &&
-           cycles >= 4 * detail::kCyclesPerThread * static_cast<double>(shards);
+    return cells >= shards * least_cells &&
+           cycles >= kLeastShardCycles * static_cast<double>(shards);
   };
   int64_t shards = 1;
   while (shards * shares < kWantedShares && worthwhile(2 * shards)) shards *= 2;
@@ -38,7 +39,7 @@ void add_partials(const T* partials, int64_t count, int64_t stride, T* sums, int
 }  // namespace
 
 template <class T>
-void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Blocks& blocks,
+void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Grid& grid,
                 ShardLimits limits, double cycles, FunctionRef<void(const Share<T>&)> compute) {
   const Index per_vector = pass.per_vector<T>();
   const int64_t groups = divide_up(pass.groups, per_vector.group);
@@ -46,7 +47,9 @@ void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Blocks&
   Split sources(pass.sources, limits.sources, per_vector.channel);
   Split targets(pass.targets, limits.targets, panel);
   const auto shares = [&] { return groups * sources.count * targets.count; };
-  const int64_t shards = count_shards(blocks, limits.cells, shares(), cycles);
+  const int64_t wanted = count_shards(grid.cells(), limits.cells, shares(), cycles);
+  const Blocks blocks = Blocks::balanced(grid, wanted);
+  const int64_t shards = min(wanted, blocks.count());
 
   for (const int threads = threads_for(cycles); parts_to_balance(shards * shares(), threads) > 1;) {
     if (targets.size > panel && targets.size >= sources.size) {
@@ -68,7 +71,8 @@ void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Blocks&
     const FlushDenormals flush;
     for (int64_t item = begin; item < end; ++item) {
       const int64_t shard = item / shares(), part = item % shares() / groups;
-      Share<T> share{.blocks = even_part(blocks.count(), shards, shard),
+      Share<T> share{.batch = blocks,
+                     .blocks = even_part(blocks.count(), shards, shard),
                      .group = item % groups * per_vector.group,
                      .sources = sources[part % sources.count],
                      .targets = targets[part / sources.count],
@@ -88,9 +92,9 @@ void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Blocks&
   }
 }
 
-template void sum_shards(const Pass&, const GradientArrays<float>&, const Blocks&, ShardLimits,
+template void sum_shards(const Pass&, const GradientArrays<float>&, const Grid&, ShardLimits,
                          double, FunctionRef<void(const Share<float>&)>);
-template void sum_shards(const Pass&, const GradientArrays<double>&, const Blocks&, ShardLimits,
+template void sum_shards(const Pass&, const GradientArrays<double>&, const Grid&, ShardLimits,
                          double, FunctionRef<void(const Share<double>&)>);
 
 }  // namespace emery::EMERY_ISA::conv

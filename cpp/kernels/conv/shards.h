@@ -17,6 +17,7 @@ struct ShardLimits {
 // One thread's task: to write these channels' sums over these blocks to `arrays`.
 template <class T>
 struct Share {
+  const Blocks& batch;
   Range blocks;
   int64_t group;
   Range sources, targets;
@@ -58,7 +59,7 @@ class BiasSums {
 };
 
 template <class T>
-void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Blocks& blocks,
+void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Grid& grid,
                 ShardLimits limits, double cycles, FunctionRef<void(const Share<T>&)> compute);
 
 }  // namespace emery::EMERY_ISA::conv

@@ -42,8 +42,13 @@ struct Tiling {
   int64_t tiles_per_cell() const { return pass.rows.dilation * pass.columns.dilation; }
   int64_t tiles() const { return pass.images * rows.cells * columns.cells * tiles_per_cell(); }
   int64_t tiles(const Block& block) const { return block.cells() * tiles_per_cell(); }
-  Blocks blocks(int64_t tiles) const {
-    return Blocks(pass.images, rows.cells, columns.cells, tiles / tiles_per_cell());
+  Grid grid(int64_t most_tiles) const {
+    return {.images = pass.images,
+            .rows = rows.cells,
+            .columns = columns.cells,
+            .most_cells = most_tiles / tiles_per_cell(),
+            .least_rows = 1,
+            .overhead = 2};
   }
 };
 
@@ -53,8 +58,8 @@ struct PointLayout {
   int64_t vector_stride, point_stride, row_stride, size;
 
   PointLayout(const Tiling<T>& tiling, int64_t vectors, int64_t items)
-      : vector_stride(items * kLanes<T>),
-        point_stride(staggered<T>(vectors * items)),
+      : vector_stride(staggered<T>(items)),
+        point_stride(staggered<T>(vectors * vector_stride / kLanes<T>)),
         row_stride(tiling.transforms.columns.points * point_stride),
         size(tiling.points() * point_stride) {}
 
@@ -119,7 +124,10 @@ class SourcePoints {
     }
   }
 
-  const T* point(int64_t index) const { return points_.data() + index * layout_.point_stride; }
+  // The first point follows the last, as it does when the next panel starts.
+  const T* point(int64_t index) const {
+    return points_.data() + (index < tiling_.points() ? index : 0) * layout_.point_stride;
+  }
   const int64_t* channels() const { return channels_.data(); }
   // The offsets of adjacent vectors, as many as there are tiles or channels.
   const int64_t* adjacent() const { return adjacent_.data(); }

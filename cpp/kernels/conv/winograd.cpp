@@ -8,23 +8,25 @@
 namespace emery::EMERY_ISA::conv {
 namespace {
 
-// Each block reads all transformed filters, or all sums, from beyond L2; this many tiles repay it.
-constexpr int64_t kFewestTiles = 36;
+// Each block reads all transformed filters, or all sums, from beyond L2. These many tiles repay
+// that, even if they do not fit themselves.
+constexpr int64_t kPassTiles = 36;
+constexpr int64_t kGradientTiles = 64;
 constexpr int64_t kMostTiles = 128;
-// The transformed filters, or the sums, that one thread holds at a time. They should stay in L3.
+// The transformed filters that one thread holds at a time. They should stay in L3.
 constexpr int64_t kSlabBytes = 3 << 20;
 // The channels of one share of a weight gradient: enough to repay transforming the other side.
 constexpr int64_t kShareSources = 64;
 constexpr int64_t kShareTargets = 128;
 // Transforming or restoring the filters costs as much as five tiles. So a shard has at least this
 // many, and work is cut finer than the threads need only into pieces of several times as many.
-constexpr int64_t kShardTiles = 128;
+constexpr int64_t kShardTiles = 192;
 constexpr int64_t kPieceTiles = 512;
 
 template <class T>
-int64_t tiles_that_fit(const Tiling<T>& tiling, int64_t sources) {
+int64_t tiles_that_fit(const Tiling<T>& tiling, int64_t sources, int64_t least) {
   const int64_t vectors = tiling.points() * (divide_up(sources, kLanes<T>) + kTileVectors);
-  return min(max(kBlockBytes / kVectorBytes / vectors, kFewestTiles), kMostTiles);
+  return min(max(kBlockBytes / kVectorBytes / vectors, least), kMostTiles);
 }
 
 // The cycles for some tiles of some target vectors, which belong to `groups` groups.
@@ -120,7 +122,8 @@ class PassWorker {
                    .b_stride = filters_.layout().vector_stride,
                    .c = points_.data() + point * layout_.point_stride,
                    .c_rows = source_.adjacent(),
-                   .c_stride = layout_.vector_stride});
+                   .c_stride = layout_.vector_stride,
+                   .upcoming = source_.point(point + 1)});
     }
     target_.move_to(block);
     for (int64_t v = 0; v < vectors; ++v) {
@@ -162,7 +165,8 @@ int64_t count_panel_ranges(const Tiling<T>& tiling, int64_t panels, int threads)
 
 // The rows of each product are source channels, and its steps are a block's tiles.
 template <class T>
-void sum_share(const Tiling<T>& tiling, const Blocks& blocks, const Share<T>& share) {
+void sum_share(const Tiling<T>& tiling, const Share<T>& share) {
+  const Blocks& blocks = share.batch;
   const int64_t target_vectors = divide_up(share.targets.count, kLanes<T>);
   const auto target_index = [&](int64_t v) {
     return Index{0, share.group, share.targets.first + v * kLanes<T>};
@@ -203,7 +207,8 @@ void sum_share(const Tiling<T>& tiling, const Blocks& blocks, const Share<T>& sh
                      .c = panel + point * filters.layout().point_stride,
                      .c_rows = source.adjacent(),
                      .c_stride = filters.layout().vector_stride,
-                     .accumulate = index > share.blocks.first});
+                     .accumulate = index > share.blocks.first,
+                     .upcoming = source.point(point + 1)});
       }
       if (index + 1 < share.blocks.end()) continue;
       for (int64_t v = 0; v < vectors; ++v) {
@@ -238,8 +243,8 @@ void Winograd<T>::run(const Pass& pass, const PassArrays<T>& arrays) {
   const int64_t panels = Panels<T>(pass).count();
   const int64_t panel_ranges = count_panel_ranges(tiling, panels, threads);
   const int team = threads / static_cast<int>(panel_ranges);  // The threads of one range of panels.
-  const Blocks blocks =
-      tiling.blocks(even_block_size(tiling.tiles(), tiles_that_fit(tiling, pass.sources), 1, team));
+  const int64_t tiles = tiles_that_fit(tiling, pass.sources, kPassTiles);
+  const Blocks blocks = Blocks::balanced(tiling.grid(tiles), team);
   const int64_t block_ranges =
       min(blocks.count(), team * max<int64_t>(tiling.tiles() / team / kPieceTiles, 1));
 
@@ -260,9 +265,9 @@ void Winograd<T>::run(const Pass& pass, const GradientArrays<T>& arrays) {
   const ShardLimits limits{.sources = kShareSources,
                            .targets = kShareTargets,
                            .cells = kShardTiles / tiling.tiles_per_cell()};
-  const Blocks blocks = tiling.blocks(tiles_that_fit(tiling, min(pass.sources, kShareSources)));
-  sum_shards<T>(pass, arrays, blocks, limits, cycles(pass),
-                [&](const Share<T>& share) { sum_share(tiling, blocks, share); });
+  const int64_t tiles = tiles_that_fit(tiling, min(pass.sources, kShareSources), kGradientTiles);
+  sum_shards<T>(pass, arrays, tiling.grid(tiles), limits, cycles(pass),
+                [&](const Share<T>& share) { sum_share(tiling, share); });
 }
 
 template struct Winograd<float>;
