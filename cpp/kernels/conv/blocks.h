@@ -2,20 +2,12 @@
 
 // Cuts a batch into blocks that fit in cache, and shares them among threads.
 
-#include "core/integer.h"
-#include "kernels/simd.h"
+#include "kernels/conv/pass.h"
 
 namespace emery::EMERY_ISA::conv {
 
 // What a thread's buffers aim for: half of the smallest L2 cache in common use.
 inline constexpr int64_t kBlockBytes = 256 << 10;
-
-struct Range {
-  int64_t first, count;
-
-  int64_t end() const { return first + count; }
-  bool operator==(const Range&) const = default;
-};
 
 // Part `index` of [0, total) cut into `parts` whose lengths differ by at most one.
 inline Range even_part(int64_t total, int64_t parts, int64_t index) {

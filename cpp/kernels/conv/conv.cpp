@@ -8,18 +8,16 @@ namespace emery::EMERY_ISA {
 namespace conv {
 namespace {
 
-// With one tap the dilation means nothing, and must not count against a method.
-int64_t dilation_of(const WindowAxis& axis) { return axis.kernel > 1 ? axis.dilation : 1; }
-
 Pass forward_pass(const ConvShape& shape) {
+  // A stride between no outputs, or a dilation between no taps, may have any value at all.
   const auto axis = [](const WindowAxis& a) {
     return Axis{.source = a.input,
                 .target = a.output,
                 .taps = a.kernel,
-                .stride = a.stride,
+                .stride = a.output > 1 ? a.stride : min(a.stride, max(a.input, a.kernel)),
                 .spread = 1,
                 .padding = a.padding,
-                .dilation = dilation_of(a)};
+                .dilation = a.kernel > 1 ? a.dilation : 1};
   };
   return {.images = shape.batch,
           .groups = shape.groups,

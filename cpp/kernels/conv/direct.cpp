@@ -20,9 +20,34 @@ constexpr int64_t kMostTargetVectors = 32;
 // Lanewise, each source channel takes a whole vector of the window.
 constexpr int64_t kMostLanewiseSources = 8;
 
+// A product for one tap has only source channels for its depth.
+constexpr int64_t kTapwiseSources = 64;
+// The most that a window may take with its padding, which need not fit in cache.
+constexpr int64_t kPaddedBytes = 4 << 20;
+
 // The window slots that one more cell adds.
 int64_t slots_per_cell(const Pass& pass) {
   return min(pass.rows.stride, pass.rows.reach()) * min(pass.columns.stride, pass.columns.reach());
+}
+
+// The share of a pass's products whose source is not padding.
+double unpadded_share(const Pass& pass) {
+  const auto share = [](const Axis& axis) {
+    int64_t count = 0;
+    for (int64_t tap = 0; tap < axis.taps; ++tap)
+      count += axis.unpadded({0, axis.cells()}, tap).count;
+    return static_cast<double>(count) / static_cast<double>(axis.taps * axis.cells());
+  };
+  return share(pass.rows) * share(pass.columns);
+}
+
+// The cost of a product for each tap, on just the cells that it does not pad, relative to one
+// product for all taps. It is lower where the image is hardly larger than the filter.
+double tapwise_cost(const Pass& pass) {
+  constexpr double kStepsToStartTile = 10;
+  const double depth = static_cast<double>(
+      min(pass.sources, pass.lanewise() ? kMostLanewiseSources : kTapwiseSources));
+  return unpadded_share(pass) * (1.1 + kStepsToStartTile / depth);
 }
 
 // For blocks whose windows hold this many vectors of channels.
@@ -30,10 +55,16 @@ template <class T>
 Grid make_grid(const Pass& pass, int64_t source_vectors, int64_t target_vectors) {
   const int64_t vectors = source_vectors * slots_per_cell(pass) + target_vectors * pass.phases();
   const int64_t fitting = max<int64_t>(kBlockBytes / kVectorBytes / vectors, 3 * kTileRows);
+  // Beside each image of a block lies its padding, a filter's reach or a copy for each tap.
+  const auto padded = [](const Axis& a) {
+    return min(divide_up(a.reach(), a.cells()) + 1, a.taps);
+  };
+  const int64_t allowed =
+      kPaddedBytes / kVectorBytes / (vectors * padded(pass.rows) * padded(pass.columns));
   return {.images = divide_up(pass.images, pass.per_vector<T>().image),
           .rows = pass.rows.cells(),
           .columns = pass.columns.cells(),
-          .most_cells = min(fitting, kMostCells),
+          .most_cells = min(min(fitting, max(allowed, pass.cells())), kMostCells),
           // A lower band would share more rows with its neighbours than it has of its own.
           .least_rows = min<int64_t>(divide_up(pass.rows.reach(), pass.rows.stride), 8),
           .overhead = kTileRows};
@@ -63,17 +94,19 @@ class PhaseTaps {
       starts_[phase + 1] += starts_[phase];
     }
     for (int64_t tap = 0; tap < pass.taps(); ++tap) places_[tap] += starts_[phase_of(tap)];
+    feeding_ = starts_[phases];
   }
 
   const int64_t* places() const { return places_.data(); }
   Range operator[](int64_t phase) const {
     return {starts_[phase], starts_[phase + 1] - starts_[phase]};
   }
+  bool feeds_target(int64_t tap) const { return places_[tap] < feeding_; }
   int64_t most() const { return most_; }
 
  private:
   Scratch<int64_t> places_, starts_;
-  int64_t most_ = 0;
+  int64_t most_ = 0, feeding_;
 };
 
 // One thread's buffers for a pass. A block takes its source channels a chunk at a time, so that the
@@ -82,11 +115,12 @@ template <class T>
 class PassWorker {
  public:
   PassWorker(const Pass& pass, const PassArrays<T>& arrays, const PhaseTaps& taps, Split chunks,
-             const Block& largest, int64_t target_vectors)
+             bool tapwise, const Block& largest, int64_t target_vectors)
       : pass_(pass),
         arrays_(arrays),
         taps_(taps),
         chunks_(chunks),
+        tapwise_(tapwise),
         per_vector_(pass.per_vector<T>().channel),
         filter_stride_(staggered<T>(chunks.size * pass.taps())),
         source_(pass.rows, pass.columns, largest, divide_up(chunks.size, per_vector_),
@@ -114,7 +148,9 @@ class PassWorker {
             chunks_.count > 1 ? first : 0,
             min<int64_t>(kTileVectors, divide_up(targets.count, per_vector_) - first)};
         const Index target{0, group, targets.first + first * per_vector_};
-        multiply_panel(block.cells(), sources, target, vectors);
+        gather_filters(sources, target, vectors.count);
+        tapwise_ ? multiply_taps(block, sources, vectors)
+                 : multiply_phases(block, sources, vectors);
         if (chunk + 1 == chunks_.count) scatter_panel(target, vectors);
       }
     }
@@ -122,10 +158,8 @@ class PassWorker {
 
  private:
   void gather_sources(int64_t group, Range sources) {
-    const Planes<const T> planes = pass_.source_planes(arrays_.source);
-    for (int64_t v = 0; v * per_vector_ < sources.count; ++v) {
-      source_.gather(planes, group, sources.first + v * per_vector_, v);
-    }
+    source_.gather(pass_.source_planes(arrays_.source), group, sources.first,
+                   divide_up(sources.count, per_vector_));
     if (listed_sources_ == sources.count) return;
     listed_sources_ = sources.count;
     for (int64_t y = 0, tap = 0; y < pass_.rows.taps; ++y) {
@@ -136,29 +170,55 @@ class PassWorker {
     }
   }
 
-  void multiply_panel(int64_t cells, Range sources, Index target, Range vectors) {
-    for (int64_t v = 0; v < vectors.count; ++v, target.channel += per_vector_) {
+  void gather_filters(Range sources, Index target, int64_t vectors) {
+    for (int64_t v = 0; v < vectors; ++v, target.channel += per_vector_) {
       layout_.gather(arrays_.weight, target, sources, filters_.data() + v * filter_stride_);
     }
+  }
+
+  void multiply_phases(const Block& block, Range sources, Range vectors) {
     for (int64_t y = 0, phase = 0; y < pass_.rows.phases(); ++y) {
       for (int64_t x = 0; x < pass_.columns.phases(); ++x, ++phase) {
-        const Range taps = taps_[phase];
-        if (taps.count == 0 && sources.first > 0) continue;
-        multiply<T>({.rows = cells,
-                     .depth = taps.count * sources.count,
-                     .vectors = vectors.count,
-                     .a = source_.vector(0),
-                     .a_rows = source_cells_.data(),
-                     .a_steps = steps_.data() + taps.first * sources.count,
-                     .b = filters_.data() + taps.first * sources.count * kLanes<T>,
-                     .b_stride = filter_stride_,
-                     .c = target_.vector(vectors.first) + target_.tap_offset(y, x),
-                     .c_rows = target_cells_.data(),
-                     .c_stride = target_.vector_stride(),
-                     .accumulate = sources.first > 0,
-                     .lanewise = pass_.lanewise()});
+        const bool started = sources.first > 0;
+        if (started && taps_[phase].count == 0) continue;
+        multiply_cells(block.cells(), taps_[phase], sources, vectors, target_.tap_offset(y, x),
+                       started);
       }
     }
+  }
+
+  void multiply_taps(const Block& block, Range sources, Range vectors) {
+    for (int64_t v = vectors.first; sources.first == 0 && v < vectors.end(); ++v) target_.clear(v);
+    for (int64_t y = 0, tap = 0; y < pass_.rows.taps; ++y) {
+      const Range rows = pass_.rows.unpadded(block.rows, y);
+      for (int64_t x = 0; x < pass_.columns.taps; ++x, ++tap) {
+        const Range columns = pass_.columns.unpadded(block.columns, x);
+        const int64_t cells = block.images.count * rows.count * columns.count;
+        if (cells == 0 || !taps_.feeds_target(tap)) continue;
+        source_.list_cells(rows, columns, source_cells_.data());
+        target_.list_cells(rows, columns, target_cells_.data());
+        multiply_cells(cells, {taps_.places()[tap], 1}, sources, vectors,
+                       target_.tap_offset(pass_.rows.phase(y), pass_.columns.phase(x)), true);
+      }
+    }
+  }
+
+  // Applies the taps in `places` to the cells that were listed last.
+  void multiply_cells(int64_t cells, Range places, Range sources, Range vectors,
+                      int64_t phase_offset, bool accumulate) {
+    multiply<T>({.rows = cells,
+                 .depth = places.count * sources.count,
+                 .vectors = vectors.count,
+                 .a = source_.vector(0),
+                 .a_rows = source_cells_.data(),
+                 .a_steps = steps_.data() + places.first * sources.count,
+                 .b = filters_.data() + places.first * sources.count * kLanes<T>,
+                 .b_stride = filter_stride_,
+                 .c = target_.vector(vectors.first) + phase_offset,
+                 .c_rows = target_cells_.data(),
+                 .c_stride = target_.vector_stride(),
+                 .accumulate = accumulate,
+                 .lanewise = pass_.lanewise()});
   }
 
   void scatter_panel(Index target, Range vectors) {
@@ -172,6 +232,7 @@ class PassWorker {
   const PassArrays<T>& arrays_;
   const PhaseTaps& taps_;
   const Split chunks_;
+  const bool tapwise_;
   const int64_t per_vector_, filter_stride_;
   Window<T> source_, target_;
   FilterLayout<T> layout_;
@@ -214,17 +275,13 @@ void sum_share(const Pass& pass, const Share<T>& share) {
         }
       }
     }
-    for (int64_t v = 0; v < source_vectors; ++v) {
-      source.gather(pass.source_planes(share.arrays.source), share.group,
-                    share.sources.first + v * per_vector, v);
-    }
+    source.gather(pass.source_planes(share.arrays.source), share.group, share.sources.first,
+                  source_vectors);
     for (int64_t first = 0; first < target_vectors; first += kTileVectors) {
       const int64_t vectors = min<int64_t>(kTileVectors, target_vectors - first);
-      for (int64_t v = 0; v < vectors; ++v) {
-        target.gather(pass.target_planes(share.arrays.grad_target), share.group,
-                      target_index(first + v).channel, v);
-        bias_sums.add(first + v, target, v);
-      }
+      target.gather(pass.target_planes(share.arrays.grad_target), share.group,
+                    target_index(first).channel, vectors);
+      for (int64_t v = 0; v < vectors; ++v) bias_sums.add(first + v, target, v);
       multiply<T>({.rows = rows,
                    .depth = block.cells(),
                    .vectors = vectors,
@@ -253,23 +310,29 @@ void sum_share(const Pass& pass, const Share<T>& share) {
 
 template <class T>
 double Direct<T>::cycles(const Pass& pass) {
-  constexpr double kPerProduct = 0.55, kPerLoneProduct = 0.7, kPerMove = 3;
+  constexpr double kPerProduct = 0.55, kPerLoadBoundProduct = 0.68, kPerMove = 3;
   const Index per_vector = pass.per_vector<T>();
   const int64_t targets = divide_up(pass.targets, per_vector.channel);
-  const int64_t moves =
-      divide_up(pass.sources, per_vector.channel) * slots_per_cell(pass) + targets * pass.phases();
+  // Lanewise, each few source channels visit the target again.
+  const int64_t visits = pass.lanewise() ? divide_up(pass.sources, kMostLanewiseSources) : 1;
+  const int64_t source_slots = divide_up(pass.sources, per_vector.channel) * slots_per_cell(pass);
+  const int64_t moves = source_slots + targets * pass.phases() * visits;
+  // Every panel after the first reads the window again, at about a vector a cycle from L2.
+  const int64_t rereads = source_slots * ((targets - 1) / kTileVectors);
   const double products = static_cast<double>(targets) * pass.sources * pass.taps();
+  const double per_product = targets == 1 || pass.lanewise() ? kPerLoadBoundProduct : kPerProduct;
+  const double per_cell =
+      products * per_product * min(tapwise_cost(pass), 1.0) + moves * kPerMove + rereads;
   const double cells = static_cast<double>(divide_up(pass.images, per_vector.image)) * pass.cells();
-  return divide_up(pass.groups, per_vector.group) *
-         (cells * (products * (targets > 1 ? kPerProduct : kPerLoneProduct) + moves * kPerMove) +
-          products * kPerMove);
+  return divide_up(pass.groups, per_vector.group) * (cells * per_cell + products * kPerMove);
 }
 
 template <class T>
 void Direct<T>::run(const Pass& pass, const PassArrays<T>& arrays) {
   const Index per_vector = pass.per_vector<T>();
   const PhaseTaps taps(pass);
-  const int64_t deepest = kProductDepth / taps.most();
+  const bool tapwise = tapwise_cost(pass) < 1;
+  const int64_t deepest = tapwise ? kTapwiseSources : kProductDepth / taps.most();
   const Split chunks(pass.sources, pass.lanewise() ? min(deepest, kMostLanewiseSources) : deepest,
                      per_vector.channel);
   const int64_t panel = kTileVectors * per_vector.channel;
@@ -292,7 +355,7 @@ void Direct<T>::run(const Pass& pass, const PassArrays<T>& arrays) {
   const int64_t items = blocks.count() * groups * targets.count;
   parallel_for(items, cost / static_cast<double>(items), [&](int64_t begin, int64_t end) {
     const FlushDenormals flush;
-    PassWorker<T> worker(pass, arrays, taps, chunks, blocks[0], kept_vectors);
+    PassWorker<T> worker(pass, arrays, taps, chunks, tapwise, blocks[0], kept_vectors);
     for (int64_t item = begin; item < end; ++item) {
       const int64_t place = item / targets.count;
       worker.compute(blocks[place / groups], place % groups * per_vector.group,

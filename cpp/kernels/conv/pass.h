@@ -8,6 +8,13 @@
 
 namespace emery::EMERY_ISA::conv {
 
+struct Range {
+  int64_t first, count;
+
+  int64_t end() const { return first + count; }
+  bool operator==(const Range&) const = default;
+};
+
 // One spatial axis. The target is made of cells of `spread` positions, which are the cell's phases.
 // Each tap feeds one phase, from source position cell * stride + offset(tap). Only the input
 // gradient of a strided convolution has more than one phase; that is how it multiplies no zeros.
@@ -24,6 +31,13 @@ struct Axis {
   int64_t phase(int64_t tap) const { return offset(tap) * spread - (tap * dilation - padding); }
   // The source positions from a cell's first tap to its last.
   int64_t reach() const { return offset(taps - 1) - offset(0) + 1; }
+  // Those of `cells` whose tap reads the source rather than padding, counted from their first.
+  Range unpadded(Range cells, int64_t tap) const {
+    const int64_t start = cells.first * stride + offset(tap);
+    const int64_t first = divide_up(max<int64_t>(-start, 0), stride);
+    const int64_t end = min(divide_up(max<int64_t>(source - start, 0), stride), cells.count);
+    return {first, max<int64_t>(end - first, 0)};
+  }
 };
 
 // An axis on which cell i covers `width` adjacent positions from i * stride - padding.
@@ -43,6 +57,14 @@ struct Index {
 
 // The index that runs along the lanes of a vector. It is the channel, unless a group has too few.
 using LaneIndex = int64_t Index::*;
+
+// How many images, groups and channels one vector holds.
+template <class T>
+Index vector_extent(LaneIndex lane_index) {
+  Index extent{1, 1, 1};
+  extent.*lane_index = kLanes<T>;
+  return extent;
+}
 
 // Up to kLanes planes, one for each lane.
 template <class T>
@@ -80,12 +102,9 @@ struct Pass {
   bool lanewise() const { return lane_index != &Index::channel; }
   int64_t filter_source_stride() const { return backward ? targets * taps() : taps(); }
 
-  // How many images, groups and channels one vector holds.
   template <class T>
   Index per_vector() const {
-    Index count{1, 1, 1};
-    count.*lane_index = kLanes<T>;
-    return count;
+    return vector_extent<T>(lane_index);
   }
 
   template <class T>

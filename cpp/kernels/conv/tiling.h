@@ -118,7 +118,7 @@ class SourcePoints {
     window_.move_to(block);
     const Planes<const T> planes = tiling_.pass.source_planes(source);
     for (int64_t v = 0; v * kLanes<T> < channels.count; ++v) {
-      window_.gather(planes, group, channels.first + v * kLanes<T>, 0);
+      window_.gather(planes, group, channels.first + v * kLanes<T>, 1);
       tiling_.transforms.from_input(tiling_.tiles(block), window_.tiles(),
                                     layout_.tiles(points_.data(), v, adjacent()));
     }

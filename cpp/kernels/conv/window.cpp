@@ -1,14 +1,6 @@
 #include "kernels/conv/window.h"
 
 namespace emery::EMERY_ISA::conv {
-namespace {
-
-template <class T>
-int64_t images_per_vector(const Planes<T>& planes) {
-  return planes.lane_index == &Index::image ? kLanes<T> : 1;
-}
-
-}  // namespace
 
 AxisLayout::AxisLayout(const Axis& axis, int64_t cells)
     : axis_(axis), tap_slots_(axis.taps), cell_step_(min(axis.stride, axis.reach())) {
@@ -26,13 +18,13 @@ void AxisLayout::resize(int64_t cells) {
 
 void AxisLayout::locate(Range cells, int64_t* positions) const {
   for (int64_t slot = 0; slot < size_; ++slot) positions[slot] = -1;
-  const int64_t step = cell_step_, stride = axis_.stride, size = axis_.source;
   for (int64_t tap = 0; tap < axis_.taps; ++tap) {
-    int64_t* slot = positions + tap_slots_[tap];
-    int64_t position = cells.first * stride + axis_.offset(tap);
-    for (int64_t cell = 0; cell < cells.count && position < size; ++cell, position += stride) {
-      slot[cell * step] = position;
-    }
+    const Range inside = axis_.unpadded(cells, tap);
+    const int64_t step = cell_step_, stride = axis_.stride;
+    const int64_t start = cells.first * stride + axis_.offset(tap);
+    int64_t* slots = positions + tap_slots_[tap];
+    for (int64_t cell = inside.first; cell < inside.end(); ++cell)
+      slots[cell * step] = start + cell * stride;
   }
 }
 
@@ -81,35 +73,46 @@ void Window<T>::plan() {
   }
   // Gathering never writes the padding, so it stays zero until the next plan.
   if (access_ != Access::write && filled < image_slots()) {
-    __builtin_memset(buffer_.data(), 0, vectors_ * vector_stride_ * sizeof(T));
+    for (int64_t index = 0; index < vectors_; ++index) clear(index);
   }
 }
 
 template <class T>
-void Window<T>::list_cells(int64_t* offsets) const {
-  const int64_t columns = block_.columns.count, step = columns_.cell_step() * kLanes<T>;
-  for (int64_t image = 0; image < block_.images.count; ++image) {
-    for (int64_t y = 0; y < block_.rows.count; ++y) {
-      const int64_t row = (image * rows_.size() + y * rows_.cell_step()) * row_stride();
-      for (int64_t x = 0; x < columns; ++x) *offsets++ = row + x * step;
+void Window<T>::list_cells(Range rows, Range columns, int64_t* offsets) const {
+  const int64_t across = columns_.cell_step() * kLanes<T>, down = rows_.cell_step() * row_stride();
+  const int64_t images = block_.images.count, image_stride = image_slots() * kLanes<T>;
+  for (int64_t image = 0; image < images; ++image) {
+    for (int64_t y = rows.first; y < rows.end(); ++y) {
+      for (int64_t x = columns.first; x < columns.end(); ++x) {
+        *offsets++ = image * image_stride + y * down + x * across;
+      }
     }
   }
 }
 
 template <class T>
+void Window<T>::clear(int64_t index) const {
+  __builtin_memset(vector(index), 0, block_.images.count * image_slots() * sizeof(Vec<T>));
+}
+
+template <class T>
 void Window<T>::gather(const Planes<const T>& planes, int64_t group, int64_t channel,
-                       int64_t index) const {
+                       int64_t vectors) const {
+  const Index step = vector_extent<T>(planes.lane_index);
   for (int64_t i = 0; i < block_.images.count; ++i) {
-    const Index first{(block_.images.first + i) * images_per_vector(planes), group, channel};
-    interleaver_.gather(planes.bundle(first), vector(index) + i * image_slots() * kLanes<T>);
+    Index first{(block_.images.first + i) * step.image, group, channel};
+    for (int64_t v = 0; v < vectors; ++v, first.channel += step.channel) {
+      interleaver_.gather(planes.bundle(first), vector(v) + i * image_slots() * kLanes<T>);
+    }
   }
 }
 
 template <class T>
 void Window<T>::scatter(int64_t index, const Planes<T>& planes, int64_t group, int64_t channel,
                         Vec<T> bias) const {
+  const Index step = vector_extent<T>(planes.lane_index);
   for (int64_t i = 0; i < block_.images.count; ++i) {
-    const Index first{(block_.images.first + i) * images_per_vector(planes), group, channel};
+    const Index first{(block_.images.first + i) * step.image, group, channel};
     interleaver_.scatter(vector(index) + i * image_slots() * kLanes<T>, planes.bundle(first), bias);
   }
 }

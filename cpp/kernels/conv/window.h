@@ -48,13 +48,18 @@ class Window {
   int64_t tap_offset(int64_t row, int64_t column) const {
     return rows_.tap_slot(row) * row_stride() + columns_.tap_slot(column) * kLanes<T>;
   }
-  // Writes the offset of each of the block's cells.
-  void list_cells(int64_t* offsets) const;
+  // Writes the offset of each of the block's cells, or of those in some of its rows and columns.
+  void list_cells(int64_t* offsets) const {
+    list_cells({0, block_.rows.count}, {0, block_.columns.count}, offsets);
+  }
+  void list_cells(Range rows, Range columns, int64_t* offsets) const;
 
-  // Copies between vector `index` and the bundle at (`group`, `channel`) of the block's images.
-  void gather(const Planes<const T>& planes, int64_t group, int64_t channel, int64_t index) const;
+  // Copies the bundles from (`group`, `channel`) on, of the block's images, to the first `vectors`.
+  void gather(const Planes<const T>& planes, int64_t group, int64_t channel, int64_t vectors) const;
+  // Copies vector `index` to one bundle of each image.
   void scatter(int64_t index, const Planes<T>& planes, int64_t group, int64_t channel,
                Vec<T> bias) const;
+  void clear(int64_t index) const;
   // The sum of everything gathered into vector `index`.
   Vec<T> sum(int64_t index) const;
 

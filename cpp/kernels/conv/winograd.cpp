@@ -32,11 +32,17 @@ int64_t tiles_that_fit(const Tiling<T>& tiling, int64_t sources, int64_t least) 
 // The cycles for some tiles of some target vectors, which belong to `groups` groups.
 template <class T>
 double estimate(const Tiling<T>& tiling, int64_t tiles, int64_t groups, int64_t target_vectors) {
-  constexpr double kPerProduct = 0.58, kPerTilePoint = 4.5, kPerFilterPoint = 3.5;
+  constexpr double kPerProduct = 0.58, kPerTilePoint = 3.2, kPerMove = 3, kPerFilterPoint = 3.5;
   const double filters = static_cast<double>(target_vectors) * tiling.pass.sources;
-  const int64_t vectors = groups * divide_up(tiling.pass.sources, kLanes<T>) + target_vectors;
-  const double per_tile = filters * kPerProduct + vectors * kPerTilePoint;
-  return (tiles * per_tile + filters * kPerFilterPoint) * tiling.points();
+  const int64_t source_vectors = groups * divide_up(tiling.pass.sources, kLanes<T>);
+  const int64_t moves =
+      (source_vectors * tiling.rows.source.stride * tiling.columns.source.stride +
+       target_vectors * tiling.rows.target.stride * tiling.columns.target.stride) /
+      tiling.tiles_per_cell();
+  const double per_point =
+      filters * kPerProduct + (source_vectors + target_vectors) * kPerTilePoint;
+  return (tiles * per_point + filters * kPerFilterPoint) * tiling.points() +
+         tiles * moves * kPerMove;
 }
 
 // The target channels of all groups, in panels as wide as a product.
@@ -189,7 +195,7 @@ void sum_share(const Tiling<T>& tiling, const Share<T>& share) {
       const int64_t vectors = min<int64_t>(kTileVectors, target_vectors - first);
       for (int64_t v = 0; v < vectors; ++v) {
         target.gather(tiling.pass.target_planes(share.arrays.grad_target), share.group,
-                      target_index(first + v).channel, 0);
+                      target_index(first + v).channel, 1);
         bias_sums.add(first + v, target, 0);
         tiling.transforms.from_output(tiling.tiles(block), target.tiles(),
                                       layout.tiles(points.data(), v, source.adjacent()));
