@@ -67,7 +67,32 @@ class Blocks {
             columns_[place % columns_.count]};
   }
 
+  // Part `index` of the blocks cut into `parts`, at most count(), of about equally many cells.
+  Range part(int64_t parts, int64_t index) const {
+    const int64_t cells = images_.total * rows_.total * columns_.total;
+    if ((*this)[0].cells() > cells / parts) return even_part(count(), parts, index);
+    const Range wanted = even_part(cells, parts, index);
+    const int64_t first = first_from(wanted.first);
+    return {first, first_from(wanted.end()) - first};
+  }
+
  private:
+  // The first block that has at least this many cells before it.
+  int64_t first_from(int64_t cell) const {
+    int64_t low = 0, high = count();
+    while (low < high) {
+      const int64_t middle = (low + high) / 2;
+      const auto [images, rows, columns] = (*this)[middle];
+      const int64_t area = rows.first * columns_.total + rows.count * columns.first;
+      if (area * images_.total + images.first * rows.count * columns.count < cell) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
   Blocks(const Grid& grid, int64_t cells)
       : columns_(grid.columns, cells / min(grid.rows, grid.least_rows)),
         rows_(grid.rows, cells / columns_.size),

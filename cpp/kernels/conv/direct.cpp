@@ -310,7 +310,6 @@ void sum_share(const Pass& pass, const Share<T>& share) {
 
 template <class T>
 double Direct<T>::cycles(const Pass& pass) {
-  constexpr double kPerProduct = 0.55, kPerLoadBoundProduct = 0.68, kPerMove = 3;
   const Index per_vector = pass.per_vector<T>();
   const int64_t targets = divide_up(pass.targets, per_vector.channel);
   // Lanewise, each few source channels visit the target again.
@@ -320,11 +319,11 @@ double Direct<T>::cycles(const Pass& pass) {
   // Every panel after the first reads the window again, at about a vector a cycle from L2.
   const int64_t rereads = source_slots * ((targets - 1) / kTileVectors);
   const double products = static_cast<double>(targets) * pass.sources * pass.taps();
-  const double per_product = targets == 1 || pass.lanewise() ? kPerLoadBoundProduct : kPerProduct;
-  const double per_cell =
-      products * per_product * min(tapwise_cost(pass), 1.0) + moves * kPerMove + rereads;
+  const double per_product =
+      product_cycles(targets, pass.lanewise()) * min(tapwise_cost(pass), 1.0);
+  const double per_cell = products * per_product + moves * kMoveCycles + rereads;
   const double cells = static_cast<double>(divide_up(pass.images, per_vector.image)) * pass.cells();
-  return divide_up(pass.groups, per_vector.group) * (cells * per_cell + products * kPerMove);
+  return divide_up(pass.groups, per_vector.group) * (cells * per_cell + products * kMoveCycles);
 }
 
 template <class T>

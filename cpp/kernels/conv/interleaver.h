@@ -5,6 +5,9 @@
 
 namespace emery::EMERY_ISA::conv {
 
+// Rough cycles to gather or scatter one vector.
+inline constexpr double kMoveCycles = 3;
+
 // Moves chosen positions of a bundle's planes to and from a buffer of vectors, one lane a plane.
 // The plan is made once and serves every bundle: it groups positions into runs that one transpose
 // moves, whatever rows they lie in, so narrow images cost no more than wide ones.
@@ -16,20 +19,28 @@ class Interleaver {
 
   void clear() { count_ = 0; }
 
-  // Pairs a position, later than all before it, with the vector at element `slot` of the buffer.
-  void add(int64_t position, int64_t slot) {
-    Run* run = runs_.data() + count_;
-    if (count_ > 0 && position - run[-1].first < kLanes<T> &&
-        (gaps_ || position == run[-1].first + run[-1].length)) {
-      --run;
-    } else {
-      ++count_;
-      run->first = position;
-      run->length = run->used = 0;
+  // Pairs `count` adjacent positions, later than all before them, with adjacent vectors from
+  // element `slot` of the buffer on.
+  void add(int64_t position, int64_t slot, int64_t count = 1) {
+    for (const int64_t end = position + count; position < end;) {
+      Run* run = runs_.data() + count_;
+      if (count_ > 0 && position - run[-1].first < kLanes<T> &&
+          (gaps_ || position == run[-1].first + run[-1].length)) {
+        --run;
+        while (run->first + run->length < position) run->slots[run->length++] = -1;
+      } else {
+        ++count_;
+        run->first = position;
+        run->length = run->used = 0;
+      }
+      const int taken = static_cast<int>(min<int64_t>(end - position, kLanes<T> - run->length));
+      int64_t* slots = run->slots + run->length;
+      for (int i = 0; i < kLanes<T> && i < taken; ++i) slots[i] = slot + i * kLanes<T>;
+      run->length += taken;
+      run->used += taken;
+      position += taken;
+      slot += taken * kLanes<T>;
     }
-    while (run->first + run->length < position) run->slots[run->length++] = -1;
-    run->slots[run->length++] = slot;
-    ++run->used;
   }
 
   // Lanes that have no plane become zero.

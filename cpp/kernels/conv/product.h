@@ -31,6 +31,11 @@ struct Product {
 template <class T>
 void multiply(const Product<T>& product);
 
+// Rough cycles for one multiply-add of vectors. Loads limit a tile that shares fewer of them.
+constexpr double product_cycles(int64_t vectors, bool lanewise = false) {
+  return vectors == 1 || lanewise ? 0.68 : 0.55;
+}
+
 // The offset of a channel in an A whose vectors each hold kLanes channels, or one if `lanewise`.
 template <class T>
 int64_t channel_offset(int64_t channel, int64_t vector_stride, bool lanewise) {

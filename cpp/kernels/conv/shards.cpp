@@ -72,7 +72,7 @@ void sum_shards(const Pass& pass, const GradientArrays<T>& arrays, const Grid& g
     for (int64_t item = begin; item < end; ++item) {
       const int64_t shard = item / shares(), part = item % shares() / groups;
       Share<T> share{.batch = blocks,
-                     .blocks = even_part(blocks.count(), shards, shard),
+                     .blocks = blocks.part(shards, shard),
                      .group = item % groups * per_vector.group,
                      .sources = sources[part % sources.count],
                      .targets = targets[part / sources.count],

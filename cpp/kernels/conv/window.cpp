@@ -58,17 +58,27 @@ bool Window<T>::move_to(const Block& block) {
 template <class T>
 void Window<T>::plan() {
   const int64_t height = rows_.size(), width = columns_.size();
-  const Scratch<int64_t> positions(height + width);
-  int64_t *rows = positions.data(), *columns = rows + height, filled = 0;
-  rows_.locate(block_.rows, rows);
-  columns_.locate(block_.columns, columns);
+  const Scratch<int64_t> rows(height), columns(width);
+  rows_.locate(block_.rows, rows.data());
+  columns_.locate(block_.columns, columns.data());
+
+  // The stretches of slots in a row whose positions are adjacent too.
+  const Scratch<Range> stretches(width);
+  int64_t count = 0;
+  for (int64_t x = 0; x < width; ++x) {
+    if (columns[x] < 0) continue;
+    const int64_t first = x;
+    while (x + 1 < width && columns[x + 1] == columns[x] + 1) ++x;
+    stretches[count++] = {first, x + 1 - first};
+  }
+
   interleaver_.clear();
+  int64_t filled = 0;
   for (int64_t y = 0; y < height; ++y) {
-    if (rows[y] < 0) continue;
-    for (int64_t x = 0; x < width; ++x) {
-      if (columns[x] < 0) continue;
-      interleaver_.add(rows[y] * row_length_ + columns[x], (y * width + x) * kLanes<T>);
-      ++filled;
+    for (int64_t i = 0; i < count && rows[y] >= 0; ++i) {
+      const auto [x, length] = stretches[i];
+      interleaver_.add(rows[y] * row_length_ + columns[x], (y * width + x) * kLanes<T>, length);
+      filled += length;
     }
   }
   // Gathering never writes the padding, so it stays zero until the next plan.

@@ -32,7 +32,9 @@ int64_t tiles_that_fit(const Tiling<T>& tiling, int64_t sources, int64_t least) 
 // The cycles for some tiles of some target vectors, which belong to `groups` groups.
 template <class T>
 double estimate(const Tiling<T>& tiling, int64_t tiles, int64_t groups, int64_t target_vectors) {
-  constexpr double kPerProduct = 0.58, kPerTilePoint = 3.2, kPerMove = 3, kPerFilterPoint = 3.5;
+  constexpr double kPerTilePoint = 3.2, kPerFilterPoint = 3.5;
+  // Its products are shallower than the direct method's.
+  const double per_product = 1.05 * product_cycles(divide_up(tiling.pass.targets, kLanes<T>));
   const double filters = static_cast<double>(target_vectors) * tiling.pass.sources;
   const int64_t source_vectors = groups * divide_up(tiling.pass.sources, kLanes<T>);
   const int64_t moves =
@@ -40,9 +42,9 @@ double estimate(const Tiling<T>& tiling, int64_t tiles, int64_t groups, int64_t 
        target_vectors * tiling.rows.target.stride * tiling.columns.target.stride) /
       tiling.tiles_per_cell();
   const double per_point =
-      filters * kPerProduct + (source_vectors + target_vectors) * kPerTilePoint;
+      filters * per_product + (source_vectors + target_vectors) * kPerTilePoint;
   return (tiles * per_point + filters * kPerFilterPoint) * tiling.points() +
-         tiles * moves * kPerMove;
+         tiles * moves * kMoveCycles;
 }
 
 // The target channels of all groups, in panels as wide as a product.
@@ -259,7 +261,7 @@ void Winograd<T>::run(const Pass& pass, const PassArrays<T>& arrays) {
     const FlushDenormals flush;
     PassWorker<T> worker(tiling, arrays, blocks);
     for (int64_t item = begin; item < end; ++item) {
-      worker.compute(even_part(blocks.count(), block_ranges, item % block_ranges),
+      worker.compute(blocks.part(block_ranges, item % block_ranges),
                      even_part(panels, panel_ranges, item / block_ranges));
     }
   });
