@@ -68,15 +68,15 @@ bool settle(const int32_t* rivals, const T* squares, int64_t count, const Distan
 template <class T>
 int64_t filter_by_centre(Points<T> points, Points<T> centres, const T* drifts, Nearest<T> known,
                          int32_t* unproven) {
-  // One distance on its own costs about this many in a register tile.
-  constexpr int64_t kLoneCost = 3;
+  // The costs of one distance on its own and of packing a point, in distances within a tile.
+  constexpr int64_t kLoneCost = 3, kPackingCost = 8;
   constexpr int kRivalsAtOnce = 4;
   const Scratch<int32_t> open(points.count), contested(points.count), rivals(centres.count);
   for (int64_t i = 0; i < points.count; ++i) {
     known.upper[i] = (known.upper[i] + drifts[known.labels[i]]) * kRoundUp<T>;
     open[i] = widen(known.lower + i * known.width, drifts, known.width, known.upper[i]);
   }
-  const int32_t few = static_cast<int32_t>(centres.count / kLoneCost);
+  const int32_t few = static_cast<int32_t>((centres.count + kPackingCost) / kLoneCost);
   int64_t found = list_where(points.count, unproven, [&](int64_t i) { return open[i] > few; });
   const int64_t contests = list_where(points.count, contested.data(),
                                       [&](int64_t i) { return open[i] > 0 && open[i] <= few; });

@@ -11,11 +11,12 @@ constexpr double kHorizonRadii = 3;
 // With fewer points than this to a cluster, distances between centres cost more than they save.
 constexpr int64_t kLeastPointsToSurvey = 32;
 
-// A bound for each centre pays when points are long. It never takes more memory than they do.
+// A bound for each centre pays when a point's search costs well over their upkeep. They are never
+// given more memory than the points have.
 int64_t count_lower_bounds(int64_t features, int64_t clusters) {
-  constexpr int64_t kLeastFeatures = 64, kLeastClusters = 4;
+  constexpr double kLeastSearchCycles = 250;
   const int64_t padded = round_up(clusters, kBoundsMultiple);
-  return features >= std::max(padded, kLeastFeatures) && clusters >= kLeastClusters ? padded : 1;
+  return features >= padded && point_cycles(features, clusters) >= kLeastSearchCycles ? padded : 1;
 }
 
 }  // namespace
