@@ -19,23 +19,24 @@ constexpr int64_t kShardCells = 512;
 constexpr int64_t kMostTargetVectors = 32;
 // Lanewise, each source channel takes a whole vector of the window.
 constexpr int64_t kMostLanewiseSources = 8;
-
 // A product for one tap has only source channels for its depth.
 constexpr int64_t kTapwiseSources = 64;
 // The most that a window may take with its padding, which need not fit in cache.
 constexpr int64_t kPaddedBytes = 4 << 20;
 
-// The window slots that one more cell adds.
-int64_t slots_per_cell(const Pass& pass) {
-  return min(pass.rows.stride, pass.rows.reach()) * min(pass.columns.stride, pass.columns.reach());
+// The window slots that one more cell adds: with a huge stride and dilation, too many to count.
+double slots_per_cell(const Pass& pass) {
+  const auto step = [](const Axis& a) { return static_cast<double>(min(a.stride, a.reach())); };
+  return step(pass.rows) * step(pass.columns);
 }
 
 // The share of a pass's products whose source is not padding.
 double unpadded_share(const Pass& pass) {
   const auto share = [](const Axis& axis) {
     int64_t count = 0;
-    for (int64_t tap = 0; tap < axis.taps; ++tap)
+    for (int64_t tap = 0; tap < axis.taps; ++tap) {
       count += axis.unpadded({0, axis.cells()}, tap).count;
+    }
     return static_cast<double>(count) / static_cast<double>(axis.taps * axis.cells());
   };
   return share(pass.rows) * share(pass.columns);
@@ -53,18 +54,21 @@ double tapwise_cost(const Pass& pass) {
 // For blocks whose windows hold this many vectors of channels.
 template <class T>
 Grid make_grid(const Pass& pass, int64_t source_vectors, int64_t target_vectors) {
-  const int64_t vectors = source_vectors * slots_per_cell(pass) + target_vectors * pass.phases();
-  const int64_t fitting = max<int64_t>(kBlockBytes / kVectorBytes / vectors, 3 * kTileRows);
-  // Beside each image of a block lies its padding, a filter's reach or a copy for each tap.
+  const double cell_bytes =
+      (source_vectors * slots_per_cell(pass) + target_vectors * pass.phases()) * kVectorBytes;
+  const double wanted =
+      min<double>(max<double>(kBlockBytes / cell_bytes, 3 * kTileRows), kMostCells);
+  // Around a small image lies its padding: a filter's reach, or a copy for each tap.
   const auto padded = [](const Axis& a) {
-    return min(divide_up(a.reach(), a.cells()) + 1, a.taps);
+    return min(divide_up(a.reach(), a.cells() * a.stride) + 1, a.taps);
   };
-  const int64_t allowed =
-      kPaddedBytes / kVectorBytes / (vectors * padded(pass.rows) * padded(pass.columns));
+  const double allowed = kPaddedBytes / cell_bytes;
+  const double allowed_images = allowed / padded(pass.rows) / padded(pass.columns) / pass.cells();
+  const double cells = min(min(wanted, allowed), max(allowed_images, 1.0) * pass.cells());
   return {.images = divide_up(pass.images, pass.per_vector<T>().image),
           .rows = pass.rows.cells(),
           .columns = pass.columns.cells(),
-          .most_cells = min(min(fitting, max(allowed, pass.cells())), kMostCells),
+          .most_cells = max<int64_t>(static_cast<int64_t>(cells), 1),
           // A lower band would share more rows with its neighbours than it has of its own.
           .least_rows = min<int64_t>(divide_up(pass.rows.reach(), pass.rows.stride), 8),
           .overhead = kTileRows};
@@ -314,10 +318,10 @@ double Direct<T>::cycles(const Pass& pass) {
   const int64_t targets = divide_up(pass.targets, per_vector.channel);
   // Lanewise, each few source channels visit the target again.
   const int64_t visits = pass.lanewise() ? divide_up(pass.sources, kMostLanewiseSources) : 1;
-  const int64_t source_slots = divide_up(pass.sources, per_vector.channel) * slots_per_cell(pass);
-  const int64_t moves = source_slots + targets * pass.phases() * visits;
+  const double source_slots = divide_up(pass.sources, per_vector.channel) * slots_per_cell(pass);
+  const double moves = source_slots + targets * pass.phases() * visits;
   // Every panel after the first reads the window again, at about a vector a cycle from L2.
-  const int64_t rereads = source_slots * ((targets - 1) / kTileVectors);
+  const double rereads = source_slots * ((targets - 1) / kTileVectors);
   const double products = static_cast<double>(targets) * pass.sources * pass.taps();
   const double per_product =
       product_cycles(targets, pass.lanewise()) * min(tapwise_cost(pass), 1.0);
