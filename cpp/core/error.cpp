@@ -18,4 +18,6 @@ void fail(ErrorKind kind, std::initializer_list<Text> message) {
   throw Error(kind, text);
 }
 
+void fail_in_kernel(ErrorKind kind, const char* message) { throw Error(kind, message); }
+
 }  // namespace emery

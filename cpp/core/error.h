@@ -46,6 +46,9 @@ class Text {
 
 [[noreturn, gnu::cold]] void fail(ErrorKind kind, std::initializer_list<Text> message);
 
+// For kernels, which must not instantiate Text: see kernels/dispatch.h.
+[[noreturn, gnu::cold]] void fail_in_kernel(ErrorKind kind, const char* message);
+
 }  // namespace emery
 
 #define EMERY_FAIL(kind, ...) ::emery::fail(::emery::ErrorKind::kind, {__VA_ARGS__})

@@ -1,0 +1,34 @@
+#include "ops/reduction.h"
+
+#include "bindings/module.h"
+#include "bindings/op.h"
+
+namespace emery {
+namespace {
+
+template <Extreme Which>
+void def_extreme(const std::string& name) {
+  def("a" + name + "(input, dim=None, keepdim=False)", kBoth,
+      [](const Tensor& input, const Dims& dims, bool keepdim) { return extreme(Which, input, dims, keepdim); });
+  def("arg" + name + "(input, dim=None, keepdim=False)", kBoth, [](const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+    return locate_extreme(Which, input.alias(), dim, keepdim).second;
+  });
+  def("locate_" + name + "(input, dim, keepdim)", kInternal,
+      [](const Tensor& input, int64_t dim, bool keepdim) { return locate_extreme(Which, input, dim, keepdim); });
+}
+
+const Bindings bindings([](py::module_&) {
+  def("sum(input, dim=None, keepdim=False, *, dtype=None)", kBoth, sum);
+  def("mean(input, dim=None, keepdim=False, *, dtype=None)", kBoth, mean);
+  def("prod(input, dim=None, keepdim=False, *, dtype=None)", kBoth, prod);
+  def("logsumexp(input, dim, keepdim=False)", kBoth, logsumexp);
+  def("any(input, dim=None, keepdim=False)", kBoth, any);
+  def("all(input, dim=None, keepdim=False)", kBoth, all);
+  def("variance(input, dim=None, correction=1, keepdim=False)", kInternal, variance);
+  def("euclidean_norm(input, dim=None, keepdim=False)", kInternal, euclidean_norm);
+  def_extreme<Extreme::kLargest>("max");
+  def_extreme<Extreme::kSmallest>("min");
+});
+
+}  // namespace
+}  // namespace emery

@@ -1,0 +1,81 @@
+#include "ops/views.h"
+
+#include "bindings/module.h"
+#include "bindings/op.h"
+#include "core/integer.h"
+#include "ops/join.h"
+
+namespace emery {
+namespace {
+
+using Self = const Tensor&;
+
+Tensor reverse_axes(Self input) {
+  Dims order;
+  for (int d = input.ndim() - 1; d >= 0; --d) order.push_back(d);
+  return permute(input, order);
+}
+
+int64_t size_to_split(const char* op, Self input, int64_t dim) {
+  EMERY_CHECK(input.ndim() > 0, op, ": the tensor has no dimensions");
+  return input.size(wrap_dim(op, dim, input.ndim()));
+}
+
+TensorVector split_evenly(Self input, int64_t total, int64_t size, int64_t dim) {
+  PoolVector<int64_t> sizes(total / size, size);
+  if (total % size != 0 || total == 0) sizes.push_back(total % size);
+  return split(input, sizes, dim);
+}
+
+TensorVector split_by(Self input, py::handle size_or_sizes, int64_t dim) {
+  const int64_t total = size_to_split("split", input, dim);
+  if (int64_t size; load(size_or_sizes.ptr(), size)) {
+    EMERY_CHECK(size > 0 || (size == 0 && total == 0), "split: the size must be positive, but is ", size);
+    return split_evenly(input, total, std::max<int64_t>(size, 1), dim);
+  }
+  PoolVector<int64_t> sizes;
+  EMERY_CHECK_AS(Type, load(size_or_sizes.ptr(), sizes), "split: the size must be an int or a sequence of ints");
+  return split(input, sizes, dim);
+}
+
+TensorVector chunk(Self input, int64_t chunks, int64_t dim) {
+  const int64_t total = size_to_split("chunk", input, dim);
+  EMERY_CHECK(chunks > 0, "chunk: the number of chunks must be positive, but is ", chunks);
+  if (total == 0) return split(input, PoolVector<int64_t>(chunks, 0), dim);
+  return split_evenly(input, total, divide_up(total, std::min(chunks, total)), dim);
+}
+
+const Bindings bindings([](py::module_&) {
+  def("view(self, *size)", kMethod, view);
+  def("view_as(self, other)", kMethod, [](Self self, Self other) { return view(self, other.shape()); });
+  def("reshape(input, *shape)", kBoth, reshape);
+  def("reshape_as(self, other)", kMethod, [](Self self, Self other) { return reshape(self, other.shape()); });
+  def("flatten(input, start_dim=0, end_dim=-1)", kBoth, flatten);
+  def("squeeze(input, *dim=None)", kBoth, squeeze);
+  def("unsqueeze(input, dim)", kBoth, unsqueeze);
+  def("permute(input, *dims)", kBoth, permute);
+  def("transpose(input, dim0, dim1)", kBoth, transpose);
+  def("t(input)", kBoth, [](Self input) {
+    EMERY_CHECK(input.ndim() <= 2, "t: needs at most 2 dimensions, but the shape is ", input.shape());
+    return reverse_axes(input);
+  });
+  property("T(self)", reverse_axes);
+  property("mT(self)", [](Self self) { return transpose(self); });
+  def("expand(self, *size)", kMethod, expand);
+  def("expand_as(self, other)", kMethod, [](Self self, Self other) { return expand(self, other.shape()); });
+  def("broadcast_to(input, *size)", kBoth, expand);
+  def("narrow(input, dim, start, length)", kBoth, narrow);
+  def("select(input, dim, index)", kBoth, [](Self input, int64_t dim, int64_t index) { return select(input, dim, index); });
+  def("diagonal(input, offset=0, dim1=0, dim2=1)", kBoth, diagonal);
+  def("split(tensor, split_size_or_sections, dim=0)", kFunction, split_by);
+  def("split(self, split_size, dim=0)", kMethod, split_by);
+  def("chunk(input, chunks, dim=0)", kBoth, chunk);
+  def("unbind(input, dim=0)", kBoth, unbind);
+
+  for (const std::string name : {"cat", "concat", "concatenate"}) def(name + "(tensors, dim=0)", kFunction, cat);
+  def("stack(tensors, dim=0)", kFunction, stack);
+  def("flip(input, *dims)", kBoth, flip);
+});
+
+}  // namespace
+}  // namespace emery

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/dtype.h"
+#include "kernels/elementwise.h"
+
+namespace emery {
+
+// A matrix anywhere in memory. Strides count bytes.
+struct Block {
+  char* data;
+  int64_t row_stride, column_stride;
+};
+
+// Copies elements of one size between blocks that do not overlap.
+using MoveBlock = void (*)(const Block& target, const Block& source, int64_t rows, int64_t columns);
+
+struct CopyKernels {
+  MoveBlock (*mover)(int64_t item_size);
+  ElementLoop (*converter)(DType from, DType to);
+};
+
+}  // namespace emery

@@ -1,0 +1,59 @@
+#pragma once
+
+// Turns a generic lambda on scalars into an ElementKernel.
+
+#include <type_traits>
+#include <utility>
+
+#include "kernels/elementwise.h"
+
+namespace emery::EMERY_ISA {
+
+enum Domain { kReal = 1, kInteger = 2, kBoolean = 4, kNumber = kReal | kInteger, kAny = 7 };
+
+template <class F, class T, class... Args>
+consteval int arity() {
+  if constexpr (std::is_invocable_v<F, Args...>) {
+    return sizeof...(Args);
+  } else {
+    return arity<F, T, T, Args...>();
+  }
+}
+
+template <class F, class T, int... Input>
+[[gnu::flatten]] void element_loop(void* output, const void* const* inputs, int64_t count) {
+  const T* const from[] = {static_cast<const T*>(inputs[Input])...};
+  using Result = decltype(F{}(from[Input][0]...));
+  auto* to = static_cast<std::conditional_t<std::is_same_v<Result, bool>, uint8_t, T>*>(output);
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) to[i] = F{}(from[Input][i]...);
+}
+
+template <bool Exists, class F, class T>
+consteval ElementLoop loop_for() {
+  if constexpr (Exists) {
+    return []<int... Input>(std::integer_sequence<int, Input...>) {
+      return element_loop<F, T, Input...>;
+    }(std::make_integer_sequence<int, arity<F, T>()>{});
+  } else {
+    return nullptr;
+  }
+}
+
+template <int Types, class F>
+consteval ElementKernel kernel(const char* name, float cycles, F, bool gives_bool = false) {
+  return {name,
+          cycles,
+          gives_bool,
+          loop_for<(Types & kReal) != 0, F, float>(),
+          loop_for<(Types & kReal) != 0, F, double>(),
+          loop_for<(Types & kInteger) != 0, F, int64_t>(),
+          loop_for<(Types & kBoolean) != 0, F, uint8_t>()};
+}
+
+template <int Types, class F>
+consteval ElementKernel predicate(const char* name, F function) {
+  return kernel<Types>(name, 0.3f, function, true);
+}
+
+}  // namespace emery::EMERY_ISA

@@ -1,0 +1,240 @@
+#include "kernels/reduce.h"
+
+#include "kernels/math.h"
+
+namespace emery::EMERY_ISA {
+namespace {
+
+template <class T>
+using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+
+template <class T>
+Wide<T>* widened(Total* totals) {
+  return reinterpret_cast<Wide<T>*>(totals);
+}
+
+// A rule gives the neutral element, each element's term, and how two terms combine.
+struct Sum {
+  template <class T>
+  static constexpr T kNeutral = 0;
+  template <class T>
+  static T term(T x, T) {
+    return x;
+  }
+  template <class T>
+  static T combine(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<uint64_t>(a) + static_cast<uint64_t>(b);
+    } else {
+      return a + b;
+    }
+  }
+};
+
+struct Product : Sum {
+  template <class T>
+  static constexpr T kNeutral = 1;
+  template <class T>
+  static T combine(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
+    } else {
+      return a * b;
+    }
+  }
+};
+
+struct SquaredDeviations : Sum {
+  template <class T>
+  static T term(T x, T centre) {
+    return (x - centre) * (x - centre);
+  }
+};
+
+struct ShiftedExponentials : Sum {
+  template <class T>
+  static T term(T x, T centre) {
+    return math::exp(x - centre);
+  }
+};
+
+template <bool Largest>
+struct Extreme : Sum {
+  template <class T>
+  static constexpr T kNeutral =
+      std::is_integral_v<T> ? (Largest ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max())
+                            : (Largest ? -math::kInfinity<T> : math::kInfinity<T>);
+  // NaN beats everything but an earlier NaN.
+  template <class T>
+  static bool beats(T later, T earlier) {
+    return !(Largest ? later <= earlier : later >= earlier) & (earlier == earlier);
+  }
+  template <class T>
+  static T combine(T a, T b) {
+    return (Largest ? b > a : b < a) | (b != b) ? b : a;
+  }
+};
+
+// Folds `Width` running values into the first, pairwise.
+template <class Rule, int Width, class T>
+EMERY_INLINE T fold(T* lanes) {
+  if constexpr (Width == 1) {
+    return lanes[0];
+  } else {
+#pragma omp simd
+    for (int i = 0; i < Width / 2; ++i) lanes[i] = Rule::combine(lanes[i], lanes[i + Width / 2]);
+    return fold<Rule, Width / 2>(lanes);
+  }
+}
+
+// Takes `Width` elements a step, which hides the latency of combining. Returns how many it took.
+template <class Rule, int Width, class T>
+EMERY_INLINE int64_t take_steps(T* lanes, const T* x, int64_t count, T centre) {
+  int64_t done = 0;
+  for (; done + Width <= count; done += Width) {
+#pragma omp simd
+    for (int i = 0; i < Width; ++i) lanes[i] = Rule::combine(lanes[i], Rule::term(x[done + i], centre));
+  }
+  return done;
+}
+
+template <class Rule, class T>
+EMERY_INLINE T reduce_row(const T* x, int64_t count, T centre) {
+  constexpr int kNarrow = kLanes<T>, kWide = 4 * kNarrow;
+  T lanes[kWide];
+  for (T& lane : lanes) lane = Rule::template kNeutral<T>;
+  int64_t done = take_steps<Rule, kWide>(lanes, x, count, centre);
+  done += take_steps<Rule, kNarrow>(lanes, x + done, count - done, centre);
+  T total = fold<Rule, kWide>(lanes);
+  for (; done < count; ++done) total = Rule::combine(total, Rule::term(x[done], centre));
+  return total;
+}
+
+template <class Rule, class T>
+void start(Totals totals, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) widened<T>(totals.value)[i] = Rule::template kNeutral<T>;
+}
+
+template <class Rule, class T>
+[[gnu::flatten]] void along(Totals totals, const ReduceBlock& block) {
+  Wide<T>* value = widened<T>(totals.value);
+  for (int64_t i = 0; i < block.rows; ++i) {
+    const T* row = static_cast<const T*>(block.data) + i * block.row_stride;
+    const T centre = static_cast<T>(widened<T>(totals.extra)[i]);
+    value[i] = Rule::combine(value[i], Wide<T>{reduce_row<Rule>(row, block.columns, centre)});
+  }
+}
+
+// Reduces strips of `Width` columns in registers. With Ragged, one strip of fewer columns.
+template <class Rule, class T, int Width, bool Ragged = false>
+EMERY_INLINE int64_t reduce_strips(Totals totals, const ReduceBlock& block, int64_t first) {
+  for (; Ragged ? first < block.columns : first + Width <= block.columns; first += Width) {
+    const int width = Ragged ? static_cast<int>(block.columns - first) : Width;
+    T lanes[Width], centres[Width] = {};
+    for (T& lane : lanes) lane = Rule::template kNeutral<T>;
+    for (int j = 0; j < width; ++j) centres[j] = static_cast<T>(widened<T>(totals.extra)[first + j]);
+    const T* x = static_cast<const T*>(block.data) + first;
+    for (int64_t i = 0; i < block.rows; ++i, x += block.row_stride) {
+      T padded[Width];
+      if constexpr (Ragged) store(padded, load_first(x, width));
+      const T* row = Ragged ? padded : x;
+#pragma omp simd
+      for (int j = 0; j < Width; ++j) lanes[j] = Rule::combine(lanes[j], Rule::term(row[j], centres[j]));
+    }
+    Wide<T>* value = widened<T>(totals.value) + first;
+#pragma omp simd
+    for (int j = 0; j < width; ++j) value[j] = Rule::combine(value[j], Wide<T>{lanes[j]});
+  }
+  return first;
+}
+
+template <class Rule, class T>
+[[gnu::flatten]] void across(Totals totals, const ReduceBlock& block) {
+  int64_t done = reduce_strips<Rule, T, 4 * kLanes<T>>(totals, block, 0);
+  done = reduce_strips<Rule, T, kLanes<T>>(totals, block, done);
+  reduce_strips<Rule, T, kLanes<T>, true>(totals, block, done);
+}
+
+template <class Rule, class T>
+void merge(Totals totals, Totals later, int64_t count) {
+  Wide<T>* value = widened<T>(totals.value);
+  for (int64_t i = 0; i < count; ++i) value[i] = Rule::combine(value[i], widened<T>(later.value)[i]);
+}
+
+// The position of the first extreme. An index of 0 stands if nothing beats the neutral element.
+template <class Rule, class T>
+[[gnu::flatten]] void locate_along(Totals totals, const ReduceBlock& block) {
+  Wide<T>* value = widened<T>(totals.value);
+  for (int64_t i = 0; i < block.rows; ++i) {
+    const T* row = static_cast<const T*>(block.data) + i * block.row_stride;
+    const T best = reduce_row<Rule>(row, block.columns, T{});
+    if (!Rule::beats(Wide<T>{best}, value[i])) continue;
+    using Index = std::make_signed_t<math::Bits<T>>;
+    const Index columns = static_cast<Index>(block.columns);
+    Index first = columns;
+#pragma omp simd reduction(min : first)
+    for (Index j = 0; j < columns; ++j) {
+      first = min(first, (row[j] == best) | (row[j] != row[j]) ? j : columns);
+    }
+    value[i] = best;
+    totals.extra[i].whole = block.first_index + first;
+  }
+}
+
+template <class Rule, class T>
+void locate_across(Totals totals, const ReduceBlock& block) {
+  constexpr int kWidth = 8 * kLanes<T>;
+  for (int64_t first = 0; first < block.columns; first += kWidth) {
+    const int width = static_cast<int>(min<int64_t>(kWidth, block.columns - first));
+    T best[kWidth];
+    math::Bits<T> place[kWidth] = {};
+    for (T& lane : best) lane = Rule::template kNeutral<T>;
+    const T* x = static_cast<const T*>(block.data) + first;
+    for (math::Bits<T> i = 0; i < static_cast<math::Bits<T>>(block.rows); ++i, x += block.row_stride) {
+#pragma omp simd
+      for (int j = 0; j < width; ++j) {
+        const bool wins = Rule::beats(x[j], best[j]);
+        best[j] = wins ? x[j] : best[j];
+        place[j] = wins ? i : place[j];
+      }
+    }
+    Wide<T>* value = widened<T>(totals.value) + first;
+    int64_t* index = widened<int64_t>(totals.extra) + first;
+#pragma omp simd
+    for (int j = 0; j < width; ++j) {
+      const bool wins = Rule::beats(Wide<T>{best[j]}, value[j]);
+      value[j] = wins ? best[j] : value[j];
+      index[j] = wins ? block.first_index + static_cast<int64_t>(place[j]) : index[j];
+    }
+  }
+}
+
+template <class Rule, class T>
+void locate_merge(Totals totals, Totals later, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    if (!Rule::beats(widened<T>(later.value)[i], widened<T>(totals.value)[i])) continue;
+    totals.value[i] = later.value[i];
+    totals.extra[i] = later.extra[i];
+  }
+}
+
+template <class Rule, class T>
+constexpr ReduceLoops kLoops{start<Rule, T>, along<Rule, T>, across<Rule, T>, merge<Rule, T>};
+template <class Rule, class T>
+constexpr ReduceLoops kLocators{start<Rule, T>, locate_along<Rule, T>, locate_across<Rule, T>,
+                                locate_merge<Rule, T>};
+
+template <class Rule>
+constexpr ReduceKernel kReduction{0.25f, kLoops<Rule, float>, kLoops<Rule, double>, kLoops<Rule, int64_t>};
+template <class Rule>
+constexpr ReduceKernel kSearch{0.5f, kLocators<Rule, float>, kLocators<Rule, double>, kLocators<Rule, int64_t>};
+
+}  // namespace
+
+EMERY_EXPORT(ReduceKernels,
+             {kReduction<Sum>, kReduction<Product>, kReduction<Extreme<true>>,
+              kReduction<Extreme<false>>, kSearch<Extreme<true>>, kSearch<Extreme<false>>,
+              {0.3f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
+              {1.2f, kLoops<ShiftedExponentials, float>, kLoops<ShiftedExponentials, double>}})
+
+}  // namespace emery::EMERY_ISA

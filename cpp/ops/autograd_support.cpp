@@ -1,0 +1,71 @@
+#include "autograd/history.h"
+#include "autograd/support.h"
+#include "ops/creation.h"
+#include "ops/elementwise.h"
+#include "ops/reduction.h"
+#include "ops/strided/map.h"
+#include "ops/views.h"
+
+namespace emery::support {
+namespace {
+
+bool is_dense(const Tensor& tensor) {
+  return tensor.is_contiguous() || (extent(tensor.shape(), tensor.strides()) == tensor.numel() &&
+                                    !may_overlap_itself(tensor.shape(), tensor.strides()));
+}
+
+bool can_reuse(const Tensor& tensor) {
+  return !grad_enabled() && !requires_grad(tensor) && is_sole_owner(tensor) && is_dense(tensor);
+}
+
+Tensor empty_base(const ViewGeometry& view, DType dtype) {
+  EMERY_CHECK(!may_overlap_itself(view.base_shape, view.base_strides),
+              "backward: a tensor whose elements share memory was changed in place through a view");
+  return empty_strided(view.base_shape, view.base_strides, dtype);
+}
+
+}  // namespace
+
+Tensor add(Tensor total, const Tensor& term) {
+  if (can_reuse(total)) return op::add.apply({total, term}, total);
+  return total + term;
+}
+
+void add_in_place(const Tensor& total, const Tensor& term) { op::add.apply({total, term}, total); }
+
+Tensor conform(const Tensor& grad, const Dims& shape, DType dtype) { return cast(sum_to(grad, shape), dtype); }
+
+Tensor make_private(Tensor grad, const Tensor& owner) {
+  const bool same_layout = owner.is_contiguous() ? grad.is_contiguous() : grad.strides() == owner.strides();
+  // A part of a larger gradient would keep the whole of it alive.
+  const bool fills_storage = grad->storage->bytes == static_cast<size_t>(grad.numel() * grad.item_size());
+  if (same_layout && fills_storage && grad.dtype() == owner.dtype() && can_reuse(grad)) {
+    grad->base = {};
+    grad->is_number = false;
+    return grad;
+  }
+  return copy_(empty_like(owner), grad);
+}
+
+Tensor spread_over_base(const Tensor& grad, const ViewGeometry& view) {
+  // Elements that the view repeats get the sum of their gradients.
+  ViewGeometry distinct = view;
+  for (int d = 0; d < view.shape.size(); ++d) {
+    if (view.strides[d] == 0) distinct.shape[d] = std::min<int64_t>(view.shape[d], 1);
+  }
+  const Tensor result = empty_base(view, grad.dtype());
+  if (distinct.shape.product() < result.numel()) fill_(result, 0);
+  copy_(view_at(result, distinct), sum_to(grad, distinct.shape));
+  return result;
+}
+
+std::pair<Tensor, Tensor> split_at_view(const Tensor& grad, const ViewGeometry& view) {
+  const bool reusable = can_reuse(grad) && !grad->base && grad.strides() == view.base_strides;
+  const Tensor outside = reusable ? grad : copy_(empty_base(view, grad.dtype()), grad);
+  const Tensor region = view_at(outside, view);
+  const Tensor inside = clone(region);
+  fill_(region, 0);
+  return {outside, inside};
+}
+
+}  // namespace emery::support

@@ -1,0 +1,205 @@
+#include "ops/elementwise.h"
+
+#include <numbers>
+
+#include "ops/creation.h"
+
+namespace emery {
+namespace op {
+
+using enum ElementOp::Trait;
+using enum ElementOp::Uses;
+using Terms = const ElementOp::Terms&;
+
+constexpr ElementOp::Partial kUnchanged{0, [](Terms t) { return t.grad; }};
+constexpr ElementOp::Partial kNone{};
+
+// Arithmetic.
+
+const ElementOp add{"add", 0, {kUnchanged, kUnchanged}};
+const ElementOp sub{"sub", kRefusesBool, {kUnchanged, {0, [](Terms t) { return -t.grad; }}}};
+const ElementOp add_scaled{"add", 0, {kUnchanged, {kZ, [](Terms t) { return t.grad * t.z; }}}, "add_scaled"};
+const ElementOp mul{"mul(input, other)", kPublic,
+                    {{kY, [](Terms t) { return t.grad * t.y; }}, {kX, [](Terms t) { return t.grad * t.x; }}}};
+const ElementOp div{"div", kFloating,
+                    {{kY, [](Terms t) { return t.grad / t.y; }},
+                     {kX | kY, [](Terms t) { return -t.grad * (t.x / t.y / t.y); }}}};
+const ElementOp trunc_divide{"div", 0, {}, "trunc_divide"};
+const ElementOp floor_divide{"floor_divide(input, other)", kPublic};
+const ElementOp remainder{"remainder(input, other)", kPublic,
+                          {kUnchanged, {kX | kY, [](Terms t) { return -t.grad * floor_divide(t.x, t.y); }}}};
+const ElementOp fmod{"fmod(input, other)", kPublic,
+                     {kUnchanged, {kX | kY, [](Terms t) { return -t.grad * trunc_divide(t.x, t.y); }}}};
+const ElementOp addcmul{"addcmul(input, tensor1, tensor2, *, value=1)", kPublic,
+                        {kUnchanged,
+                         {kZ | kW, [](Terms t) { return t.grad * t.z * t.w; }},
+                         {kY | kW, [](Terms t) { return t.grad * t.y * t.w; }}}};
+const ElementOp addcdiv{"addcdiv(input, tensor1, tensor2, *, value=1)", kPublic,
+                        {kUnchanged,
+                         {kZ | kW, [](Terms t) { return t.grad * t.w / t.z; }},
+                         {kY | kZ | kW, [](Terms t) { return -t.grad * t.w * (t.y / t.z / t.z); }}}};
+const ElementOp lerp{"lerp(input, end, weight)", kPublic,
+                     {{kZ, [](Terms t) { return t.grad * (1 - t.z); }},
+                      {kZ, [](Terms t) { return t.grad * t.z; }},
+                      {kX | kY, [](Terms t) { return t.grad * (t.y - t.x); }}}};
+const ElementOp neg{"neg(input)", kPublic | kRefusesBool, {{0, [](Terms t) { return -t.grad; }}}};
+const ElementOp abs{"abs(input)", kPublic | kRefusesBool, {{kX, [](Terms t) { return t.grad * sign(t.x); }}}};
+const ElementOp sign{"sign(input)", kPublic};
+const ElementOp floor{"floor(input)", kPublic | kRounds};
+const ElementOp ceil{"ceil(input)", kPublic | kRounds};
+const ElementOp trunc{"trunc(input)", kPublic | kRounds};
+const ElementOp round{"round(input)", kPublic | kRounds};
+
+// Powers, logarithms and angles.
+
+const ElementOp square{"square(input)", kPublic, {{kX, [](Terms t) { return 2 * t.grad * t.x; }}}};
+const ElementOp cube{"pow", 0, {{kX, [](Terms t) { return 3 * t.grad * square(t.x); }}}, "cube"};
+const ElementOp reciprocal{"reciprocal(input)", kPublic | kFloating,
+                           {{kResult, [](Terms t) { return -t.grad * square(t.result); }}}};
+const ElementOp sqrt{"sqrt(input)", kPublic | kFloating,
+                     {{kResult, [](Terms t) { return t.grad / (2 * t.result); }}}};
+const ElementOp rsqrt{"rsqrt(input)", kPublic | kFloating,
+                      {{kResult, [](Terms t) { return -0.5 * t.grad * cube(t.result); }}}};
+const ElementOp pow{"pow", 0,
+                    {{kX | kY,
+                      [](Terms t) {
+                        const Tensor slope = t.y * choose::pow(t.x, t.y - 1).run();
+                        return t.grad * where(eq(t.y, 0), 0, slope);
+                      }},
+                     {kX | kY | kResult, [](Terms t) {
+                        const Tensor flat = bitwise_and(eq(t.x, 0), ge(t.y, 0));
+                        return t.grad * where(flat, 0, t.result * log(cast(t.x, t.result.dtype())));
+                      }}}};
+const ElementOp exp{"exp(input)", kPublic | kFloating, {{kResult, [](Terms t) { return t.grad * t.result; }}}};
+const ElementOp expm1{"expm1(input)", kPublic | kFloating,
+                      {{kResult, [](Terms t) { return t.grad * (t.result + 1); }}}};
+const ElementOp log{"log(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad / t.x; }}}};
+const ElementOp log1p{"log1p(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad / (t.x + 1); }}}};
+const ElementOp sin{"sin(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad * cos(t.x); }}}};
+const ElementOp cos{"cos(input)", kPublic | kFloating, {{kX, [](Terms t) { return -t.grad * sin(t.x); }}}};
+const ElementOp erf{"erf(input)", kPublic | kFloating, {{kX, [](Terms t) {
+                      return 2 * std::numbers::inv_sqrtpi * t.grad * exp(-square(t.x));
+                    }}}};
+
+// Choices. Where two operands tie, they share the gradient.
+
+Tensor share_of(const Tensor& grad, const Tensor& ties, const Tensor& loses) {
+  return where(loses, 0, where(ties, grad / 2, grad));
+}
+
+const ElementOp maximum{"maximum(input, other)", kPublic,
+                        {{kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), lt(t.x, t.y)); }},
+                         {kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), gt(t.x, t.y)); }}}};
+const ElementOp minimum{"minimum(input, other)", kPublic,
+                        {{kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), gt(t.x, t.y)); }},
+                         {kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), lt(t.x, t.y)); }}}};
+const ElementOp clamp_min{"clamp_min(input, min)", kPublic,
+                          {{kX | kY, [](Terms t) { return where(ge(t.x, t.y), t.grad, 0); }},
+                           {kX | kY, [](Terms t) { return where(lt(t.x, t.y), t.grad, 0); }}},
+                          "maximum"};
+const ElementOp clamp_max{"clamp_max(input, max)", kPublic,
+                          {{kX | kY, [](Terms t) { return where(le(t.x, t.y), t.grad, 0); }},
+                           {kX | kY, [](Terms t) { return where(gt(t.x, t.y), t.grad, 0); }}},
+                          "minimum"};
+constexpr ElementOp::Partial kFlat{0, [](Terms t) { return zeros_like(t.grad); }};
+const ElementOp clamp_backward{"clamp_backward", 0,
+                               {{kY | kZ | kW, [](Terms t) { return clamp_backward(t.grad, t.y, t.z, t.w); }}, kFlat, kFlat, kFlat}};
+const ElementOp clamp{"clamp", 0,
+                      {{kX | kY | kZ, [](Terms t) { return clamp_backward(t.grad, t.x, t.y, t.z); }},
+                       {kX | kY | kZ, [](Terms t) { return where(bitwise_and(lt(t.x, t.y), lt(t.y, t.z)), t.grad, 0); }},
+                       {kX | kY | kZ, [](Terms t) { return where(bitwise_or(gt(t.x, t.z), lt(t.z, t.y)), t.grad, 0); }}}};
+const ElementOp where{"where", kSelects,
+                      {kNone,
+                       {kX, [](Terms t) { return where(t.x, t.grad, 0); }},
+                       {kX, [](Terms t) { return where(t.x, 0, t.grad); }}}};
+const ElementOp heaviside{"heaviside(input, values)", kPublic};
+
+// Comparisons and logic.
+
+const ElementOp eq{"eq(input, other)", kPublic};
+const ElementOp ne{"ne(input, other)", kPublic};
+const ElementOp lt{"lt(input, other)", kPublic};
+const ElementOp le{"le(input, other)", kPublic};
+const ElementOp gt{"gt(input, other)", kPublic};
+const ElementOp ge{"ge(input, other)", kPublic};
+const ElementOp isnan{"isnan(input)", kPublic};
+const ElementOp isinf{"isinf(input)", kPublic};
+const ElementOp isfinite{"isfinite(input)", kPublic};
+const ElementOp isclose{"isclose(input, other, rtol, atol)", kFunctional | kFloating};
+const ElementOp logical_not{"logical_not(input)", kPublic | kLogical};
+const ElementOp logical_and{"logical_and(input, other)", kPublic | kLogical, {}, "bitwise_and"};
+const ElementOp logical_or{"logical_or(input, other)", kPublic | kLogical, {}, "bitwise_or"};
+const ElementOp logical_xor{"logical_xor(input, other)", kPublic | kLogical, {}, "bitwise_xor"};
+const ElementOp bitwise_not{"bitwise_not(input)", kPublic};
+const ElementOp bitwise_and{"bitwise_and(input, other)", kPublic};
+const ElementOp bitwise_or{"bitwise_or(input, other)", kPublic};
+const ElementOp bitwise_xor{"bitwise_xor(input, other)", kPublic};
+const ElementOp bitwise_left_shift{"bitwise_left_shift(input, other)", kPublic};
+const ElementOp bitwise_right_shift{"bitwise_right_shift(input, other)", kPublic};
+
+}  // namespace op
+
+Tensor operator+(const Operand& a, const Operand& b) { return op::add(a, b); }
+Tensor operator-(const Operand& a, const Operand& b) { return op::sub(a, b); }
+Tensor operator*(const Operand& a, const Operand& b) { return op::mul(a, b); }
+Tensor operator/(const Operand& a, const Operand& b) { return op::div(a, b); }
+Tensor operator-(const Tensor& a) { return op::neg(a); }
+
+namespace choose {
+
+ElementCall add(const Operand& input, const Operand& other, const Operand& alpha) {
+  if (item<double>(alpha) == 1) return {op::add, {input, other}};
+  return {op::add_scaled, {input, other, alpha}};
+}
+
+ElementCall sub(const Operand& input, const Operand& other, const Operand& alpha) {
+  if (item<double>(alpha) == 1) return {op::sub, {input, other}};
+  return {op::add_scaled, {input, other, -alpha}};
+}
+
+ElementCall div(const Operand& input, const Operand& other, std::optional<std::string_view> rounding_mode) {
+  if (!rounding_mode) return {op::div, {input, other}};
+  EMERY_CHECK(rounding_mode == "floor" || rounding_mode == "trunc",
+              "div: rounding_mode must be None, 'floor' or 'trunc', but is '", *rounding_mode, "'");
+  return {rounding_mode == "floor" ? op::floor_divide : op::trunc_divide, {input, other}};
+}
+
+ElementCall pow(const Operand& input, const Operand& exponent) {
+  if (!exponent->is_number) return {op::pow, {input, exponent}};
+  const double power = item<double>(exponent);
+  if (!is_floating(input.dtype())) {
+    EMERY_CHECK(power >= 0 || is_floating(exponent.dtype()),
+                "pow: integers cannot be raised to the negative power ", power, "; convert with .float()");
+    if (power != 2 || is_floating(exponent.dtype())) return {op::pow, {input, exponent}};
+  }
+  if (power == 1) return {op::mul, {input, 1}};
+  if (power == 2) return {op::square, {input}};
+  if (power == 3) return {op::cube, {input}};
+  if (power == 0.5) return {op::sqrt, {input}};
+  if (power == -0.5) return {op::rsqrt, {input}};
+  if (power == -1) return {op::reciprocal, {input}};
+  return {op::pow, {input, exponent}};
+}
+
+ElementCall clamp(const Tensor& input, const Operand& min, const Operand& max) {
+  EMERY_CHECK(min || max, "clamp: at least one of min and max must be given");
+  if (!max) return {op::clamp_min, {input, min}};
+  if (!min) return {op::clamp_max, {input, max}};
+  return {op::clamp, {input, min, max}};
+}
+
+ElementCall where(const Tensor& condition, const Operand& input, const Operand& other) {
+  EMERY_CHECK(condition.dtype() == DType::Bool, "where: the condition must be a bool tensor, but is ", condition.dtype());
+  return {op::where, {condition, input, other}};
+}
+
+ElementCall masked_fill(const Tensor& input, const Tensor& mask, const Operand& value) {
+  EMERY_CHECK(mask.dtype() == DType::Bool, "masked_fill: the mask must be a bool tensor, but is ", mask.dtype());
+  EMERY_CHECK(value.ndim() == 0, "masked_fill: the value must be a number or a tensor with no dimensions, but has shape ",
+              value.shape());
+  check_fits("masked_fill", value, input.dtype());
+  return {op::where, {mask, cast(value, input.dtype()), input}};
+}
+
+}  // namespace choose
+}  // namespace emery

@@ -1,0 +1,101 @@
+#include "ops/join.h"
+
+#include <algorithm>
+
+#include "autograd/history.h"
+#include "ops/creation.h"
+#include "ops/reduction.h"
+#include "ops/strided/map.h"
+#include "ops/views.h"
+
+namespace emery {
+namespace {
+
+// Programs start a running concatenation from tensor([]), which therefore joins anything.
+bool is_placeholder(const Tensor& tensor) { return tensor.ndim() == 1 && tensor.numel() == 0; }
+
+}  // namespace
+
+Tensor cat(Tensors tensors, int64_t dim) {
+  EMERY_CHECK_AS(Value, !tensors.empty(), "cat: the list of tensors is empty");
+  const auto real = std::find_if_not(tensors.begin(), tensors.end(), is_placeholder);
+  const Dims& model = (real == tensors.end() ? tensors[0] : *real).shape();
+  EMERY_CHECK(!model.empty(), "cat: a tensor with no dimensions cannot be concatenated; use stack()");
+  const int axis = real == tensors.end() ? 0 : wrap_dim("cat", dim, model.size());
+
+  PoolVector<int64_t> lengths;
+  lengths.reserve(tensors.size());
+  Dims shape = model;
+  int64_t total = 0;
+  for (const Tensor& tensor : tensors) {
+    lengths.push_back(is_placeholder(tensor) || tensor.ndim() != model.size() ? 0 : tensor.size(axis));
+    shape[axis] = lengths.back();
+    EMERY_CHECK(tensor.shape() == shape || is_placeholder(tensor), "cat: the shapes must match except in dimension ",
+                axis, ", but got ", model, " and, at position ", lengths.size() - 1, ", ", tensor.shape());
+    total += lengths.back();
+  }
+  shape[axis] = total;
+
+  Tensor result = empty(shape, result_type(tensors));
+  int64_t start = 0;
+  for (size_t i = 0; i < tensors.size(); start += lengths[i++]) {
+    if (tensors[i].numel() == 0) continue;
+    copy_elements(result.alias(tensors[i].shape(), result.strides(), start * result.stride(axis)), tensors[i]);
+  }
+  if (tracks_any(tensors)) {
+    record("cat", {result}, tensors, {}, [axis, lengths = std::move(lengths)](Backward& pass) {
+      const TensorVector parts = split(pass.grad(), lengths, axis);
+      for (int i = 0; i < static_cast<int>(parts.size()); ++i) {
+        if (pass.needs(i)) pass.set(i, lengths[i] ? parts[i] : reshape(parts[i], pass.input_shape(i)));
+      }
+    });
+  }
+  return result;
+}
+
+Tensor stack(Tensors tensors, int64_t dim) {
+  EMERY_CHECK(!tensors.empty(), "stack: the list of tensors is empty");
+  const Dims& model = tensors[0].shape();
+  const int axis = wrap_dim("stack", dim, model.size() + 1);
+  DType dtype = tensors[0].dtype();
+  for (const Tensor& tensor : tensors) {
+    EMERY_CHECK(tensor.shape() == model, "stack: the tensors must have one shape, but got ", model,
+                " and, at position ", &tensor - tensors.data(), ", ", tensor.shape());
+    dtype = promote(dtype, tensor.dtype());
+  }
+  Dims shape = model;
+  shape.insert(axis, static_cast<int64_t>(tensors.size()));
+  Tensor result = empty(shape, dtype);
+  Dims strides = result.strides();
+  strides.erase(axis);
+  for (int64_t i = 0; i < shape[axis] && result.numel() > 0; ++i) {
+    copy_elements(result.alias(model, strides, i * result.stride(axis)), tensors[i]);
+  }
+  if (tracks_any(tensors)) {
+    record("stack", {result}, tensors, {}, [axis](Backward& pass) {
+      int i = 0;
+      for (Tensor& part : unbind(pass.grad(), axis)) pass.set(i++, std::move(part));
+    });
+  }
+  return result;
+}
+
+Tensor flip(const Tensor& input, const Dims& dims) {
+  const AxisSet axes = dims.empty() ? 0 : axes_of("flip", input, dims);
+  // The one place where strides are negative: this alias is only read, and never leaves.
+  Dims strides = input.strides();
+  int64_t offset = 0;
+  for (int d = 0; d < input.ndim() && input.numel() > 0; ++d) {
+    if (!contains(axes, d)) continue;
+    offset += (input.size(d) - 1) * strides[d];
+    strides[d] = -strides[d];
+  }
+  Tensor result = empty_like(input);
+  copy_elements(result, input.alias(input.shape(), strides, offset));
+  if (tracks(input)) {
+    record("flip", {result}, {input}, {}, [dims](Backward& pass) { pass.set(0, flip(pass.grad(), dims)); });
+  }
+  return result;
+}
+
+}  // namespace emery

@@ -1,0 +1,164 @@
+#include "ops/matmul.h"
+
+#include "autograd/history.h"
+#include "core/parallel.h"
+#include "kernels/gemm.h"
+#include "ops/creation.h"
+#include "ops/elementwise.h"
+#include "ops/strided/traversal.h"
+#include "ops/views.h"
+
+namespace emery {
+namespace {
+
+template <class T>
+MatrixRef<const T> matrix_of(const Tensor& tensor) {
+  return {tensor.data<T>(), tensor.stride(-2), tensor.stride(-1)};
+}
+
+template <class T>
+Gemm<T> product_of(const Tensor& a, const Tensor& b, const Tensor& result) {
+  return {a.size(-2), b.size(-1), a.size(-1), matrix_of<T>(a), matrix_of<T>(b), result.data<T>(), b.size(-1)};
+}
+
+PoolVector<GemmOffsets> batch_offsets(const Tensor& a, const Tensor& b, const Tensor& result) {
+  const auto corners = [](const Tensor& t) {
+    return t.alias(t.shape().slice(0, t.ndim() - 2), t.strides().slice(0, t.ndim() - 2));
+  };
+  const Tensor batch = corners(result);
+  const Traversal traversal(batch.shape(), {batch, corners(a), corners(b)});
+  const int64_t size = result.item_size();
+  PoolVector<GemmOffsets> offsets(batch.numel());
+  for (int64_t i = 0; i < batch.numel(); ++i) {
+    int64_t bytes[3];
+    traversal.locate(i, 0, bytes);
+    offsets[i] = {bytes[1] / size, bytes[2] / size, bytes[0] / size};
+  }
+  return offsets;
+}
+
+void multiply_integers(const Gemm<uint64_t>& p, std::span<const GemmOffsets> batch) {
+  parallel_for(batch.size() * p.m, static_cast<double>(p.n) * p.k, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const GemmOffsets& at = batch[row / p.m];
+      const uint64_t* a = p.a.data + at.a + row % p.m * p.a.row_stride;
+      uint64_t* c = p.c + at.c + row % p.m * p.c_row_stride;
+      std::fill_n(c, p.n, 0);
+      for (int64_t k = 0; k < p.k; ++k) {
+        const uint64_t factor = a[k * p.a.column_stride], *b = p.b.data + at.b + k * p.b.row_stride;
+        for (int64_t j = 0; j < p.n; ++j) c[j] += factor * b[j * p.b.column_stride];
+      }
+    }
+  });
+}
+
+bool is_column_major(const Tensor& tensor) { return tensor.stride(-2) == 1 && tensor.stride(-1) > 1; }
+
+// Both have at least two axes, and their inner sizes agree.
+Tensor multiply(const Tensor& a, const Tensor& b) {
+  Dims shape = broadcast_shapes("matmul: in the batch dimensions", a.shape().slice(0, a.ndim() - 2), b.shape().slice(0, b.ndim() - 2));
+  shape.push_back(a.size(-2));
+  shape.push_back(b.size(-1));
+  Tensor result = empty(shape, a.dtype());
+  if (result.numel() > 0 && a.dtype() == DType::Int64) {
+    multiply_integers(product_of<uint64_t>(a, b, result), batch_offsets(a, b, result));
+  } else if (result.numel() > 0) {
+    with_real(a.dtype(), [&]<class T>(T) {
+      const GemmKernels<T>& kernel = kernels<GemmKernels<T>>();
+      if (shape.size() == 2) return kernel.gemm(product_of<T>(a, b, result));
+      const PoolVector<GemmOffsets> offsets = batch_offsets(a, b, result);
+      kernel.gemm_batch(product_of<T>(a, b, result), offsets.data(), offsets.size());
+    });
+  }
+  if (tracks(a, b)) {
+    // Each gradient is made in its operand's own layout, which saves a transposing copy later.
+    record("matmul", {result}, {a, b}, {needed_by(b, a), needed_by(a, b)},
+           [flip_a = is_column_major(a), flip_b = is_column_major(b)](Backward& pass) {
+             const Tensor& grad = pass.grad();
+             if (pass.needs(0)) {
+               const Tensor b = pass.saved(1);
+               pass.set(0, flip_a ? transpose(multiply(b, transpose(grad))) : multiply(grad, transpose(b)));
+             }
+             if (pass.needs(1)) {
+               const Tensor a = pass.saved(0);
+               pass.set(1, flip_b ? transpose(multiply(transpose(grad), a)) : multiply(transpose(a), grad));
+             }
+           });
+  }
+  return result;
+}
+
+// The leading axes as one, so that a stack of rows is a single product.
+Tensor as_rows(const Tensor& tensor) {
+  if (tensor.ndim() == 2) return tensor;
+  return reshape(tensor, {tensor.shape().slice(0, tensor.ndim() - 1).product(), tensor.size(-1)});
+}
+
+// A fresh result in another shape. It is not marked as a view, which would slow writes in place.
+Tensor with_shape(const Tensor& result, const Dims& shape) {
+  if (result.shape() == shape) return result;
+  Tensor reshaped = view(result, shape);
+  reshaped->base = {};
+  return reshaped;
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  EMERY_CHECK(a.ndim() > 0 && b.ndim() > 0 && a.size(-1) == b.size(b.ndim() == 1 ? 0 : -2),
+              "matmul: the shapes ", a.shape(), " and ", b.shape(), " cannot be multiplied");
+  EMERY_CHECK(a.dtype() == b.dtype(), "matmul: the tensors must have one dtype, but got ", a.dtype(),
+              " and ", b.dtype(), "; convert one with .float() or .double()");
+  EMERY_CHECK_AS(NotImplemented, a.dtype() != DType::Bool, "matmul: not implemented for bool");
+  if (const DType computed = compute_type(a.dtype()); computed != a.dtype()) {
+    return cast(matmul(cast(a, computed), cast(b, computed)), a.dtype());
+  }
+  if (b.ndim() <= 2) {
+    Dims shape = a.shape().slice(0, a.ndim() - 1);
+    if (b.ndim() == 2) shape.push_back(b.size(1));
+    return with_shape(multiply(as_rows(a), b.ndim() == 1 ? unsqueeze(b, 1) : b), shape);
+  }
+  if (a.ndim() > 1) return multiply(a, b);
+  Dims shape = b.shape();
+  shape.erase(b.ndim() - 2);
+  return with_shape(multiply(unsqueeze(a, 0), b), shape);
+}
+
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  EMERY_CHECK(input.ndim() > 0 && (weight.ndim() == 1 || weight.ndim() == 2),
+              "linear: needs an input (..., in_features) and a weight (out_features, in_features), but got ",
+              input.shape(), " and ", weight.shape());
+  EMERY_CHECK(input.size(-1) == weight.size(-1), "linear: the weight ", weight.shape(), " expects ",
+              weight.size(-1), " input features, but the input ", input.shape(), " has ", input.size(-1));
+  const bool plain_bias = !bias || (bias.ndim() == 1 && bias.size(0) == weight.size(0));
+  const bool is_real = input.dtype() == DType::Float32 || input.dtype() == DType::Float64 || input.dtype() != weight.dtype();
+  if (weight.ndim() == 1 || !plain_bias || !is_real) {
+    const Tensor product = matmul(input, weight.ndim() == 1 ? weight : transpose(weight));
+    return bias ? op::add.apply({product, bias}, product) : product;
+  }
+
+  const DType dtype = common_real_type("linear", {input, weight, bias});
+  Dims shape = input.shape();
+  shape.back() = weight.size(0);
+  Tensor result = empty(shape, dtype);
+  const Tensor rows = as_rows(input), offsets = packed(bias);
+  if (result.numel() > 0) {
+    with_real(dtype, [&]<class T>(T) {
+      kernels<GemmKernels<T>>().gemm({rows.size(0), weight.size(0), weight.size(1), matrix_of<T>(rows),
+                                      {weight.data<T>(), weight.stride(1), weight.stride(0)},
+                                      result.data<T>(), weight.size(0), offsets.data_or_null<T>()});
+    });
+  }
+  if (tracks(input, weight, bias)) {
+    record("linear", {result}, {input, weight, bias}, {needed_by(weight, rows), needed_by(input, weight)},
+           [](Backward& pass) {
+             const Tensor grad = as_rows(pass.grad());
+             if (pass.needs(0)) pass.set(0, with_shape(multiply(grad, pass.saved(1)), pass.input_shape(0)));
+             if (pass.needs(1)) pass.set(1, multiply(transpose(grad), pass.saved(0)));
+             pass.set(2, grad);
+           });
+  }
+  return result;
+}
+
+}  // namespace emery

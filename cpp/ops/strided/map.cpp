@@ -1,0 +1,173 @@
+#include "ops/strided/map.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/integer.h"
+#include "core/parallel.h"
+#include "core/scratch.h"
+#include "ops/strided/traversal.h"
+
+namespace emery {
+namespace {
+
+constexpr int64_t kBufferBytes = Tiling::kTileElements * 8;
+// From this length on, calling the kernel once a row beats packing the rows together.
+constexpr int64_t kLongRow = 48;
+constexpr double kCopyCycles = 0.25;
+
+double cycles_for(const TypedLoop& loop, int64_t elements) {
+  return static_cast<double>(elements) * loop.cycles * (item_size(loop.input) == 8 ? 2 : 1);
+}
+
+void map_flat(const TypedLoop& loop, const Tensor& output, Tensors inputs) {
+  constexpr int64_t kChunk = 4096;
+  const int64_t count = output.numel(), in_size = item_size(loop.input), out_size = item_size(loop.output);
+  const size_t arity = inputs.size();
+  char* const to = output.data();
+  const char* from[kMaxOperands];
+  for (size_t i = 0; i < arity; ++i) from[i] = inputs[i].data();
+  parallel_for(divide_up(count, kChunk), cycles_for(loop, std::min(count, kChunk)), [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin * kChunk; first < end * kChunk; first += kChunk) {
+      const void* at[kMaxOperands];
+      for (size_t i = 0; i < arity; ++i) at[i] = from[i] + first * in_size;
+      loop.run(to + first * out_size, at, std::min(kChunk, count - first));
+    }
+  });
+}
+
+// Operand 0 is the output. An operand that the kernel cannot use where it lies goes through a buffer.
+class TiledMap {
+ public:
+  TiledMap(const TypedLoop& loop, Tensors operands)
+      : loop_(loop), tiling_(operands[0].shape(), operands), count_(static_cast<int>(operands.size())),
+        by_row_(tiling_.columns >= kLongRow) {
+    for (int i = 0; i < count_; ++i) {
+      stored_[i] = operands[i].dtype();
+      const int64_t size = item_size(stored_[i]);
+      const bool rows_join = tiling_.rows == 1 || tiling_.traversal.stride[1][i] == tiling_.traversal.size[0] * size;
+      const bool whole_rows = tiling_.rows == 1 || tiling_.columns == tiling_.traversal.size[0];
+      direct_[i] = stored_[i] == computed(i) && tiling_.traversal.stride[0][i] == size &&
+                   (by_row_ || (rows_join && whole_rows));
+    }
+  }
+
+  void run() const {
+    const double cycles = 60 + 1.3 * cycles_for(loop_, tiling_.rows * tiling_.columns);
+    parallel_for(tiling_.count, cycles, [&](int64_t begin, int64_t end) {
+      const Scratch<char> buffers((count_ + 1) * kBufferBytes);
+      Tiling::Tile previous;
+      for (int64_t index = begin; index < end; ++index) {
+        const Tiling::Tile tile = tiling_.tile(index);
+        run_tile(tile, index == begin ? nullptr : &previous, buffers.data());
+        if (index + 1 < end) previous = tile;
+      }
+    });
+  }
+
+ private:
+  DType computed(int operand) const { return operand == 0 ? loop_.output : loop_.input; }
+
+  void run_tile(const Tiling::Tile& tile, const Tiling::Tile* previous, char* buffers) const {
+    char* const spare = buffers + count_ * kBufferBytes;
+    const bool same_size = previous && previous->rows == tile.rows && previous->columns == tile.columns;
+    char* at[kMaxOperands];
+    int64_t step[kMaxOperands];
+    for (int i = 0; i < count_; ++i) {
+      const Block& block = tile.blocks[i];
+      at[i] = direct_[i] ? block.data : buffers + i * kBufferBytes;
+      step[i] = direct_[i] ? block.row_stride : tile.columns * item_size(computed(i));
+      // A broadcast input is often still in its buffer from the last tile.
+      if (i == 0 || direct_[i] || (same_size && previous->blocks[i].data == block.data)) continue;
+      gather_block(at[i], loop_.input, block, stored_[i], tile.rows, tile.columns, spare);
+    }
+    const int64_t calls = by_row_ ? tile.rows : 1, length = by_row_ ? tile.columns : tile.rows * tile.columns;
+    for (int64_t row = 0; row < calls; ++row) {
+      const void* inputs[kMaxOperands];
+      for (int i = 1; i < count_; ++i) inputs[i - 1] = at[i] + row * step[i];
+      loop_.run(at[0] + row * step[0], inputs, length);
+    }
+    if (!direct_[0]) {
+      scatter_block(tile.blocks[0], stored_[0], at[0], loop_.output, tile.rows, tile.columns, spare);
+    }
+  }
+
+  const TypedLoop& loop_;
+  const Tiling tiling_;
+  const int count_;
+  const bool by_row_;
+  DType stored_[kMaxOperands];
+  bool direct_[kMaxOperands];
+};
+
+void copy_bytes(char* target, const char* source, int64_t bytes) {
+  constexpr int64_t kChunk = 16384;
+  parallel_for(divide_up(bytes, kChunk), kCopyCycles / 4 * std::min(bytes, kChunk), [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * kChunk;
+    std::memcpy(target + first, source + first, std::min(end * kChunk, bytes) - first);
+  });
+}
+
+}  // namespace
+
+void map(const TypedLoop& loop, const Tensor& output, Tensors inputs) {
+  if (output.numel() == 0) return;
+  bool flat = output.is_contiguous() && output.dtype() == loop.output;
+  for (const Tensor& input : inputs) {
+    flat &= input.is_contiguous() && input.dtype() == loop.input && input.numel() == output.numel();
+  }
+  if (flat) return map_flat(loop, output, inputs);
+  Tensor operands[kMaxOperands] = {output};
+  std::copy(inputs.begin(), inputs.end(), operands + 1);
+  TiledMap(loop, {operands, inputs.size() + 1}).run();
+}
+
+void copy_elements(const Tensor& target, const Tensor& source) {
+  if (target.numel() == 0) return;
+  const CopyKernels& copy = kernels<CopyKernels>();
+  if (source.dtype() != target.dtype()) {
+    if (source.numel() == 1 && target.numel() > 1) {
+      const Tensor converted = empty(source.shape(), target.dtype());
+      copy_elements(converted, source);
+      return copy_elements(target, converted);
+    }
+    return map({copy.converter(source.dtype(), target.dtype()), source.dtype(), target.dtype(), 0.4f},
+               target, {source});
+  }
+  if (target.is_contiguous() && source.is_contiguous() && source.numel() == target.numel()) {
+    return copy_bytes(target.data(), source.data(), target.numel() * target.item_size());
+  }
+  const Tiling tiling(target.shape(), {target, source});
+  const MoveBlock move = copy.mover(target.item_size());
+  const bool streams = tiling.traversal.stride[0][0] == target.item_size() &&
+                       tiling.traversal.stride[0][1] <= target.item_size();
+  const double cycles = 40 + (streams ? kCopyCycles : 1) * tiling.rows * tiling.columns;
+  parallel_for(tiling.count, cycles, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const Tiling::Tile tile = tiling.tile(index);
+      move(tile.blocks[0], tile.blocks[1], tile.rows, tile.columns);
+    }
+  });
+}
+
+Tensor empty_ordered_like(const Dims& shape, DType dtype, Tensors operands) {
+  Tensor result = empty(shape, dtype);
+  if (std::all_of(operands.begin(), operands.end(), [](const Tensor& t) { return t.is_contiguous(); })) {
+    return result;
+  }
+  Dims strides = shape;
+  int64_t stride = 1;
+  for (int64_t axis : axes_from_finest(shape, operands)) {
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  return result.alias(shape, strides);
+}
+
+bool is_clobbered_by(const Tensor& source, const Tensor& target) {
+  if (source.is(target) || !may_share_memory(source, target)) return false;
+  return source.data() != target.data() || source.dtype() != target.dtype() ||
+         source.shape() != target.shape() || source.strides() != target.strides();
+}
+
+}  // namespace emery

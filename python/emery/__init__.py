@@ -1,0 +1,50 @@
+"""Machine learning and deep learning for CPUs, under PyTorch's and scikit-learn's names."""
+
+# ruff: noqa: E402, F401, F403
+
+from math import e, inf, nan, pi
+
+from emery._lazy import lazy_attributes as _lazy_attributes
+from emery._threads import load_extension as _load_extension
+
+_load_extension()
+
+from emery import autograd, random
+from emery._core import *
+from emery._core import Generator, Tensor, default_generator
+from emery._ops.pointwise import *
+from emery._ops.reductions import *
+from emery._tensor.conversion import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+    as_tensor,
+    from_dlpack,
+    is_tensor,
+)
+from emery._tensor.printing import set_printoptions
+from emery._types import OutOfMemoryError, Size, device, dtype
+from emery.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from emery.random import *
+
+__version__ = "0.1.0"
+
+bool = dtype.bool
+uint8 = dtype.uint8
+int8 = dtype.int8
+int16 = short = dtype.int16
+int32 = int = dtype.int32
+int64 = long = dtype.int64
+float16 = half = dtype.float16
+bfloat16 = dtype.bfloat16
+float32 = float = dtype.float32
+float64 = double = dtype.float64
+
+__getattr__, __dir__ = _lazy_attributes(__name__)

@@ -1,0 +1,55 @@
+"""Loads the extension with OpenMP settings that suit a process shared with NumPy."""
+
+import contextlib
+import importlib
+import math
+import os
+from collections.abc import Iterator
+
+# Idle workers spin for a few hundred microseconds: long enough to bridge the Python between two
+# ops, and short enough not to fight NumPy's own workers for the cores.
+_SPIN_COUNT = "5000"
+
+
+def load_extension() -> None:
+    # libgomp reads the variable once, as it loads. Child processes should not inherit it.
+    ours = "GOMP_SPINCOUNT" not in os.environ and "OMP_WAIT_POLICY" not in os.environ
+    if ours:
+        os.environ["GOMP_SPINCOUNT"] = _SPIN_COUNT
+    try:
+        core = importlib.import_module("emery._core")
+    finally:
+        if ours:
+            del os.environ["GOMP_SPINCOUNT"]
+    core.set_num_threads(default_thread_count())
+
+
+def default_thread_count(root: str = "/") -> int:
+    """OMP_NUM_THREADS if it is set; otherwise the CPUs that affinity and cgroup quotas allow."""
+    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if requested.isdigit() and int(requested) > 0:
+        return min(int(requested), 1024)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min([cpus or 1, *map(math.floor, _cpu_quotas(root))]))
+
+
+def _cpu_quotas(root: str) -> Iterator[float]:
+    """The quota, in CPUs, of this process's control group and of each one above it."""
+    for line in _words(root, "proc/self/cgroup"):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        version_1 = bool(controllers)
+        mount = os.path.join(root, "sys/fs/cgroup", "cpu" if version_1 else "")
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if version_1 else ("cpu.max",)
+        parts = group.strip("/").split("/")
+        for depth in range(len(parts) + 1):
+            words = [word for name in files for word in _words(mount, *parts[:depth], name)]
+            if len(words) == 2 and words[0].isdigit():
+                yield int(words[0]) / int(words[1])
+
+
+def _words(*path: str) -> list[str]:
+    with contextlib.suppress(OSError), open(os.path.join(*path)) as file:
+        return file.read().split()
+    return []

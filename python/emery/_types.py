@@ -1,0 +1,104 @@
+"""The small value types that tensors describe themselves with. The extension imports these."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, overload
+
+Ints: TypeAlias = int | Sequence[int]
+
+
+class dtype(enum.Enum):
+    """The type of a tensor's elements."""
+
+    bool = "bool"
+    uint8 = "uint8"
+    int8 = "int8"
+    int16 = "int16"
+    int32 = "int32"
+    int64 = "int64"
+    float16 = "float16"
+    bfloat16 = "bfloat16"
+    float32 = "float32"
+    float64 = "float64"
+
+    def __init__(self, name: str) -> None:
+        self.is_floating_point = "float" in name
+        self.is_signed = name not in ("bool", "uint8")
+        self.itemsize = int("".join(filter(str.isdigit, name)) or 8) // 8
+
+    def __repr__(self) -> str:
+        return f"emery.{self.name}"
+
+    __str__ = __repr__
+    __hash__ = object.__hash__
+
+
+class Size(tuple[int, ...]):
+    """The shape of a tensor."""
+
+    __slots__ = ()
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    def __add__(self, other: tuple[Any, ...]) -> Size:
+        return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"emery.Size({list(self)})"
+
+    if TYPE_CHECKING:  # The extension supplies this method.
+
+        @overload
+        def __getitem__(self, key: SupportsIndex) -> int: ...
+        @overload
+        def __getitem__(self, key: slice) -> Size: ...
+        def __getitem__(self, key: Any) -> Any: ...
+
+
+class device:
+    """Where a tensor lives. Any device can be named, but only the CPU can be used.
+
+    >>> emery.device("cuda:1").type
+    'cuda'
+    """
+
+    __slots__ = ("index", "type")
+    _KNOWN = ("cpu", "cuda", "mps", "xpu", "xla", "hip", "meta")
+
+    def __init__(self, type: str | int | device, index: int | None = None) -> None:
+        name, _, number = (f"cuda:{type}" if isinstance(type, int) else str(type)).partition(":")
+        if name not in self._KNOWN or (number and not number.isdigit()):
+            raise RuntimeError(f"device: expected a name such as 'cpu', but got {type!r}")
+        self.type = name
+        self.index = int(number) if number else index
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and (self.type, self.index) == (other.type, other.index)
+
+    def __hash__(self) -> int:
+        return hash((self.type, self.index))
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
+
+
+CPU = device("cpu")
+
+
+def require_cpu(target: str | int | device | None) -> None:
+    if target is None or target is CPU or target == "cpu":
+        return
+    if (target if isinstance(target, device) else device(target)).type != "cpu":
+        raise RuntimeError(f"Emery runs on the CPU only, so the device '{target}' cannot be used")
+
+
+class OutOfMemoryError(MemoryError, RuntimeError):
+    """A tensor is too large for the memory that is left."""

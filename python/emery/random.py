@@ -1,0 +1,33 @@
+"""Seeding and saving the default random generator."""
+
+import os
+
+from emery._core import Generator, Tensor, default_generator
+
+__all__ = ["get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seeds the default generator. The numbers that follow do not depend on the thread count.
+
+    >>> emery.equal(*(emery.rand(3, generator=emery.manual_seed(1)) for _ in range(2)))
+    True
+    """
+    return default_generator.manual_seed(seed)
+
+
+def seed() -> int:
+    """Seeds the default generator from the system's entropy, and returns the seed."""
+    return manual_seed(int.from_bytes(os.urandom(8)) >> 1).initial_seed()
+
+
+def initial_seed() -> int:
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    default_generator.set_state(new_state)
