@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.24)
 project(emery LANGUAGES CXX)
 
 option(EMERY_PYTHON "Build the Python extension" ON)
@@ -63,7 +63,8 @@ if(EMERY_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 3.0 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
-  target_link_libraries(_core PRIVATE emery)
+  # Elementwise ops register themselves, so nothing else refers to some object files.
+  target_link_libraries(_core PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,emery>)
   target_precompile_headers(_core PRIVATE <pybind11/pybind11.h>)
   install(TARGETS _core LIBRARY DESTINATION emery)
 endif()

@@ -32,11 +32,26 @@ from emery import _types
 from emery._ops.reductions import ValuesAndIndices
 from emery._types import Ints, Size
 from emery.utils.hooks import RemovableHandle
+
+@typing.type_check_only
+class _Pybind11Type(type): ...
 """
 
 # Tensor has methods with these names, which would hide the types.
-QUALIFIED = {name: "builtins" for name in ("bool", "int", "float", "type")} | {"dtype": "_types", "device": "_types"}
-SKIPPED = {"__doc__", "__module__", "__dict__", "__weakref__", "__getstate__", "__setstate__", "__slotnames__"}
+QUALIFIED = dict.fromkeys(("bool", "int", "float", "type"), "builtins") | {
+    "dtype": "_types",
+    "device": "_types",
+}
+SKIPPED = {
+    "__doc__",
+    "__module__",
+    "__dict__",
+    "__weakref__",
+    "__getstate__",
+    "__setstate__",
+    "__slotnames__",
+    "__annotations__",
+}
 
 
 def qualify(signature):
@@ -54,13 +69,17 @@ def signature_of(function):
     return first_line[first_line.index("(") :]
 
 
+def overloads_of(function):
+    """pybind11 numbers the signatures of an overloaded function in its docstring."""
+    return re.findall(r"^\d+\. \w+(\(.*)$", function.__doc__ or "", re.MULTILINE)
+
+
 def declare_method(name, function):
     signature = signature_of(function)
     if name == "__new__":
-        return f"def __new__{qualify(re.sub(r'cls: [^,]*', 'cls', signature)).replace('-> Tensor', '-> Self')}: ..."
-    # mypy insists on calling the instance self, which only the method's own class can pass.
-    receiver = "self" if signature.startswith("(self") else "self, /"
-    signature = re.sub(r"^\(\w+: [^,)]*", f"({receiver}", signature)
+        signature = re.sub(r"cls: [^,]*", "cls", signature).replace("-> Tensor", "-> Self")
+        return f"def __new__{qualify(signature)}: ..."
+    signature = re.sub(r"^(\(\w+): [^,)]*", r"\1", signature)
     if name in ("__eq__", "__ne__"):
         signature = signature.replace("Tensor | float", "Any")
     return f"def {name}{qualify(signature)}: ..."
@@ -80,10 +99,19 @@ def declare_member(name, value):
 
 def declare(name, value):
     if inspect.isclass(value):
-        members = sorted(item for item in vars(value).items() if item[0] not in SKIPPED and not item[0].startswith("_pybind11"))
+        members = sorted(
+            item
+            for item in vars(value).items()
+            if item[0] not in SKIPPED and not item[0].startswith("_pybind11")
+        )
         body = [line for member in members for line in declare_member(*member)]
+        metaclass = "" if type(value) is type else "(metaclass=_Pybind11Type)"
         marker = {"Tensor": ["@disjoint_base"], "Node": ["@final"]}.get(name, [])
-        return "\n".join([*marker, f"class {name}:", *(f"    {line}" for line in body)])
+        return "\n".join([*marker, f"class {name}{metaclass}:", *(f"    {line}" for line in body)])
+    if callable(value) and overloads_of(value):
+        return "\n".join(
+            f"@typing.overload\ndef {name}{qualify(one)}: ..." for one in overloads_of(value)
+        )
     if callable(value):
         return f"def {name}{qualify(signature_of(value))}: ..."
     return f"{name}: {type(value).__name__}"
@@ -91,10 +119,18 @@ def declare(name, value):
 
 def stub_text():
     names = sorted(name for name in vars(_core) if not name.startswith("__"))
-    text = "\n".join([HEADER, f"__all__ = {sorted(_core.__all__)}", *(declare(name, getattr(_core, name)) for name in names)])
+    text = "\n".join(
+        [
+            HEADER,
+            f"__all__ = {sorted(_core.__all__)}",
+            *(declare(name, getattr(_core, name)) for name in names),
+        ]
+    )
     for command in (["check", "--fix-only", "--select=F401,I,RUF022"], ["format"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--quiet", f"--stdin-filename={TARGET}"]
-        text = subprocess.run(ruff, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+        text = subprocess.run(
+            ruff, input=text, stdout=subprocess.PIPE, text=True, check=True
+        ).stdout
     return text
 
 

@@ -71,8 +71,10 @@ class Walk {
                   ", but its gradient has shape ", grad.shape());
       return deliver("backward", edge, grad);
     }
-    EMERY_CHECK(root.numel() == 1, "backward: a gradient can be implied only for scalar outputs, but this one has shape ",
-                root.shape(), "; reduce it with sum() or mean(), or pass a gradient");
+    EMERY_CHECK(
+        root.numel() == 1,
+        "backward: a gradient can be implied only for scalar outputs, but this one has shape ",
+        root.shape(), "; reduce it with sum() or mean(), or pass a gradient");
     const Tensor one = empty(root.shape(), compute_type(root.dtype()));
     with_real(one.dtype(), [&]<class T>(T) { *one.data<T>() = 1; });
     deliver("backward", edge, one);
@@ -105,7 +107,8 @@ class Walk {
     for (size_t i = 0; i < reached.size(); ++i) {
       for (const Edge& input : reached[i]->inputs) reach(input.node.get());
     }
-    std::sort(reached.begin(), reached.end(), [](Node* a, Node* b) { return a->sequence < b->sequence; });
+    std::sort(reached.begin(), reached.end(),
+              [](Node* a, Node* b) { return a->sequence < b->sequence; });
     for (Node* node : reached) {
       for (const Edge& input : node->inputs) {
         if (is_wanted(input)) useful_.insert(node);
@@ -125,7 +128,8 @@ class Walk {
       if (const Ref<Hook> hook = leaf ? (*leaf)->leaf_hook : node.outputs[i].hook) {
         grads[i] = (*hook)(grads[i]);
       }
-      if (node.outputs[i].retainer && fill_grad_) accumulate_grad(node.outputs[i].retainer, grads[i]);
+      if (node.outputs[i].retainer && fill_grad_)
+        accumulate_grad(node.outputs[i].retainer, grads[i]);
     }
     if (!targets_at_.empty()) {
       const auto [first, last] = targets_at_.equal_range(&node);
@@ -173,7 +177,8 @@ class Walk {
 
   const BackwardOptions options_;
   const bool fill_grad_;
-  std::map<uint64_t, Waiting, std::less<>, PoolAllocator<std::pair<const uint64_t, Waiting>>> waiting_;
+  std::map<uint64_t, Waiting, std::less<>, PoolAllocator<std::pair<const uint64_t, Waiting>>>
+      waiting_;
   PoolVector<Edge> target_edges_;
   std::unordered_multimap<Node*, size_t> targets_at_;
   std::unordered_set<Node*> useful_;

@@ -186,17 +186,19 @@ Ref<Hook>& hook_of(const Tensor& tensor) {
 Tensor untracked_alias(const Tensor& tensor) {
   Tensor alias = tensor.alias();
   Storage& storage = *tensor->storage;
-  alias->storage = new Storage(storage.data, storage.bytes, storage.owner ? storage.owner : &storage,
-                               storage.read_only);
+  alias->storage = new Storage(storage.data, storage.bytes,
+                               storage.owner ? storage.owner : &storage, storage.read_only);
   return alias;
 }
 
 void set_data(const Tensor& tensor, const Tensor& data) {
   EMERY_CHECK(!requires_grad(tensor) || is_floating(data.dtype()),
-              "data: a tensor that requires grad needs floating-point data, but got ", data.dtype());
+              "data: a tensor that requires grad needs floating-point data, but got ",
+              data.dtype());
   refresh_view(tensor);
   const bool same_layout = tensor.shape() == data.shape() && tensor.strides() == data.strides();
-  if (tensor.shape() != data.shape() || tensor.dtype() != data.dtype()) tensor->accumulator = nullptr;
+  if (tensor.shape() != data.shape() || tensor.dtype() != data.dtype())
+    tensor->accumulator = nullptr;
   // `p.data -= step` writes in place and assigns the result back; that must change nothing.
   if (same_layout && tensor.data() == data.data() && tensor.dtype() == data.dtype()) return;
   tensor->share_elements_of(*untracked_alias(data));

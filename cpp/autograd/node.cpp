@@ -22,8 +22,10 @@ void Node::visit_references(Visitor& visitor) const {
 }
 
 Tensor Backward::saved(int index) const {
-  EMERY_CHECK(!node_.saved_released, "backward: the graph was already used by an earlier call, which freed the tensors that ",
-              node_.name, " saved; pass retain_graph=True to the earlier call to go through it twice");
+  EMERY_CHECK(
+      !node_.saved_released,
+      "backward: the graph was already used by an earlier call, which freed the tensors that ",
+      node_.name, " saved; pass retain_graph=True to the earlier call to go through it twice");
   const Node::Saved& kept = node_.saved[index];
   if (!kept.value) return {};
   EMERY_CHECK(kept.value->storage->version == kept.version, "backward: a tensor of shape ",

@@ -22,7 +22,8 @@ class ArrayOwner final : public Object {
 
 std::optional<DType> dtype_of(const py::dtype& dtype) {
   for (int i = 0; i < kDTypeCount; ++i) {
-    if (kKinds[i] == dtype.kind() && item_size(static_cast<DType>(i)) == dtype.itemsize()) return static_cast<DType>(i);
+    if (kKinds[i] == dtype.kind() && item_size(static_cast<DType>(i)) == dtype.itemsize())
+      return static_cast<DType>(i);
   }
   return {};
 }
@@ -55,27 +56,32 @@ Tensor borrow(const py::array& array, DType dtype) {
     strides.push_back(std::abs(array.strides(d)) / array.itemsize());
   }
   char* data = static_cast<char*>(const_cast<void*>(array.data()));
-  Storage* storage = new Storage(data, extent(shape, strides) * item_size(dtype), new ArrayOwner(array), !array.writeable());
+  Storage* storage = new Storage(data, extent(shape, strides) * item_size(dtype),
+                                 new ArrayOwner(array), !array.writeable());
   return new TensorImpl(storage, data, shape, strides, dtype);
 }
 
 py::object array_from_tensor(const Tensor& tensor, bool force) {
-  EMERY_CHECK(force || !tracks(tensor), "numpy: the tensor requires grad; use tensor.detach().numpy()");
-  EMERY_CHECK_AS(Type, tensor.dtype() != DType::BFloat16, "numpy: NumPy has no bfloat16; convert with .float()");
+  EMERY_CHECK(force || !tracks(tensor),
+              "numpy: the tensor requires grad; use tensor.detach().numpy()");
+  EMERY_CHECK_AS(Type, tensor.dtype() != DType::BFloat16,
+                 "numpy: NumPy has no bfloat16; convert with .float()");
   std::vector<py::ssize_t> strides;
   for (int64_t stride : tensor.strides()) strides.push_back(stride * tensor.item_size());
-  py::array array(numpy_dtype(tensor.dtype()), {tensor.shape().begin(), tensor.shape().end()}, std::move(strides), tensor.data(),
-                  to_python(tensor.alias()));
+  py::array array(numpy_dtype(tensor.dtype()), {tensor.shape().begin(), tensor.shape().end()},
+                  std::move(strides), tensor.data(), to_python(tensor.alias()));
   if (tensor->storage->read_only) array.attr("setflags")(py::arg("write") = false);
   return array;
 }
 
 const Bindings bindings([](py::module_&) {
   def("from_numpy(ndarray)", kFunction, [](py::handle array) {
-    EMERY_CHECK_AS(Type, is_array(array.ptr()), "from_numpy: needs a NumPy array, but got ", Py_TYPE(array.ptr())->tp_name);
+    EMERY_CHECK_AS(Type, is_array(array.ptr()), "from_numpy: needs a NumPy array, but got ",
+                   Py_TYPE(array.ptr())->tp_name);
     return tensor_from_array(array, Sharing::kRequired);
   });
-  def("share_or_copy(array)", kInternal, [](py::handle array) { return tensor_from_array(array, Sharing::kIfPossible); });
+  def("share_or_copy(array)", kInternal,
+      [](py::handle array) { return tensor_from_array(array, Sharing::kIfPossible); });
   def("numpy(self, *, force=False) -> NDArray[Any]", kMethod, array_from_tensor);
 });
 
@@ -84,20 +90,24 @@ const Bindings bindings([](py::module_&) {
 bool is_array(PyObject* value) { return py::isinstance<py::array>(value); }
 
 bool is_numpy_scalar(PyObject* value) {
-  static const py::handle generic = py::object(py::module_::import("numpy").attr("generic")).release();
+  static const py::handle generic =
+      py::object(py::module_::import("numpy").attr("generic")).release();
   return PyObject_TypeCheck(value, reinterpret_cast<PyTypeObject*>(generic.ptr()));
 }
 
 Tensor tensor_from_array(py::handle value, Sharing sharing) {
   const py::array array = py::reinterpret_borrow<py::object>(value);
   const std::optional<DType> dtype = dtype_of(array.dtype());
-  const bool widens = !dtype && sharing == Sharing::kIfPossible && array.dtype().kind() == 'u' && array.itemsize() < 8;
-  EMERY_CHECK_AS(Type, dtype || widens, "a NumPy array of type ", std::string(py::str(array.dtype())),
-                 " cannot become a tensor; convert it with astype() to float32, float64, int64 or bool");
+  const bool widens = !dtype && sharing == Sharing::kIfPossible && array.dtype().kind() == 'u' &&
+                      array.itemsize() < 8;
+  EMERY_CHECK_AS(
+      Type, dtype || widens, "a NumPy array of type ", std::string(py::str(array.dtype())),
+      " cannot become a tensor; convert it with astype() to float32, float64, int64 or bool");
   const char* obstacle = obstacle_to_sharing(array);
   if (dtype && !obstacle) return borrow(array, *dtype);
-  EMERY_CHECK_AS(Value, sharing == Sharing::kIfPossible, "from_numpy: the array cannot be shared because ",
-                 obstacle, "; emery.tensor() makes a copy");
+  EMERY_CHECK_AS(Value, sharing == Sharing::kIfPossible,
+                 "from_numpy: the array cannot be shared because ", obstacle,
+                 "; emery.tensor() makes a copy");
   const DType native = dtype.value_or(DType::Int64);
   return borrow(array.attr("astype")(numpy_dtype(native), "C"), native);
 }

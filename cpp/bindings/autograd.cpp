@@ -16,9 +16,11 @@ class PythonHook final : public Hook {
   Tensor operator()(const Tensor& grad) override {
     const py::object returned = callable(to_python(grad));
     const Tensor result = as_tensor(returned.ptr());
-    EMERY_CHECK_AS(Type, result, "backward: a hook must return a Tensor or None, but returned ", Py_TYPE(returned.ptr())->tp_name);
-    EMERY_CHECK(result.shape() == grad.shape() && result.dtype() == grad.dtype(), "backward: a hook changed a gradient from ",
-                grad.dtype(), " of shape ", grad.shape(), " to ", result.dtype(), " of shape ", result.shape());
+    EMERY_CHECK_AS(Type, result, "backward: a hook must return a Tensor or None, but returned ",
+                   Py_TYPE(returned.ptr())->tp_name);
+    EMERY_CHECK(result.shape() == grad.shape() && result.dtype() == grad.dtype(),
+                "backward: a hook changed a gradient from ", grad.dtype(), " of shape ",
+                grad.shape(), " to ", result.dtype(), " of shape ", result.shape());
     return result;
   }
 
@@ -40,7 +42,8 @@ py::object ensure_hook(Self tensor, py::handle make) {
 
 class PythonNode final : public Node {
  public:
-  PythonNode(std::string_view label, py::object rule) : Node(nullptr), label_(label), rule_(std::move(rule)) {
+  PythonNode(std::string_view label, py::object rule)
+      : Node(nullptr), label_(label), rule_(std::move(rule)) {
     name = label_.c_str();
   }
 
@@ -54,10 +57,12 @@ class PythonNode final : public Node {
     for (size_t i = 0; i < saved.size(); ++i) kept.push_back(pass.saved(static_cast<int>(i)));
     for (size_t i = 0; i < outputs.size(); ++i) grads.push_back(pass.grad(static_cast<int>(i)));
     OptionalTensors results;
-    EMERY_CHECK_AS(Type, load(rule_(to_python(kept), to_python(grads)).ptr(), results), name, ": backward must return tensors or None");
+    EMERY_CHECK_AS(Type, load(rule_(to_python(kept), to_python(grads)).ptr(), results), name,
+                   ": backward must return tensors or None");
     EMERY_CHECK(results.size() == inputs.size(), name, ": backward must return ", inputs.size(),
                 " gradients, one for each input of forward, but returned ", results.size());
-    for (size_t i = 0; i < results.size(); ++i) pass.set(static_cast<int>(i), std::move(results[i]));
+    for (size_t i = 0; i < results.size(); ++i)
+      pass.set(static_cast<int>(i), std::move(results[i]));
   }
 
  private:
@@ -65,8 +70,9 @@ class PythonNode final : public Node {
   const py::object rule_;
 };
 
-void record_function(std::string_view name, py::handle rule, Tensors outputs, const OptionalTensors& inputs,
-                     const OptionalTensors& saved, bool twice_differentiable) {
+void record_function(std::string_view name, py::handle rule, Tensors outputs,
+                     const OptionalTensors& inputs, const OptionalTensors& saved,
+                     bool twice_differentiable) {
   EMERY_CHECK(!inputs.empty(), name, ": needs at least one input");
   const Ref<Node> node = new PythonNode(name, py::reinterpret_borrow<py::object>(rule));
   node->twice_differentiable = twice_differentiable;
@@ -81,50 +87,66 @@ const Node& node_of(py::handle value) {
 
 void bind_node() {
   py::setattr(reinterpret_cast<PyObject*>(node_type), "name",
-              make_op("name(self)", 0, implement(+[](py::handle self) { return std::string_view(node_of(self).name); })));
-  define_property(node_type, "next_functions(self) -> tuple[tuple[Node | None, int], ...]", implement(+[](py::handle self) -> py::object {
-    py::list edges;
-    for (const Edge& edge : node_of(self).inputs) edges.append(py::make_tuple(wrap(edge.node.object(), node_type), edge.index));
-    return py::tuple(edges);
-  }));
+              make_op("name(self)", 0, implement(+[](py::handle self) {
+                        return std::string_view(node_of(self).name);
+                      })));
+  define_property(node_type, "next_functions(self) -> tuple[tuple[Node | None, int], ...]",
+                  implement(+[](py::handle self) -> py::object {
+                    py::list edges;
+                    for (const Edge& edge : node_of(self).inputs)
+                      edges.append(py::make_tuple(wrap(edge.node.object(), node_type), edge.index));
+                    return py::tuple(edges);
+                  }));
 }
 
 const Bindings bindings([](py::module_&) {
   bind_node();
   def("is_grad_enabled()", kFunction, grad_enabled);
-  def("swap_grad_mode(enabled)", kInternal, [](bool enabled) { return std::exchange(detail::grad_mode, enabled); });
+  def("swap_grad_mode(enabled)", kInternal,
+      [](bool enabled) { return std::exchange(detail::grad_mode, enabled); });
 
   property("requires_grad(self)", requires_grad, set_requires_grad);
   property("is_leaf(self)", [](Self self) { return !grad_fn(self); });
   property("retains_grad(self)", [](Self self) { return self->retains_grad; });
-  property("grad_fn(self) -> Node | None", [](Self self) { return wrap(grad_fn(self).object(), node_type); });
-  property("grad(self) -> Tensor | None", [](Self self) { return self->grad; },
-           [](Self self, const std::optional<Tensor>& grad) { set_grad(self, grad.value_or(Tensor())); });
+  property("grad_fn(self) -> Node | None",
+           [](Self self) { return wrap(grad_fn(self).object(), node_type); });
+  property(
+      "grad(self) -> Tensor | None", [](Self self) { return self->grad; },
+      [](Self self, const std::optional<Tensor>& grad) {
+        set_grad(self, grad.value_or(Tensor()));
+      });
   property("data(self)", untracked_alias, set_data);
   property("_base(self) -> Tensor | None", [](Self self) { return self->base; });
-  def("requires_grad_(self, requires_grad=True)", kMethod, [](Self self, bool value) { return set_requires_grad(self, value), self; });
+  def("requires_grad_(self, requires_grad=True)", kMethod,
+      [](Self self, bool value) { return set_requires_grad(self, value), self; });
   def("retain_grad(self)", kMethod, retain_grad);
   def("detach(input)", kBoth, [](Self input) { return input.alias(); });
   def("detach_(self)", kMethod, [](Self self) { return detach_in_place(self), self; });
 
   def("backward(self, gradient=None, retain_graph=None, create_graph=False, inputs=None)", kMethod,
-      [](Self self, Self gradient, std::optional<bool> retain_graph, bool create_graph, py::handle inputs) {
+      [](Self self, Self gradient, std::optional<bool> retain_graph, bool create_graph,
+         py::handle inputs) {
         TensorVector targets;
         if (TensorImpl* single = as_tensor(inputs.ptr())) targets.push_back(single);
-        EMERY_CHECK_AS(Type, inputs.is_none() || !targets.empty() || load(py::list(inputs.cast<py::object>()).ptr(), targets), "backward: inputs must be tensors");
+        EMERY_CHECK_AS(Type,
+                       inputs.is_none() || !targets.empty() ||
+                           load(py::list(inputs.cast<py::object>()).ptr(), targets),
+                       "backward: inputs must be tensors");
         backward({self}, {gradient}, targets, {retain_graph.value_or(create_graph), create_graph});
       });
   def("run_backward(roots, seeds, targets, retain_graph, create_graph)", kInternal,
-      [](Tensors roots, const OptionalTensors& seeds, Tensors targets, bool retain_graph, bool create_graph) {
-        backward(roots, seeds, targets, {retain_graph, create_graph});
-      });
-  def("gradients(roots, seeds, targets, retain_graph, create_graph) -> tuple[Tensor | None, ...]", kInternal,
-      [](Tensors roots, const OptionalTensors& seeds, Tensors targets, bool retain_graph, bool create_graph) {
+      [](Tensors roots, const OptionalTensors& seeds, Tensors targets, bool retain_graph,
+         bool create_graph) { backward(roots, seeds, targets, {retain_graph, create_graph}); });
+  def("gradients(roots, seeds, targets, retain_graph, create_graph) -> tuple[Tensor | None, ...]",
+      kInternal,
+      [](Tensors roots, const OptionalTensors& seeds, Tensors targets, bool retain_graph,
+         bool create_graph) {
         return gradients(roots, seeds, targets, {retain_graph, create_graph});
       });
   def("ensure_hook(tensor, make)", kInternal, ensure_hook);
   def("begin_write(tensor)", kInternal, [](Self tensor) { begin_write("mark_dirty", tensor); });
-  def("record_function(name, rule, outputs, inputs, saved, twice_differentiable)", kInternal, record_function);
+  def("record_function(name, rule, outputs, inputs, saved, twice_differentiable)", kInternal,
+      record_function);
 });
 
 }  // namespace

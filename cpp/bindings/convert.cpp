@@ -24,9 +24,11 @@ template <class Item, class List>
 bool load_each(PyObject* value, List& result, bool allows_none = false) {
   const bool is_plain = PyTuple_Check(value) || PyList_Check(value);
   if (!is_plain && (!PySequence_Check(value) || PyUnicode_Check(value))) return false;
-  const py::object items = is_plain ? py::reinterpret_borrow<py::object>(value) : steal(PySequence_Tuple(value));
+  const py::object items =
+      is_plain ? py::reinterpret_borrow<py::object>(value) : steal(PySequence_Tuple(value));
   for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(items.ptr()); ++i) {
-    const auto element = py::reinterpret_borrow<py::object>(PySequence_Fast_GET_ITEM(items.ptr(), i));
+    const auto element =
+        py::reinterpret_borrow<py::object>(PySequence_Fast_GET_ITEM(items.ptr(), i));
     Item item{};
     if (!(allows_none && element.is_none()) && !load(element.ptr(), item)) return false;
     result.push_back(std::move(item));
@@ -40,7 +42,8 @@ void load_python_types() {
   types_module = py::module_::import("emery._types").release();
   size_type = python_type("Size");
   for (int i = 0; i < kDTypeCount; ++i) {
-    dtypes[i] = py::getattr(python_type("dtype"), describe(static_cast<DType>(i)).c_str()).release();
+    dtypes[i] =
+        py::getattr(python_type("dtype"), describe(static_cast<DType>(i)).c_str()).release();
   }
 }
 
@@ -71,8 +74,13 @@ bool load(PyObject* value, std::string_view& result) {
 
 bool load(PyObject* value, DType& result) {
   const auto is = [&](PyTypeObject& type) { return value == reinterpret_cast<PyObject*>(&type); };
-  const int index = static_cast<int>(std::find_if(dtypes, dtypes + kDTypeCount, [&](py::handle h) { return h.ptr() == value; }) - dtypes);
-  result = is(PyFloat_Type) ? DType::Float64 : is(PyLong_Type) ? DType::Int64 : is(PyBool_Type) ? DType::Bool : static_cast<DType>(index);
+  const int index = static_cast<int>(
+      std::find_if(dtypes, dtypes + kDTypeCount, [&](py::handle h) { return h.ptr() == value; }) -
+      dtypes);
+  result = is(PyFloat_Type)  ? DType::Float64
+           : is(PyLong_Type) ? DType::Int64
+           : is(PyBool_Type) ? DType::Bool
+                             : static_cast<DType>(index);
   return static_cast<int>(result) < kDTypeCount;
 }
 
@@ -83,7 +91,9 @@ bool load(PyObject* value, Dims& result) {
   return true;
 }
 
-bool load(PyObject* value, PoolVector<int64_t>& result) { return load_each<int64_t>(value, result); }
+bool load(PyObject* value, PoolVector<int64_t>& result) {
+  return load_each<int64_t>(value, result);
+}
 
 bool load(PyObject* value, Generator*& result) {
   result = py::isinstance<Generator>(value) ? py::handle(value).cast<Generator*>() : nullptr;
@@ -115,7 +125,9 @@ bool load(PyObject* value, Operand& result) {
   return true;
 }
 
-bool load(PyObject* value, TensorVector& result) { return !as_tensor(value) && load_each<Tensor>(value, result); }
+bool load(PyObject* value, TensorVector& result) {
+  return !as_tensor(value) && load_each<Tensor>(value, result);
+}
 
 bool load(PyObject* value, OptionalTensors& result) {
   return !as_tensor(value) && load_each<Tensor>(value, result, true);
@@ -126,12 +138,15 @@ py::object to_python(int64_t value) { return py::int_(value); }
 py::object to_python(double value) { return py::float_(value); }
 py::object to_python(std::string_view value) { return py::str(value); }
 
-py::object to_python(DType dtype) { return py::reinterpret_borrow<py::object>(dtypes[static_cast<int>(dtype)]); }
+py::object to_python(DType dtype) {
+  return py::reinterpret_borrow<py::object>(dtypes[static_cast<int>(dtype)]);
+}
 
 py::object to_python(const Dims& shape) {
   auto* type = reinterpret_cast<PyTypeObject*>(size_type.ptr());
   py::object size = steal(type->tp_alloc(type, shape.size()));
-  for (int d = 0; d < shape.size(); ++d) PyTuple_SET_ITEM(size.ptr(), d, py::int_(shape[d]).release().ptr());
+  for (int d = 0; d < shape.size(); ++d)
+    PyTuple_SET_ITEM(size.ptr(), d, py::int_(shape[d]).release().ptr());
   return size;
 }
 
@@ -142,7 +157,8 @@ py::object to_python(const Tensor& tensor) {
 
 py::object to_python(const TensorVector& tensors) {
   py::tuple tuple(tensors.size());
-  for (size_t i = 0; i < tensors.size(); ++i) PyTuple_SET_ITEM(tuple.ptr(), i, to_python(tensors[i]).release().ptr());
+  for (size_t i = 0; i < tensors.size(); ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, to_python(tensors[i]).release().ptr());
   return tuple;
 }
 

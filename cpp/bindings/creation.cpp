@@ -11,16 +11,21 @@ using Self = const Tensor&;
 
 template <int Value>
 void def_constant(const std::string& name) {
-  def(name + "(*size, dtype=None)", kFunction | kFactory,
-      [](const Dims& size, Type dtype) { return full(size, Value, dtype.value_or(default_dtype())); });
-  def(name + "_like(input, *, dtype=None)", kFunction | kFactory, [](Self input, Type dtype) { return full_like(input, Value, dtype); });
+  def(name + "(*size, dtype=None)", kFunction | kFactory, [](const Dims& size, Type dtype) {
+    return full(size, Value, dtype.value_or(default_dtype()));
+  });
+  def(name + "_like(input, *, dtype=None)", kFunction | kFactory,
+      [](Self input, Type dtype) { return full_like(input, Value, dtype); });
   def("new_" + name + "(self, *size, dtype=None)", kMethod | kFactory,
-      [](Self self, const Dims& size, Type dtype) { return full(size, Value, dtype.value_or(self.dtype())); });
+      [](Self self, const Dims& size, Type dtype) {
+        return full(size, Value, dtype.value_or(self.dtype()));
+      });
 }
 
 Operand as_number(const char* op, const Operand& value) {
   if (value->is_number) return value;
-  EMERY_CHECK_AS(Type, value.numel() == 1, op, ": needs a number, but got a tensor of shape ", value.shape());
+  EMERY_CHECK_AS(Type, value.numel() == 1, op, ": needs a number, but got a tensor of shape ",
+                 value.shape());
   return is_floating(value.dtype()) ? Operand(item<double>(value)) : Operand(item<int64_t>(value));
 }
 
@@ -28,25 +33,33 @@ const Bindings bindings([](py::module_&) {
   def_constant<0>("zeros");
   def_constant<1>("ones");
 
-  def("empty(*size, dtype=None)", kFunction | kFactory, [](const Dims& size, Type dtype) { return empty(size, dtype.value_or(default_dtype())); });
+  def("empty(*size, dtype=None)", kFunction | kFactory,
+      [](const Dims& size, Type dtype) { return empty(size, dtype.value_or(default_dtype())); });
   def("empty_like(input, *, dtype=None)", kFunction | kFactory, empty_like);
   def("new_empty(self, *size, dtype=None)", kMethod | kFactory,
-      [](Self self, const Dims& size, Type dtype) { return empty(size, dtype.value_or(self.dtype())); });
+      [](Self self, const Dims& size, Type dtype) {
+        return empty(size, dtype.value_or(self.dtype()));
+      });
 
-  def("full(size, fill_value, *, dtype=None)", kFunction | kFactory, [](const Dims& size, const Operand& value, Type dtype) {
-    const Operand number = as_number("full", value);
-    return full(size, number, dtype.value_or(result_type({number})));
-  });
+  def("full(size, fill_value, *, dtype=None)", kFunction | kFactory,
+      [](const Dims& size, const Operand& value, Type dtype) {
+        const Operand number = as_number("full", value);
+        return full(size, number, dtype.value_or(result_type({number})));
+      });
   def("full_like(input, fill_value, *, dtype=None)", kFunction | kFactory,
-      [](Self input, const Operand& value, Type dtype) { return full_like(input, as_number("full_like", value), dtype); });
-  def("new_full(self, size, fill_value, *, dtype=None)", kMethod | kFactory, [](Self self, const Dims& size, const Operand& value, Type dtype) {
-    return full(size, as_number("new_full", value), dtype.value_or(self.dtype()));
-  });
+      [](Self input, const Operand& value, Type dtype) {
+        return full_like(input, as_number("full_like", value), dtype);
+      });
+  def("new_full(self, size, fill_value, *, dtype=None)", kMethod | kFactory,
+      [](Self self, const Dims& size, const Operand& value, Type dtype) {
+        return full(size, as_number("new_full", value), dtype.value_or(self.dtype()));
+      });
 
   def("arange(start=None, end=None, step=1, *, dtype=None)", kFunction | kFactory,
       [](const Operand& start, const Operand& end, const Operand& step, Type dtype) {
         EMERY_CHECK_AS(Type, start || end, "arange: the argument 'end' is missing");
-        return start && end ? arange(start, end, step, dtype) : arange(0, start ? start : end, step, dtype);
+        return start && end ? arange(start, end, step, dtype)
+                            : arange(0, start ? start : end, step, dtype);
       });
 });
 

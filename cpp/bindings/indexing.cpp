@@ -11,7 +11,8 @@ namespace {
 using Self = const Tensor&;
 
 Subscript parse_array(Tensor array) {
-  const bool is_integer = array.ndim() == 0 && !is_floating(array.dtype()) && array.dtype() > DType::UInt8;
+  const bool is_integer =
+      array.ndim() == 0 && !is_floating(array.dtype()) && array.dtype() > DType::UInt8;
   if (is_integer) return {Subscript::kInteger, item<int64_t>(array)};
   return {Subscript::kArray, 0, 0, 1, std::move(array)};
 }
@@ -33,8 +34,13 @@ Subscript parse_subscript(PyObject* key) {
     return parse_array(array.dtype() == DType::UInt8 ? cast(array, DType::Int64) : array);
   }
   if (!PyBool_Check(key) && load(key, subscript.start)) return subscript;
-  EMERY_CHECK_AS(Index, !PyFloat_Check(key) && !PyUnicode_Check(key) && (PySequence_Check(key) || PyBool_Check(key) || is_numpy_scalar(key) || py::hasattr(key, "__array__")),
-                 "index: only integers, slices, ..., None and integer or bool arrays are valid, but got ", Py_TYPE(key)->tp_name);
+  EMERY_CHECK_AS(
+      Index,
+      !PyFloat_Check(key) && !PyUnicode_Check(key) &&
+          (PySequence_Check(key) || PyBool_Check(key) || is_numpy_scalar(key) ||
+           py::hasattr(key, "__array__")),
+      "index: only integers, slices, ..., None and integer or bool arrays are valid, but got ",
+      Py_TYPE(key)->tp_name);
   const Tensor array = tensor_from_data(key, {});
   return parse_array(array.numel() == 0 ? cast(array, DType::Int64) : array);
 }
@@ -42,32 +48,45 @@ Subscript parse_subscript(PyObject* key) {
 PoolVector<Subscript> parse_subscripts(py::handle key) {
   const bool is_tuple = PyTuple_Check(key.ptr());
   PoolVector<Subscript> subscripts(is_tuple ? PyTuple_GET_SIZE(key.ptr()) : 1);
-  for (size_t i = 0; i < subscripts.size(); ++i) subscripts[i] = parse_subscript(is_tuple ? PyTuple_GET_ITEM(key.ptr(), i) : key.ptr());
+  for (size_t i = 0; i < subscripts.size(); ++i)
+    subscripts[i] = parse_subscript(is_tuple ? PyTuple_GET_ITEM(key.ptr(), i) : key.ptr());
   return subscripts;
 }
 
 // `name_` writes into its first argument, and `name` into a copy.
 template <auto write_into, Write How>
 void def_write(const std::string& name, const char* parameters) {
-  def(name + "_" + parameters, kMethod, [](Self input, int64_t dim, Self index, const Operand& source) { return write_into(input, dim, index, source, How); });
-  def(name + parameters, kBoth, [](Self input, int64_t dim, Self index, const Operand& source) { return write_into(clone(input), dim, index, source, How); });
+  def(name + "_" + parameters, kMethod,
+      [](Self input, int64_t dim, Self index, const Operand& source) {
+        return write_into(input, dim, index, source, How);
+      });
+  def(name + parameters, kBoth, [](Self input, int64_t dim, Self index, const Operand& source) {
+    return write_into(clone(input), dim, index, source, How);
+  });
 }
 
 template <bool InPlace>
 Tensor scatter(Self input, int64_t dim, Self index, const Operand& source, const Operand& value) {
   EMERY_CHECK_AS(Type, bool(source) != bool(value), "scatter: needs either src or value");
-  return scatter_(InPlace ? input : clone(input), dim, index, source ? source : value, Write::kAssign);
+  return scatter_(InPlace ? input : clone(input), dim, index, source ? source : value,
+                  Write::kAssign);
 }
 
 const Bindings bindings([](py::module_&) {
-  def("__getitem__(self, key)", kMethod, [](Self self, py::handle key) { return get_item(self, parse_subscripts(key)); });
-  def("__setitem__(self, key, value)", kMethod, [](Self self, py::handle key, const Operand& value) { set_item(self, parse_subscripts(key), value); });
-  def("index_put_(self, indices, values, accumulate=False)", kMethod, [](Self self, Tensors indices, Self values, bool accumulate) {
-    EMERY_CHECK_AS(Index, !indices.empty(), "index_put: the list of indices is empty");
-    PoolVector<Subscript> subscripts;
-    for (const Tensor& index : indices) subscripts.push_back({Subscript::kArray, 0, 0, 1, index});
-    return set_item(self, subscripts, values, accumulate ? Write::kAdd : Write::kAssign);
-  });
+  def("__getitem__(self, key)", kMethod,
+      [](Self self, py::handle key) { return get_item(self, parse_subscripts(key)); });
+  def("__setitem__(self, key, value)", kMethod,
+      [](Self self, py::handle key, const Operand& value) {
+        set_item(self, parse_subscripts(key), value);
+      });
+  def("index_put_(self, indices, values, accumulate=False)", kMethod,
+      [](Self self, Tensors indices, Self values, bool accumulate) {
+        EMERY_CHECK_AS(Index, !indices.empty(), "index_put: the list of indices is empty");
+        PoolVector<Subscript> subscripts;
+        for (const Tensor& index : indices)
+          subscripts.push_back({Subscript::kArray, 0, 0, 1, index});
+        return set_item(self, subscripts, values, accumulate ? Write::kAdd : Write::kAssign);
+      });
   def("index_select(input, dim, index)", kBoth, index_select);
   def("gather(input, dim, index)", kBoth, gather);
   def("scatter(input, dim, index, src=None, *, value=None)", kBoth, scatter<false>);

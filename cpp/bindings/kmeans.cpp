@@ -1,4 +1,5 @@
 #include "learn/kmeans.h"
+#include "bindings/module.h"
 
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
@@ -113,9 +114,9 @@ void bind_for(py::module_& module) {
 
 }  // namespace
 
-void bind_kmeans(py::module_& module) {
+static const Bindings bindings([](py::module_& module) {
   bind_for<float>(module);
   bind_for<double>(module);
-}
+});
 
 }  // namespace emery

@@ -24,12 +24,14 @@ class Builder {
     auto block = blocks_.begin();
     for (const Leaf& leaf : leaves_) {
       if (leaf.kind == Leaf::kBlock) {
-        copy_elements(result.alias(block->shape(), contiguous_strides(block->shape()), position), *block);
+        copy_elements(result.alias(block->shape(), contiguous_strides(block->shape()), position),
+                      *block);
         position += block++->numel();
         continue;
       }
       const bool real = leaf.kind == Leaf::kReal;
-      if (checks_range && (real || dtype != DType::Int64)) check_fits("tensor", real ? Operand(leaf.real) : Operand(leaf.whole), dtype);
+      if (checks_range && (real || dtype != DType::Int64))
+        check_fits("tensor", real ? Operand(leaf.real) : Operand(leaf.whole), dtype);
       const void* source = &leaf.real;
       (real ? from_real : from_whole)(result.data() + position++ * item_size(dtype), &source, 1);
     }
@@ -57,15 +59,17 @@ class Builder {
       return finish_leaf(depth, PyBool_Check(value) ? DType::Bool : DType::Int64);
     }
     if (const Tensor tensor = as_tensor(value)) {
-      EMERY_CHECK_AS(Value, depth == 0 || tensor.numel() == 1, "tensor: only one-element tensors can be items of a list, but one has shape ",
+      EMERY_CHECK_AS(Value, depth == 0 || tensor.numel() == 1,
+                     "tensor: only one-element tensors can be items of a list, but one has shape ",
                      tensor.shape(), "; use stack()");
       return collect_block(depth == 0 ? tensor : tensor.alias({}, {}), depth);
     }
     if (is_numpy_scalar(value) || is_array(value) || py::hasattr(value, "__array__")) {
       return collect_block(tensor_from_array(value, Sharing::kIfPossible), depth);
     }
-    EMERY_CHECK_AS(Type, PySequence_Check(value) && !PyUnicode_Check(value) && !PyBytes_Check(value),
-                   "tensor: needs numbers, arrays or sequences of them, but got ", Py_TYPE(value)->tp_name);
+    EMERY_CHECK_AS(
+        Type, PySequence_Check(value) && !PyUnicode_Check(value) && !PyBytes_Check(value),
+        "tensor: needs numbers, arrays or sequences of them, but got ", Py_TYPE(value)->tp_name);
     collect_items(py::list(py::reinterpret_borrow<py::object>(value)).ptr(), depth);
   }
 
@@ -73,8 +77,10 @@ class Builder {
     const Py_ssize_t count = PySequence_Fast_GET_SIZE(items);
     enter_axis(depth, count);
     for (Py_ssize_t i = 0; i < count; ++i) {
-      EMERY_CHECK(PySequence_Fast_GET_SIZE(items) == count, "tensor: a list changed while it was read");
-      collect(py::reinterpret_borrow<py::object>(PySequence_Fast_GET_ITEM(items, i)).ptr(), depth + 1);
+      EMERY_CHECK(PySequence_Fast_GET_SIZE(items) == count,
+                  "tensor: a list changed while it was read");
+      collect(py::reinterpret_borrow<py::object>(PySequence_Fast_GET_ITEM(items, i)).ptr(),
+              depth + 1);
     }
     shape_known_ = true;
   }
@@ -88,14 +94,15 @@ class Builder {
 
   void enter_axis(int depth, int64_t size) {
     if (!shape_known_) return shape_.push_back(size);
-    EMERY_CHECK_AS(Value, depth < shape_.size(), "tensor: expected a number at dimension ", depth, ", but got a sequence");
-    EMERY_CHECK_AS(Value, size == shape_[depth], "tensor: expected a sequence of length ", shape_[depth],
-                   " at dimension ", depth, ", but got one of length ", size);
+    EMERY_CHECK_AS(Value, depth < shape_.size(), "tensor: expected a number at dimension ", depth,
+                   ", but got a sequence");
+    EMERY_CHECK_AS(Value, size == shape_[depth], "tensor: expected a sequence of length ",
+                   shape_[depth], " at dimension ", depth, ", but got one of length ", size);
   }
 
   void finish_leaf(int depth, DType dtype) {
-    EMERY_CHECK_AS(Value, depth == shape_.size(), "tensor: expected a sequence of length ", shape_[depth],
-                   " at dimension ", depth, ", but got a number");
+    EMERY_CHECK_AS(Value, depth == shape_.size(), "tensor: expected a sequence of length ",
+                   shape_[depth], " at dimension ", depth, ", but got a number");
     shape_known_ = true;
     if (inferred_ != dtype) inferred_ = promote(inferred_.value_or(dtype), dtype);
   }
@@ -111,7 +118,8 @@ template <class T>
 py::object nest(const T*& next, const Dims& shape, int depth) {
   if (depth == shape.size()) return to_python(*next++);
   py::list items(shape[depth]);
-  for (int64_t i = 0; i < shape[depth]; ++i) PyList_SET_ITEM(items.ptr(), i, nest(next, shape, depth + 1).release().ptr());
+  for (int64_t i = 0; i < shape[depth]; ++i)
+    PyList_SET_ITEM(items.ptr(), i, nest(next, shape, depth + 1).release().ptr());
   return items;
 }
 
@@ -124,7 +132,8 @@ py::object list_of(const Tensor& tensor, DType dtype) {
 
 py::object to_list(const Tensor& tensor) {
   if (is_floating(tensor.dtype())) return list_of<double>(tensor, DType::Float64);
-  return tensor.dtype() == DType::Bool ? list_of<bool>(tensor, DType::Bool) : list_of<int64_t>(tensor, DType::Int64);
+  return tensor.dtype() == DType::Bool ? list_of<bool>(tensor, DType::Bool)
+                                       : list_of<int64_t>(tensor, DType::Int64);
 }
 
 py::object to_number(const Tensor& tensor) {
@@ -134,34 +143,43 @@ py::object to_number(const Tensor& tensor) {
 }
 
 const Tensor& as_number(const Tensor& tensor) {
-  EMERY_CHECK_AS(Value, tensor.numel() == 1, "only a one-element tensor can be converted to a Python number, but this one has shape ", tensor.shape());
+  EMERY_CHECK_AS(
+      Value, tensor.numel() == 1,
+      "only a one-element tensor can be converted to a Python number, but this one has shape ",
+      tensor.shape());
   return tensor;
 }
 
 const Bindings bindings([](py::module_&) {
   def("tensor(data, *, dtype=None)", kFunction | kFactory, tensor_from_data);
-  def("new_tensor(self, data, *, dtype=None)", kMethod | kFactory, [](const Tensor& self, py::handle data, std::optional<DType> dtype) {
-    return tensor_from_data(data, dtype.value_or(self.dtype()));
-  });
+  def("new_tensor(self, data, *, dtype=None)", kMethod | kFactory,
+      [](const Tensor& self, py::handle data, std::optional<DType> dtype) {
+        return tensor_from_data(data, dtype.value_or(self.dtype()));
+      });
   def("tolist(self)", kMethod, to_list);
   def("item(self)", kMethod, to_number);
   def("__float__(self)", kMethod, [](const Tensor& self) { return item<double>(as_number(self)); });
   def("__int__(self) -> int", kMethod, [](const Tensor& self) -> py::object {
-    return is_floating(self.dtype()) ? py::int_(to_number(as_number(self))) : to_python(item<int64_t>(as_number(self)));
+    return is_floating(self.dtype()) ? py::int_(to_number(as_number(self)))
+                                     : to_python(item<int64_t>(as_number(self)));
   });
   def("__index__(self)", kMethod, [](const Tensor& self) {
-    EMERY_CHECK_AS(Type, self.numel() == 1 && !is_floating(self.dtype()), "only a one-element integer tensor can be used as an index, but this one is ",
+    EMERY_CHECK_AS(Type, self.numel() == 1 && !is_floating(self.dtype()),
+                   "only a one-element integer tensor can be used as an index, but this one is ",
                    self.dtype(), " of shape ", self.shape());
     return item<int64_t>(self);
   });
   def("__bool__(self)", kMethod, [](const Tensor& self) {
-    EMERY_CHECK(self.numel() == 1, "the truth of a tensor of shape ", self.shape(), " is ambiguous; use any() or all()");
+    EMERY_CHECK(self.numel() == 1, "the truth of a tensor of shape ", self.shape(),
+                " is ambiguous; use any() or all()");
     return item<double>(self) != 0;
   });
 });
 
 }  // namespace
 
-Tensor tensor_from_data(py::handle data, std::optional<DType> dtype) { return Builder().build(data.ptr(), dtype); }
+Tensor tensor_from_data(py::handle data, std::optional<DType> dtype) {
+  return Builder().build(data.ptr(), dtype);
+}
 
 }  // namespace emery

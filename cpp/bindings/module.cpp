@@ -31,17 +31,27 @@ Host python_host() {
   return {
       .unlock = []() -> void* { return PyEval_SaveThread(); },
       .lock = lock_interpreter,
-      .raise_pending_signals = [] { if (PyErr_CheckSignals() != 0) throw py::error_already_set(); },
+      .raise_pending_signals =
+          [] {
+            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+          },
       .retain = [](void* wrapper) { Py_INCREF(static_cast<PyObject*>(wrapper)); },
       .release = [](void* wrapper) { Py_DECREF(static_cast<PyObject*>(wrapper)); },
-      .count_references = [](void* wrapper) -> long { return Py_REFCNT(static_cast<PyObject*>(wrapper)); },
-      .warn = [](const char* message) { if (PyErr_WarnEx(PyExc_UserWarning, message, 1) != 0) throw py::error_already_set(); },
+      .count_references = [](void* wrapper) -> long {
+        return Py_REFCNT(static_cast<PyObject*>(wrapper));
+      },
+      .warn =
+          [](const char* message) {
+            if (PyErr_WarnEx(PyExc_UserWarning, message, 1) != 0) throw py::error_already_set();
+          },
   };
 }
 
 void bind_runtime() {
   def("get_num_threads()", kFunction, [] { return int64_t{thread_count()}; });
-  def("set_num_threads(count)", kFunction, [](int64_t count) { set_thread_count(static_cast<int>(std::clamp<int64_t>(count, INT_MIN, INT_MAX))); });
+  def("set_num_threads(count)", kFunction, [](int64_t count) {
+    set_thread_count(static_cast<int>(std::clamp<int64_t>(count, INT_MIN, INT_MAX)));
+  });
   def("get_default_dtype()", kFunction, default_dtype);
   def("set_default_dtype(dtype)", kFunction, set_default_dtype);
   def("promote_types(type1, type2)", kFunction, promote);
@@ -57,8 +67,12 @@ void bind_runtime() {
 Bindings::Bindings(void (*bind)(py::module_&)) { families().push_back(bind); }
 
 void raise_in_python(const Error& error) {
-  PyObject* const types[] = {PyExc_RuntimeError, PyExc_ValueError, PyExc_TypeError, PyExc_IndexError,
-                             python_type("OutOfMemoryError").ptr(), PyExc_NotImplementedError};
+  PyObject* const types[] = {PyExc_RuntimeError,
+                             PyExc_ValueError,
+                             PyExc_TypeError,
+                             PyExc_IndexError,
+                             python_type("OutOfMemoryError").ptr(),
+                             PyExc_NotImplementedError};
   PyErr_SetString(types[static_cast<int>(error.kind)], error.what());
 }
 

@@ -33,13 +33,17 @@ struct WrongArgument : Error {
 };
 
 // Only the first two have anything to act on.
-constexpr std::pair<const char*, const char*> kFactoryOptions[] = {
-    {"device=None", "device | str"}, {"requires_grad=False", "bool"}, {"pin_memory=False", "bool"},
-    {"layout=None", "Any"}, {"memory_format=None", "Any"}};
+constexpr std::pair<const char*, const char*> kFactoryOptions[] = {{"device=None", "device | str"},
+                                                                   {"requires_grad=False", "bool"},
+                                                                   {"pin_memory=False", "bool"},
+                                                                   {"layout=None", "Any"},
+                                                                   {"memory_format=None", "Any"}};
 
 py::object call_factory(const Definition& definition, const Arguments& arguments) {
-  const int first = static_cast<int>(definition.signature.parameters.size() - std::size(kFactoryOptions));
-  if (arguments.values[first] != Py_None) python_type("require_cpu")(py::handle(arguments.values[first]));
+  const int first =
+      static_cast<int>(definition.signature.parameters.size() - std::size(kFactoryOptions));
+  if (arguments.values[first] != Py_None)
+    python_type("require_cpu")(py::handle(arguments.values[first]));
   const py::object result = definition.call(arguments);
   if (arguments.get<bool>(first + 1)) set_requires_grad(as_tensor(result.ptr()), true);
   return result;
@@ -61,7 +65,8 @@ PyObject* call_op(PyObject* self, PyObject* const* args, size_t count, PyObject*
     py::object packed;
     PyObject* out = Py_None;
     definition.signature.match(args, PyVectorcall_NARGS(count), keywords, arguments, packed, out);
-    py::object result = definition.placement & kFactory ? call_factory(definition, arguments) : definition.call(arguments);
+    py::object result = definition.placement & kFactory ? call_factory(definition, arguments)
+                                                        : definition.call(arguments);
     if (out != Py_None) result = store_in(arguments.op, out, as_tensor(result.ptr()));
     return result.release().ptr();
   } catch (const WrongArgument& error) {
@@ -90,35 +95,46 @@ PyObject* text_of(PyObject* self, void* = nullptr) {
 
 std::string name_of(const Signature& signature) { return signature.name; }
 std::string plain_signature(const Signature& signature) { return signature.text(false); }
-std::string full_signature(const Signature& signature) { return signature.name + signature.text(true); }
-std::string representation(const Signature& signature) { return "<emery op " + signature.name + ">"; }
+std::string full_signature(const Signature& signature) {
+  return signature.name + signature.text(true);
+}
+std::string representation(const Signature& signature) {
+  return "<emery op " + signature.name + ">";
+}
 
 }  // namespace
 
 void Arguments::reject(int index) const {
   const Parameter& parameter = parameters[index];
-  throw WrongArgument(ErrorKind::Type, std::string(op) + ": " + parameter.name + " must be " + parameter.annotation +
-                                           ", but is " + Py_TYPE(values[index])->tp_name);
+  throw WrongArgument(ErrorKind::Type, std::string(op) + ": " + parameter.name + " must be " +
+                                           parameter.annotation + ", but is " +
+                                           Py_TYPE(values[index])->tp_name);
 }
 
 void create_op_type(py::module_& module) {
-  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Op, vectorcall), READONLY}, {}};
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Op, vectorcall), READONLY}, {}};
   static PyGetSetDef accessors[] = {{"__name__", text_of<name_of>},
                                     {"__qualname__", text_of<name_of>},
                                     {"__text_signature__", text_of<plain_signature>},
                                     {"__doc__", text_of<full_signature>},
                                     {}};
   // A name alone tells pickle and deepcopy to refer to the module's attribute.
-  static PyMethodDef methods[] = {{"__reduce__", [](PyObject* self, PyObject*) { return text_of<name_of>(self); }, METH_NOARGS}, {}};
+  static PyMethodDef methods[] = {
+      {"__reduce__", [](PyObject* self, PyObject*) { return text_of<name_of>(self); }, METH_NOARGS},
+      {}};
   PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                          {Py_tp_descr_get, reinterpret_cast<void*>(bind_to_instance)},
-                         {Py_tp_repr, reinterpret_cast<void*>(+[](PyObject* self) { return text_of<representation>(self); })},
+                         {Py_tp_repr, reinterpret_cast<void*>(+[](PyObject* self) {
+                            return text_of<representation>(self);
+                          })},
                          {Py_tp_members, members},
                          {Py_tp_getset, accessors},
                          {Py_tp_methods, methods},
                          {}};
-  constexpr unsigned kFlags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR |
-                              Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+  constexpr unsigned kFlags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL |
+                              Py_TPFLAGS_METHOD_DESCRIPTOR | Py_TPFLAGS_IMMUTABLETYPE |
+                              Py_TPFLAGS_DISALLOW_INSTANTIATION;
   PyType_Spec spec{"emery._core.Op", sizeof(Op), 0, kFlags, slots};
   op_type = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));
   if (!op_type) throw py::error_already_set();
@@ -146,10 +162,12 @@ void define(std::string_view signature, unsigned placement, Implementation imple
   if (placement & kMethod) py::setattr(reinterpret_cast<PyObject*>(tensor_type), name, op);
 }
 
-void define_property(PyTypeObject* type, const char* signature, Implementation getter, std::optional<Implementation> setter) {
+void define_property(PyTypeObject* type, const char* signature, Implementation getter,
+                     std::optional<Implementation> setter) {
   const py::object get = make_op(signature, 0, std::move(getter));
   const std::string& name = definition_of(get.ptr()).signature.name;
-  const py::object set = setter ? make_op(name + "(self, value)", 0, std::move(*setter)) : py::none();
+  const py::object set =
+      setter ? make_op(name + "(self, value)", 0, std::move(*setter)) : py::none();
   const py::handle property(reinterpret_cast<PyObject*>(&PyProperty_Type));
   py::setattr(reinterpret_cast<PyObject*>(type), name.c_str(), property(get, set));
 }

@@ -75,11 +75,13 @@ void create_op_type(py::module_& module);
 namespace detail {
 
 template <class T>
-using Loaded = std::conditional_t<std::is_same_v<std::decay_t<T>, Tensors>, TensorVector, std::decay_t<T>>;
+using Loaded =
+    std::conditional_t<std::is_same_v<std::decay_t<T>, Tensors>, TensorVector, std::decay_t<T>>;
 
 // Braces make the arguments load from left to right.
 template <class... Args, size_t... Index>
-std::tuple<Loaded<Args>...> load_all([[maybe_unused]] const Arguments& arguments, std::index_sequence<Index...>) {
+std::tuple<Loaded<Args>...> load_all([[maybe_unused]] const Arguments& arguments,
+                                     std::index_sequence<Index...>) {
   return {arguments.get<Loaded<Args>>(Index)...};
 }
 
@@ -106,7 +108,8 @@ void def(std::string_view signature, unsigned placement, Function function) {
   define(signature, placement, implement(+function));
 }
 
-void define_property(PyTypeObject* type, const char* signature, Implementation getter, std::optional<Implementation> setter = {});
+void define_property(PyTypeObject* type, const char* signature, Implementation getter,
+                     std::optional<Implementation> setter = {});
 
 // `signature` is the getter's, such as "shape(self) -> Size".
 template <class... Accessors>

@@ -25,60 +25,77 @@ Tensor get_state(Generator* generator) {
 
 void set_state(Generator* generator, Self state) {
   EMERY_CHECK(state.dtype() == DType::UInt8 && state.shape() == Dims{sizeof(RandomStream)},
-              "set_state: needs what an Emery generator's get_state() returned, but got ", state.dtype(), " of shape ", state.shape());
+              "set_state: needs what an Emery generator's get_state() returned, but got ",
+              state.dtype(), " of shape ", state.shape());
   std::memcpy(&generator->state, packed(state).data(), sizeof(RandomStream));
 }
 
 void bind_generator(py::module_& module) {
-  py::class_<Generator> type(module, "Generator", "A stream of random numbers that a seed reproduces.");
+  py::class_<Generator> type(module, "Generator",
+                             "A stream of random numbers that a seed reproduces.");
   type.def(py::init([](py::handle device) {
              python_type("require_cpu")(device);
              return Generator();
-           }), py::arg("device") = "cpu")
+           }),
+           py::arg("device") = "cpu")
       .def("manual_seed", seed_generator, py::arg("seed"), py::return_value_policy::reference)
       .def("initial_seed", [](const Generator& self) { return self.state.seed; })
-      .def(py::pickle([](const Generator& self) { return std::pair(self.state.seed, self.state.block); },
-                      [](std::pair<uint64_t, uint64_t> state) {
-                        Generator generator(state.first);
-                        generator.state.block = state.second;
-                        return generator;
-                      }));
+      .def(py::pickle(
+          [](const Generator& self) { return std::pair(self.state.seed, self.state.block); },
+          [](std::pair<uint64_t, uint64_t> state) {
+            Generator generator(state.first);
+            generator.state.block = state.second;
+            return generator;
+          }));
   type.attr("get_state") = make_op("get_state(self)", 0, implement(get_state));
   type.attr("set_state") = make_op("set_state(self, new_state)", 0, implement(set_state));
-  module.attr("default_generator") = py::cast(&default_generator(), py::return_value_policy::reference);
+  module.attr("default_generator") =
+      py::cast(&default_generator(), py::return_value_policy::reference);
 }
 
 template <auto fill>
 void def_standard(const std::string& name) {
-  def(name + "(*size, generator=None, dtype=None)", kFunction | kFactory, [](const Dims& size, Generator* generator, Type dtype) {
-    return fill(empty(size, dtype.value_or(default_dtype())), 0, 1, generator);
-  });
+  def(name + "(*size, generator=None, dtype=None)", kFunction | kFactory,
+      [](const Dims& size, Generator* generator, Type dtype) {
+        return fill(empty(size, dtype.value_or(default_dtype())), 0, 1, generator);
+      });
   def(name + "_like(input, *, generator=None, dtype=None)", kFunction | kFactory,
-      [](Self input, Generator* generator, Type dtype) { return fill(empty_like(input, dtype), 0, 1, generator); });
+      [](Self input, Generator* generator, Type dtype) {
+        return fill(empty_like(input, dtype), 0, 1, generator);
+      });
 }
 
 // randint(high, size) and randint(low, high, size), with any of them named.
-Tensor randint(std::optional<int64_t> low, py::handle high, py::handle size, Generator* generator, Type dtype) {
+Tensor randint(std::optional<int64_t> low, py::handle high, py::handle size, Generator* generator,
+               Type dtype) {
   if (size.is_none()) std::swap(size, high);
   Dims shape;
   std::optional<int64_t> end;
-  EMERY_CHECK_AS(Type, PySequence_Check(size.ptr()) && load(size.ptr(), shape) && load(high.ptr(), end) && (low || end),
-                 "randint: the arguments are (high, size) or (low, high, size), where size is a sequence");
-  return integers_(empty(shape, dtype.value_or(DType::Int64)), end ? low.value_or(0) : 0, end ? *end : *low, generator);
+  EMERY_CHECK_AS(
+      Type,
+      PySequence_Check(size.ptr()) && load(size.ptr(), shape) && load(high.ptr(), end) &&
+          (low || end),
+      "randint: the arguments are (high, size) or (low, high, size), where size is a sequence");
+  return integers_(empty(shape, dtype.value_or(DType::Int64)), end ? low.value_or(0) : 0,
+                   end ? *end : *low, generator);
 }
 
 const Bindings bindings([](py::module_& module) {
   bind_generator(module);
   def_standard<uniform_>("rand");
   def_standard<normal_>("randn");
-  def("randint(low=None, high=None, size=None, *, generator=None, dtype=None)", kFunction | kFactory, randint);
+  def("randint(low=None, high=None, size=None, *, generator=None, dtype=None)",
+      kFunction | kFactory, randint);
   def("randperm(n, *, generator=None, dtype=None)", kFunction | kFactory,
-      [](int64_t count, Generator* generator, Type dtype) { return cast(randperm(count, generator), dtype.value_or(DType::Int64)); });
+      [](int64_t count, Generator* generator, Type dtype) {
+        return cast(randperm(count, generator), dtype.value_or(DType::Int64));
+      });
   def("uniform_(self, a=0.0, b=1.0, *, generator=None)", kMethod, uniform_);
   def("normal_(self, mean=0.0, std=1.0, *, generator=None)", kMethod, normal_);
-  def("random_(self, low, high=None, *, generator=None)", kMethod, [](Self self, int64_t low, std::optional<int64_t> high, Generator* generator) {
-    return integers_(self, high ? low : 0, high.value_or(low), generator);
-  });
+  def("random_(self, low, high=None, *, generator=None)", kMethod,
+      [](Self self, int64_t low, std::optional<int64_t> high, Generator* generator) {
+        return integers_(self, high ? low : 0, high.value_or(low), generator);
+      });
   def("dropout(input, p)", kInternal, dropout);
 });
 

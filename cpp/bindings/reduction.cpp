@@ -9,12 +9,17 @@ namespace {
 template <Extreme Which>
 void def_extreme(const std::string& name) {
   def("a" + name + "(input, dim=None, keepdim=False)", kBoth,
-      [](const Tensor& input, const Dims& dims, bool keepdim) { return extreme(Which, input, dims, keepdim); });
-  def("arg" + name + "(input, dim=None, keepdim=False)", kBoth, [](const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
-    return locate_extreme(Which, input.alias(), dim, keepdim).second;
-  });
+      [](const Tensor& input, const Dims& dims, bool keepdim) {
+        return extreme(Which, input, dims, keepdim);
+      });
+  def("arg" + name + "(input, dim=None, keepdim=False)", kBoth,
+      [](const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+        return locate_extreme(Which, input.alias(), dim, keepdim).second;
+      });
   def("locate_" + name + "(input, dim, keepdim)", kInternal,
-      [](const Tensor& input, int64_t dim, bool keepdim) { return locate_extreme(Which, input, dim, keepdim); });
+      [](const Tensor& input, int64_t dim, bool keepdim) {
+        return locate_extreme(Which, input, dim, keepdim);
+      });
 }
 
 const Bindings bindings([](py::module_&) {

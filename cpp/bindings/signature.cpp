@@ -32,7 +32,8 @@ int find_parameter(const std::vector<Parameter>& parameters, PyObject* keyword) 
 
 }  // namespace
 
-Signature::Signature(std::string_view text, const std::vector<const char*>& annotations, const char* result_type) {
+Signature::Signature(std::string_view text, const std::vector<const char*>& annotations,
+                     const char* result_type) {
   const size_t open = text.find('('), close = text.find(')'), arrow = text.find(" -> ");
   name = text.substr(0, open);
   result = arrow == text.npos ? result_type : text.substr(arrow + 4);
@@ -50,14 +51,16 @@ Signature::Signature(std::string_view text, const std::vector<const char*>& anno
     add(parameter, annotations.at(parameters.size()));
     positional += !keyword_only;
   }
-  EMERY_CHECK(parameters.size() == annotations.size(), "the signature of ", name, " does not fit its function");
+  EMERY_CHECK(parameters.size() == annotations.size(), "the signature of ", name,
+              " does not fit its function");
 }
 
 void Signature::add(std::string_view text, const char* annotation) {
   EMERY_CHECK(parameters.size() < Arguments::kMost, name, " has too many parameters");
   const size_t equals = text.find('=');
   Parameter parameter{std::string(text.substr(0, equals))};
-  parameter.key = py::reinterpret_steal<py::object>(PyUnicode_InternFromString(parameter.name.c_str()));
+  parameter.key =
+      py::reinterpret_steal<py::object>(PyUnicode_InternFromString(parameter.name.c_str()));
   parameter.annotation = annotation;
   if (equals != text.npos) {
     parameter.default_text = text.substr(equals + 1);
@@ -66,8 +69,8 @@ void Signature::add(std::string_view text, const char* annotation) {
   parameters.push_back(std::move(parameter));
 }
 
-void Signature::match(PyObject* const* args, Py_ssize_t count, PyObject* keywords, Arguments& arguments,
-                      py::object& packed, PyObject*& out) const {
+void Signature::match(PyObject* const* args, Py_ssize_t count, PyObject* keywords,
+                      Arguments& arguments, py::object& packed, PyObject*& out) const {
   const int total = static_cast<int>(parameters.size());
   PyObject** values = arguments.values;
   arguments.op = name.c_str();
@@ -75,17 +78,22 @@ void Signature::match(PyObject* const* args, Py_ssize_t count, PyObject* keyword
   const int direct = positional + (is_variadic && count == positional + 1);
   for (int i = 0; i < total; ++i) values[i] = i < direct && i < count ? args[i] : nullptr;
   if (count > direct) {
-    EMERY_CHECK_AS(Type, is_variadic, name, ": takes at most ", positional, " positional arguments, but got ", count);
+    EMERY_CHECK_AS(Type, is_variadic, name, ": takes at most ", positional,
+                   " positional arguments, but got ", count);
     packed = py::tuple(count - positional);
-    for (int i = positional; i < count; ++i) PyTuple_SET_ITEM(packed.ptr(), i - positional, Py_NewRef(args[i]));
+    for (int i = positional; i < count; ++i)
+      PyTuple_SET_ITEM(packed.ptr(), i - positional, Py_NewRef(args[i]));
     values[positional] = packed.ptr();
   }
   for (Py_ssize_t k = 0; keywords && k < PyTuple_GET_SIZE(keywords); ++k) {
     const py::handle keyword = PyTuple_GET_ITEM(keywords, k);
     const int index = find_parameter(parameters, keyword.ptr());
-    const bool is_out = index < 0 && result == "Tensor" && keyword.cast<std::string_view>() == "out";
-    EMERY_CHECK_AS(Type, index >= 0 || is_out, name, ": got an unexpected keyword argument '", keyword.cast<std::string_view>(), "'");
-    EMERY_CHECK_AS(Type, is_out || !values[index], name, ": got two values for '", parameters[index].name, "'");
+    const bool is_out =
+        index < 0 && result == "Tensor" && keyword.cast<std::string_view>() == "out";
+    EMERY_CHECK_AS(Type, index >= 0 || is_out, name, ": got an unexpected keyword argument '",
+                   keyword.cast<std::string_view>(), "'");
+    EMERY_CHECK_AS(Type, is_out || !values[index], name, ": got two values for '",
+                   parameters[index].name, "'");
     (is_out ? out : values[index]) = args[count + k];
   }
   for (int i = 0; i < total; ++i) {
@@ -103,10 +111,12 @@ std::string Signature::text(bool annotated) const {
     text += i != positional ? "" : gathers ? "*" : "*, ";
     text += parameter.name;
     if (annotated) {
-      const bool may_be_none = parameter.default_text == "None" && parameter.annotation != std::string_view("Any");
+      const bool may_be_none =
+          parameter.default_text == "None" && parameter.annotation != std::string_view("Any");
       text += std::string(": ") + parameter.annotation + (may_be_none ? " | None" : "");
     }
-    if (parameter.default_value && !gathers) text += (annotated ? " = " : "=") + parameter.default_text;
+    if (parameter.default_value && !gathers)
+      text += (annotated ? " = " : "=") + parameter.default_text;
   }
   return text + (annotated ? ") -> " + result : ")");
 }

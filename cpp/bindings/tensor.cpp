@@ -21,14 +21,16 @@ void def_cast(const char* signature) {
 
 // A slice of a Size is a Size. This is native because shape[0] is in every inner loop.
 py::object size_item(py::handle size, py::handle key) {
-  const auto item = py::reinterpret_steal<py::object>(PyTuple_Type.tp_as_mapping->mp_subscript(size.ptr(), key.ptr()));
+  const auto item = py::reinterpret_steal<py::object>(
+      PyTuple_Type.tp_as_mapping->mp_subscript(size.ptr(), key.ptr()));
   if (!item) throw py::error_already_set();
   return PySlice_Check(key.ptr()) ? py::type::handle_of(size)(item) : item;
 }
 
 py::object make_subclass(py::handle type, const Tensor& data, bool needs_grad) {
   auto* subclass = reinterpret_cast<PyTypeObject*>(type.ptr());
-  EMERY_CHECK_AS(Type, PyType_Check(type.ptr()) && PyType_IsSubtype(subclass, tensor_type), "the class must derive from Tensor");
+  EMERY_CHECK_AS(Type, PyType_Check(type.ptr()) && PyType_IsSubtype(subclass, tensor_type),
+                 "the class must derive from Tensor");
   const Tensor alias = data.alias();
   set_requires_grad(alias, needs_grad);
   return wrap(alias.object(), subclass);
@@ -37,38 +39,48 @@ py::object make_subclass(py::handle type, const Tensor& data, bool needs_grad) {
 const Bindings bindings([](py::module_&) {
   using Self = const Tensor&;
   def("make_subclass(cls, data, requires_grad=False)", kInternal, make_subclass);
-  python_type("Size").attr("__getitem__") = make_op("__getitem__(self, key)", 0, implement(+[](py::handle size, py::handle key) {
-    EMERY_CHECK_AS(Type, PyTuple_Check(size.ptr()), "__getitem__: needs a Size");
-    return size_item(size, key);
-  }));
+  python_type("Size").attr("__getitem__") =
+      make_op("__getitem__(self, key)", 0, implement(+[](py::handle size, py::handle key) {
+                EMERY_CHECK_AS(Type, PyTuple_Check(size.ptr()), "__getitem__: needs a Size");
+                return size_item(size, key);
+              }));
 
   property("shape(self) -> Size", [](Self self) { return self.shape(); });
   property("ndim(self)", [](Self self) { return int64_t{self.ndim()}; });
   property("dtype(self)", [](Self self) { return self.dtype(); });
-  property("_version(self)", [](Self self) { return static_cast<int64_t>(self->storage->version); });
-  def("size(self, dim=None)", kMethod, [](Self self, std::optional<int64_t> dim) { return one_or_all("size", self.shape(), dim); });
+  property("_version(self)",
+           [](Self self) { return static_cast<int64_t>(self->storage->version); });
+  def("size(self, dim=None)", kMethod,
+      [](Self self, std::optional<int64_t> dim) { return one_or_all("size", self.shape(), dim); });
   def("stride(self, dim=None)", kMethod, [](Self self, std::optional<int64_t> dim) {
     const py::object strides = one_or_all("stride", self.strides(), dim);
     return dim ? strides : py::reinterpret_steal<py::object>(PySequence_Tuple(strides.ptr()));
   });
-  for (const char* signature : {"dim(self)", "ndimension(self)"}) def(signature, kMethod, [](Self self) { return int64_t{self.ndim()}; });
+  for (const char* signature : {"dim(self)", "ndimension(self)"})
+    def(signature, kMethod, [](Self self) { return int64_t{self.ndim()}; });
   def("numel(input)", kBoth, [](Self input) { return input.numel(); });
   def("nelement(self)", kMethod, [](Self self) { return self.numel(); });
   def("element_size(self)", kMethod, [](Self self) { return self.item_size(); });
   def("data_ptr(self)", kMethod, [](Self self) { return reinterpret_cast<int64_t>(self.data()); });
-  def("storage_offset(self)", kMethod, [](Self self) -> int64_t { return (self.data() - self->storage->data) / self.item_size(); });
-  def("is_contiguous(self, memory_format=None)", kMethod, [](Self self, py::handle) { return self.is_contiguous(); });
+  def("storage_offset(self)", kMethod,
+      [](Self self) -> int64_t { return (self.data() - self->storage->data) / self.item_size(); });
+  def("is_contiguous(self, memory_format=None)", kMethod,
+      [](Self self, py::handle) { return self.is_contiguous(); });
   def("is_floating_point(input)", kBoth, [](Self input) { return is_floating(input.dtype()); });
-  def("result_type(tensor, other)", kFunction, [](const Operand& a, const Operand& b) { return result_type({a, b}); });
+  def("result_type(tensor, other)", kFunction,
+      [](const Operand& a, const Operand& b) { return result_type({a, b}); });
   def("__len__(self)", kMethod, [](Self self) {
     EMERY_CHECK_AS(Type, self.ndim() > 0, "len() of a tensor with no dimensions");
     return self.size(0);
   });
 
-  def("clone(input, *, memory_format=None)", kInternal | kMethod, [](Self input, py::handle) { return clone(input); });
-  def("contiguous(self, memory_format=None)", kMethod, [](Self self, py::handle) { return contiguous(self); });
+  def("clone(input, *, memory_format=None)", kInternal | kMethod,
+      [](Self input, py::handle) { return clone(input); });
+  def("contiguous(self, memory_format=None)", kMethod,
+      [](Self self, py::handle) { return contiguous(self); });
   def("cast(input, dtype)", kInternal, cast);
-  def("type_as(self, other)", kMethod, [](Self self, Self other) { return cast(self, other.dtype()); });
+  def("type_as(self, other)", kMethod,
+      [](Self self, Self other) { return cast(self, other.dtype()); });
   def_cast<DType::Bool>("bool(self)");
   def_cast<DType::UInt8>("byte(self)");
   def_cast<DType::Int8>("char(self)");
@@ -80,7 +92,8 @@ const Bindings bindings([](py::module_&) {
   def_cast<DType::Float32>("float(self)");
   def_cast<DType::Float64>("double(self)");
 
-  def("copy_(self, src, non_blocking=False)", kMethod, [](Self self, const Operand& source, bool) { return copy_(self, source); });
+  def("copy_(self, src, non_blocking=False)", kMethod,
+      [](Self self, const Operand& source, bool) { return copy_(self, source); });
   def("fill_(self, value)", kMethod, fill_);
   def("zero_(self)", kMethod, [](Self self) { return fill_(self, 0); });
 });

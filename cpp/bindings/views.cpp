@@ -30,11 +30,13 @@ TensorVector split_evenly(Self input, int64_t total, int64_t size, int64_t dim) 
 TensorVector split_by(Self input, py::handle size_or_sizes, int64_t dim) {
   const int64_t total = size_to_split("split", input, dim);
   if (int64_t size; load(size_or_sizes.ptr(), size)) {
-    EMERY_CHECK(size > 0 || (size == 0 && total == 0), "split: the size must be positive, but is ", size);
+    EMERY_CHECK(size > 0 || (size == 0 && total == 0), "split: the size must be positive, but is ",
+                size);
     return split_evenly(input, total, std::max<int64_t>(size, 1), dim);
   }
   PoolVector<int64_t> sizes;
-  EMERY_CHECK_AS(Type, load(size_or_sizes.ptr(), sizes), "split: the size must be an int or a sequence of ints");
+  EMERY_CHECK_AS(Type, load(size_or_sizes.ptr(), sizes),
+                 "split: the size must be an int or a sequence of ints");
   return split(input, sizes, dim);
 }
 
@@ -47,32 +49,38 @@ TensorVector chunk(Self input, int64_t chunks, int64_t dim) {
 
 const Bindings bindings([](py::module_&) {
   def("view(self, *size)", kMethod, view);
-  def("view_as(self, other)", kMethod, [](Self self, Self other) { return view(self, other.shape()); });
+  def("view_as(self, other)", kMethod,
+      [](Self self, Self other) { return view(self, other.shape()); });
   def("reshape(input, *shape)", kBoth, reshape);
-  def("reshape_as(self, other)", kMethod, [](Self self, Self other) { return reshape(self, other.shape()); });
+  def("reshape_as(self, other)", kMethod,
+      [](Self self, Self other) { return reshape(self, other.shape()); });
   def("flatten(input, start_dim=0, end_dim=-1)", kBoth, flatten);
   def("squeeze(input, *dim=None)", kBoth, squeeze);
   def("unsqueeze(input, dim)", kBoth, unsqueeze);
   def("permute(input, *dims)", kBoth, permute);
   def("transpose(input, dim0, dim1)", kBoth, transpose);
   def("t(input)", kBoth, [](Self input) {
-    EMERY_CHECK(input.ndim() <= 2, "t: needs at most 2 dimensions, but the shape is ", input.shape());
+    EMERY_CHECK(input.ndim() <= 2, "t: needs at most 2 dimensions, but the shape is ",
+                input.shape());
     return reverse_axes(input);
   });
   property("T(self)", reverse_axes);
   property("mT(self)", [](Self self) { return transpose(self); });
   def("expand(self, *size)", kMethod, expand);
-  def("expand_as(self, other)", kMethod, [](Self self, Self other) { return expand(self, other.shape()); });
+  def("expand_as(self, other)", kMethod,
+      [](Self self, Self other) { return expand(self, other.shape()); });
   def("broadcast_to(input, *size)", kBoth, expand);
   def("narrow(input, dim, start, length)", kBoth, narrow);
-  def("select(input, dim, index)", kBoth, [](Self input, int64_t dim, int64_t index) { return select(input, dim, index); });
+  def("select(input, dim, index)", kBoth,
+      [](Self input, int64_t dim, int64_t index) { return select(input, dim, index); });
   def("diagonal(input, offset=0, dim1=0, dim2=1)", kBoth, diagonal);
   def("split(tensor, split_size_or_sections, dim=0)", kFunction, split_by);
   def("split(self, split_size, dim=0)", kMethod, split_by);
   def("chunk(input, chunks, dim=0)", kBoth, chunk);
   def("unbind(input, dim=0)", kBoth, unbind);
 
-  for (const std::string name : {"cat", "concat", "concatenate"}) def(name + "(tensors, dim=0)", kFunction, cat);
+  for (const std::string name : {"cat", "concat", "concatenate"})
+    def(name + "(tensors, dim=0)", kFunction, cat);
   def("stack(tensors, dim=0)", kFunction, stack);
   def("flip(input, *dims)", kBoth, flip);
 });

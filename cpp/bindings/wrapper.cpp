@@ -79,7 +79,8 @@ PyTypeObject* create_type(const char* name, const char* doc, unsigned flags) {
       {"__dictoffset__", T_PYSSIZET, offsetof(Wrapper, dict), READONLY},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Wrapper, weak_references), READONLY},
       {}};
-  static PyGetSetDef accessors[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}, {}};
+  static PyGetSetDef accessors[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+                                    {}};
   PyType_Slot slots[] = {{Py_tp_dealloc, reinterpret_cast<void*>(dispose)},
                          {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
                          {Py_tp_clear, reinterpret_cast<void*>(clear)},
@@ -97,15 +98,19 @@ PyTypeObject* create_type(const char* name, const char* doc, unsigned flags) {
 }  // namespace
 
 void create_wrapper_types(py::module_& module) {
-  tensor_type = create_type("emery.Tensor", "An array of numbers that can record how it was computed.", Py_TPFLAGS_BASETYPE);
-  node_type = create_type("emery._core.Node", "One step in the history of a tensor.", Py_TPFLAGS_DISALLOW_INSTANTIATION);
+  tensor_type =
+      create_type("emery.Tensor", "An array of numbers that can record how it was computed.",
+                  Py_TPFLAGS_BASETYPE);
+  node_type = create_type("emery._core.Node", "One step in the history of a tensor.",
+                          Py_TPFLAGS_DISALLOW_INSTANTIATION);
   module.attr("Tensor") = py::handle(reinterpret_cast<PyObject*>(tensor_type));
   module.attr("Node") = py::handle(reinterpret_cast<PyObject*>(node_type));
 }
 
 py::object wrap(Object* object, PyTypeObject* type) {
   if (!object) return py::none();
-  if (object->wrapper()) return py::reinterpret_borrow<py::object>(static_cast<PyObject*>(object->wrapper()));
+  if (object->wrapper())
+    return py::reinterpret_borrow<py::object>(static_cast<PyObject*>(object->wrapper()));
   auto self = py::reinterpret_steal<py::object>(type->tp_alloc(type, 0));
   if (!self) throw py::error_already_set();
   // Allocating may have run a collection, whose finalisers could have wrapped the object.

@@ -22,7 +22,9 @@ void Dims::erase(int index) {
   --size_;
 }
 
-void Dims::fail_too_many() { EMERY_FAIL(Runtime, "a tensor has at most ", kMaxDims, " dimensions"); }
+void Dims::fail_too_many() {
+  EMERY_FAIL(Runtime, "a tensor has at most ", kMaxDims, " dimensions");
+}
 
 std::string describe(const Dims& dims) {
   std::string text = "(";

@@ -30,7 +30,8 @@ class Dims {
   const int64_t* end() const { return values_ + size_; }
 
   void push_back(int64_t value) {
-    if (size_ == kMaxDims) [[unlikely]] fail_too_many();
+    if (size_ == kMaxDims) [[unlikely]]
+      fail_too_many();
     values_[size_++] = value;
   }
   void insert(int index, int64_t value);

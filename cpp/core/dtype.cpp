@@ -17,8 +17,9 @@ DType promote(DType a, DType b) {
 }
 
 std::string describe(DType dtype) {
-  constexpr const char* kNames[kDTypeCount] = {"bool",  "uint8",   "int8",     "int16",   "int32",
-                                               "int64", "float16", "bfloat16", "float32", "float64"};
+  constexpr const char* kNames[kDTypeCount] = {"bool",    "uint8",  "int8",    "int16",
+                                               "int32",   "int64",  "float16", "bfloat16",
+                                               "float32", "float64"};
   return kNames[static_cast<int>(dtype)];
 }
 

@@ -7,7 +7,18 @@
 namespace emery {
 
 // In order of promotion.
-enum class DType : uint8_t { Bool, UInt8, Int8, Int16, Int32, Int64, Float16, BFloat16, Float32, Float64 };
+enum class DType : uint8_t {
+  Bool,
+  UInt8,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  Float16,
+  BFloat16,
+  Float32,
+  Float64
+};
 inline constexpr int kDTypeCount = 10;
 
 constexpr int64_t item_size(DType dtype) {

@@ -35,7 +35,8 @@ TensorImpl::TensorImpl(Ref<Storage> storage, char* data, const Dims& shape, cons
 }
 
 void TensorImpl::visit_references(Visitor& visitor) const {
-  for (const Object* target : {grad_fn.object(), grad.object(), base.object(), leaf_hook.object()}) {
+  for (const Object* target :
+       {grad_fn.object(), grad.object(), base.object(), leaf_hook.object()}) {
     visitor.object(target);
   }
 }
@@ -98,7 +99,8 @@ bool may_overlap_itself(const Dims& shape, const Dims& strides) {
 
 bool may_share_memory(const Tensor& a, const Tensor& b) {
   const auto end = [](const Tensor& t) {
-    return t.data() + (t.is_contiguous() ? t.numel() : extent(t.shape(), t.strides())) * t.item_size();
+    return t.data() +
+           (t.is_contiguous() ? t.numel() : extent(t.shape(), t.strides())) * t.item_size();
   };
   return std::less()(a.data(), end(b)) && std::less()(b.data(), end(a));
 }

@@ -21,7 +21,8 @@ void move_block(const Block& target, const Block& source, int64_t rows, int64_t 
       if (to_step == 1 && from_row == 1 && from_step != 0) {
         return transpose_matrix(from, from_step, to, to_row, columns, rows);
       }
-      if (from_step == 1 && to_row == 1) return transpose_matrix(from, from_row, to, to_step, rows, columns);
+      if (from_step == 1 && to_row == 1)
+        return transpose_matrix(from, from_row, to, to_step, rows, columns);
     }
   }
   if (columns < kShortRow && rows > columns) {
@@ -102,7 +103,10 @@ struct HalfFloat {
     // At 0.5 a float's last place is 2^-24, so the addition rounds to a denormal half.
     const uint32_t denormal = math::to_bits(size + 0.5f) - math::to_bits(0.5f);
     const uint32_t normal = (bits - kRebias + 0xfff + (bits >> 13 & 1)) >> 13;
-    return sign | (size < 0x1p-14f ? denormal : size < 0x1p16f ? normal : size == size ? 0x7c00 : 0x7e00);
+    return sign | (size < 0x1p-14f  ? denormal
+                   : size < 0x1p16f ? normal
+                   : size == size   ? 0x7c00
+                                    : 0x7e00);
   }
 };
 
@@ -122,8 +126,9 @@ struct Converters {
 };
 
 ElementLoop converter(DType from, DType to) {
-  using InDTypeOrder = Converters<Boolean, Plain<uint8_t>, Plain<int8_t>, Plain<int16_t>, Plain<int32_t>,
-                                  Plain<int64_t>, HalfFloat, BrainFloat, Plain<float>, Plain<double>>;
+  using InDTypeOrder =
+      Converters<Boolean, Plain<uint8_t>, Plain<int8_t>, Plain<int16_t>, Plain<int32_t>,
+                 Plain<int64_t>, HalfFloat, BrainFloat, Plain<float>, Plain<double>>;
   return InDTypeOrder::kAll[static_cast<int>(from)][static_cast<int>(to)];
 }
 

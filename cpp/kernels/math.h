@@ -195,7 +195,9 @@ EMERY_INLINE T normal_cdf(T x) {
 // The sine of an angle of at most pi / 2.
 template <class T>
 EMERY_INLINE T small_sine(T angle) {
-  constexpr auto taylor = [](int k) consteval { return (k % 2 ? 1 : -1) * inverse_factorial(2 * k + 3); };
+  constexpr auto taylor = [](int k) consteval {
+    return (k % 2 ? 1 : -1) * inverse_factorial(2 * k + 3);
+  };
   const T square = angle * angle;
   return angle + angle * square * series<kSingle<T> ? 6 : 10, taylor>(square);
 }
@@ -210,8 +212,8 @@ EMERY_INLINE T sine(T x) {
   // which the first two multiply exactly.
   const double rounded = (x * std::numbers::inv_pi + (Cosine ? 0.5 : 0)) + kRounder<double>;
   const double turns = (rounded - kRounder<double>)-(Cosine ? 0.5 : 0);
-  const double r = ((x - turns * 0x1.921fb544p+1) - turns * 0x1.0b4611a6p-33) -
-                   turns * 0x1.3198a2e037073p-68;
+  const double r =
+      ((x - turns * 0x1.921fb544p+1) - turns * 0x1.0b4611a6p-33) - turns * 0x1.3198a2e037073p-68;
   return small_sine(static_cast<T>(from_bits<double>(to_bits(r) ^ (to_bits(rounded) << 63))));
 }
 
@@ -223,7 +225,9 @@ EMERY_INLINE T pow(T x, T y) {
     const T result = static_cast<T>(exp(y * log(static_cast<double>(size))));
     const bool whole = std::floor(y) == y, odd = whole & (std::floor(y / 2) != y / 2);
     const T plain = (y == 0) | (x == 1) | ((size == 1) & whole) ? T{1} : result;
-    return (x < 0) & !whole & (size < kInfinity<T>) ? kNaN<T> : odd ? std::copysign(plain, x) : plain;
+    return (x < 0) & !whole & (size < kInfinity<T>) ? kNaN<T>
+           : odd                                    ? std::copysign(plain, x)
+                                                    : plain;
   } else {
     return std::pow(x, y);
   }

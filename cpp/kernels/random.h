@@ -11,12 +11,14 @@ struct RandomKernels {
   void (*uniform)(RandomStream stream, T* output, int64_t count, double low, double high);
   void (*normal)(RandomStream stream, T* output, int64_t count, double mean, double deviation);
   // Uses 2 bytes for each element. `output` may be `input`.
-  void (*dropout)(RandomStream stream, const T* input, T* output, int64_t count, double probability);
+  void (*dropout)(RandomStream stream, const T* input, T* output, int64_t count,
+                  double probability);
 };
 
 // Both use 8 bytes for each value.
 struct RandomIntegerKernels {
-  void (*integers)(RandomStream stream, int64_t* output, int64_t count, int64_t low, uint64_t range);
+  void (*integers)(RandomStream stream, int64_t* output, int64_t count, int64_t low,
+                   uint64_t range);
   void (*permutation)(RandomStream stream, int64_t* output, int64_t count);
 };
 

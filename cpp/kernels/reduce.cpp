@@ -62,8 +62,9 @@ template <bool Largest>
 struct Extreme : Sum {
   template <class T>
   static constexpr T kNeutral =
-      std::is_integral_v<T> ? (Largest ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max())
-                            : (Largest ? -math::kInfinity<T> : math::kInfinity<T>);
+      std::is_integral_v<T>
+          ? (Largest ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max())
+          : (Largest ? -math::kInfinity<T> : math::kInfinity<T>);
   // NaN beats everything but an earlier NaN.
   template <class T>
   static bool beats(T later, T earlier) {
@@ -93,7 +94,8 @@ EMERY_INLINE int64_t take_steps(T* lanes, const T* x, int64_t count, T centre) {
   int64_t done = 0;
   for (; done + Width <= count; done += Width) {
 #pragma omp simd
-    for (int i = 0; i < Width; ++i) lanes[i] = Rule::combine(lanes[i], Rule::term(x[done + i], centre));
+    for (int i = 0; i < Width; ++i)
+      lanes[i] = Rule::combine(lanes[i], Rule::term(x[done + i], centre));
   }
   return done;
 }
@@ -132,14 +134,16 @@ EMERY_INLINE int64_t reduce_strips(Totals totals, const ReduceBlock& block, int6
     const int width = Ragged ? static_cast<int>(block.columns - first) : Width;
     T lanes[Width], centres[Width] = {};
     for (T& lane : lanes) lane = Rule::template kNeutral<T>;
-    for (int j = 0; j < width; ++j) centres[j] = static_cast<T>(widened<T>(totals.extra)[first + j]);
+    for (int j = 0; j < width; ++j)
+      centres[j] = static_cast<T>(widened<T>(totals.extra)[first + j]);
     const T* x = static_cast<const T*>(block.data) + first;
     for (int64_t i = 0; i < block.rows; ++i, x += block.row_stride) {
       T padded[Width];
       if constexpr (Ragged) store(padded, load_first(x, width));
       const T* row = Ragged ? padded : x;
 #pragma omp simd
-      for (int j = 0; j < Width; ++j) lanes[j] = Rule::combine(lanes[j], Rule::term(row[j], centres[j]));
+      for (int j = 0; j < Width; ++j)
+        lanes[j] = Rule::combine(lanes[j], Rule::term(row[j], centres[j]));
     }
     Wide<T>* value = widened<T>(totals.value) + first;
 #pragma omp simd
@@ -158,7 +162,8 @@ template <class Rule, class T>
 template <class Rule, class T>
 void merge(Totals totals, Totals later, int64_t count) {
   Wide<T>* value = widened<T>(totals.value);
-  for (int64_t i = 0; i < count; ++i) value[i] = Rule::combine(value[i], widened<T>(later.value)[i]);
+  for (int64_t i = 0; i < count; ++i)
+    value[i] = Rule::combine(value[i], widened<T>(later.value)[i]);
 }
 
 // The position of the first extreme. An index of 0 stands if nothing beats the neutral element.
@@ -190,7 +195,8 @@ void locate_across(Totals totals, const ReduceBlock& block) {
     math::Bits<T> place[kWidth] = {};
     for (T& lane : best) lane = Rule::template kNeutral<T>;
     const T* x = static_cast<const T*>(block.data) + first;
-    for (math::Bits<T> i = 0; i < static_cast<math::Bits<T>>(block.rows); ++i, x += block.row_stride) {
+    for (math::Bits<T> i = 0; i < static_cast<math::Bits<T>>(block.rows);
+         ++i, x += block.row_stride) {
 #pragma omp simd
       for (int j = 0; j < width; ++j) {
         const bool wins = Rule::beats(x[j], best[j]);
@@ -225,15 +231,21 @@ constexpr ReduceLoops kLocators{start<Rule, T>, locate_along<Rule, T>, locate_ac
                                 locate_merge<Rule, T>};
 
 template <class Rule>
-constexpr ReduceKernel kReduction{0.25f, kLoops<Rule, float>, kLoops<Rule, double>, kLoops<Rule, int64_t>};
+constexpr ReduceKernel kReduction{0.25f, kLoops<Rule, float>, kLoops<Rule, double>,
+                                  kLoops<Rule, int64_t>};
 template <class Rule>
-constexpr ReduceKernel kSearch{0.5f, kLocators<Rule, float>, kLocators<Rule, double>, kLocators<Rule, int64_t>};
+constexpr ReduceKernel kSearch{0.5f, kLocators<Rule, float>, kLocators<Rule, double>,
+                               kLocators<Rule, int64_t>};
 
 }  // namespace
 
 EMERY_EXPORT(ReduceKernels,
-             {kReduction<Sum>, kReduction<Product>, kReduction<Extreme<true>>,
-              kReduction<Extreme<false>>, kSearch<Extreme<true>>, kSearch<Extreme<false>>,
+             {kReduction<Sum>,
+              kReduction<Product>,
+              kReduction<Extreme<true>>,
+              kReduction<Extreme<false>>,
+              kSearch<Extreme<true>>,
+              kSearch<Extreme<false>>,
               {0.3f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
               {1.2f, kLoops<ShiftedExponentials, float>, kLoops<ShiftedExponentials, double>}})
 

@@ -42,7 +42,7 @@ struct ReduceKernel {
 
 struct ReduceKernels {
   ReduceKernel sum, product, max, min, argmax, argmin;
-  ReduceKernel squared_deviations;  // The sum of (x - centre)^2.
+  ReduceKernel squared_deviations;    // The sum of (x - centre)^2.
   ReduceKernel shifted_exponentials;  // The sum of exp(x - centre).
 };
 

@@ -13,8 +13,10 @@ namespace emery::EMERY_ISA {
 inline void random_blocks(RandomStream stream, int64_t first, int64_t blocks, void* output) {
   using Words = Vec<uint32_t>;
   constexpr int kCounters = 16, kRounds = 13, kWidth = kLanes<uint32_t>;
-  constexpr int kRotations[8][2] = {{10, 26}, {11, 21}, {13, 27}, {23, 5}, {6, 20}, {17, 11}, {25, 10}, {18, 20}};
-  const uint32_t low = static_cast<uint32_t>(stream.seed), high = static_cast<uint32_t>(stream.seed >> 32);
+  constexpr int kRotations[8][2] = {{10, 26}, {11, 21}, {13, 27}, {23, 5},
+                                    {6, 20},  {17, 11}, {25, 10}, {18, 20}};
+  const uint32_t low = static_cast<uint32_t>(stream.seed),
+                 high = static_cast<uint32_t>(stream.seed >> 32);
   const uint32_t key[5] = {low, high, 0, 0, 0x1BD11BDA ^ low ^ high};
   const auto mix = [](Words& a, Words& b, int bits) {
     a += b;
@@ -24,10 +26,14 @@ inline void random_blocks(RandomStream stream, int64_t first, int64_t blocks, vo
   for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = lane;
 
   uint32_t* words = static_cast<uint32_t*>(output);
-  for (uint64_t block = stream.block + first; blocks > 0; --blocks, ++block, words += 4 * kCounters) {
+  for (uint64_t block = stream.block + first; blocks > 0;
+       --blocks, ++block, words += 4 * kCounters) {
 #pragma GCC unroll 2
     for (int start = 0; start < kCounters; start += kWidth) {
-      Words x[4] = {lanes + (start + key[0]), broadcast<uint32_t>(block + key[1]), broadcast<uint32_t>(block >> 32), {}};
+      Words x[4] = {lanes + (start + key[0]),
+                    broadcast<uint32_t>(block + key[1]),
+                    broadcast<uint32_t>(block >> 32),
+                    {}};
 #pragma GCC unroll 13
       for (int round = 0; round < kRounds; ++round) {
         mix(x[0], x[round % 2 ? 3 : 1], kRotations[round % 8][0]);

@@ -60,22 +60,38 @@ constexpr ElementKernel kKernels[] = {
     kernel<kReal>("sigmoid", 1.5f, []<class T>(T x) -> T { return math::sigmoid(x); }),
     kernel<kReal>("erf", 2.5f, []<class T>(T x) -> T { return math::erf(x); }),
 
-    kernel<kReal>("elu", 1.3f, []<class T>(T x, T alpha) -> T { return x > 0 ? x : alpha * math::expm1(x); }),
-    kernel<kReal>("elu_backward", 1.2f, []<class T>(T grad, T x, T alpha) -> T { return x > 0 ? grad : grad * alpha * math::exp(x); }),
+    kernel<kReal>("elu", 1.3f,
+                  []<class T>(T x, T alpha) -> T { return x > 0 ? x : alpha * math::expm1(x); }),
+    kernel<kReal>("elu_backward", 1.2f,
+                  []<class T>(T grad, T x, T alpha) -> T {
+                    return x > 0 ? grad : grad * alpha * math::exp(x);
+                  }),
     kernel<kReal>("silu", 1.5f, []<class T>(T x) -> T { return x * math::sigmoid(x); }),
-    kernel<kReal>("silu_backward", 1.7f, []<class T>(T grad, T x) -> T {
-      const T gate = math::sigmoid(x);
-      return grad * gate * (1 + x * (1 - gate));
-    }),
+    kernel<kReal>("silu_backward", 1.7f,
+                  []<class T>(T grad, T x) -> T {
+                    const T gate = math::sigmoid(x);
+                    return grad * gate * (1 + x * (1 - gate));
+                  }),
     kernel<kReal>("gelu", 2, []<class T>(T x) -> T { return x * math::normal_cdf(x); }),
-    kernel<kReal>("gelu_backward", 2.2f, []<class T>(T grad, T x) -> T { return grad * (math::normal_cdf(x) + x * math::normal_density(x)); }),
+    kernel<kReal>("gelu_backward", 2.2f,
+                  []<class T>(T grad, T x) -> T {
+                    return grad * (math::normal_cdf(x) + x * math::normal_density(x));
+                  }),
     kernel<kReal>("gelu_tanh", 1.7f, []<class T>(T x) -> T { return x * gelu_gate(x); }),
-    kernel<kReal>("gelu_tanh_backward", 2, []<class T>(T grad, T x) -> T {
-      const T gate = gelu_gate(x);
-      return grad * gate * (1 + x * (1 - gate) * (kGeluLinear<T> + 3 * kGeluCubic<T> * x * x));
-    }),
-    kernel<kReal>("softplus", 3.5f, []<class T>(T x, T beta, T threshold) -> T { return x * beta > threshold ? x : softplus(x * beta) / beta; }),
-    kernel<kReal>("softplus_backward", 1.7f, []<class T>(T grad, T x, T beta, T threshold) -> T { return x * beta > threshold ? grad : grad * math::sigmoid(x * beta); }),
+    kernel<kReal>("gelu_tanh_backward", 2,
+                  []<class T>(T grad, T x) -> T {
+                    const T gate = gelu_gate(x);
+                    return grad * gate *
+                           (1 + x * (1 - gate) * (kGeluLinear<T> + 3 * kGeluCubic<T> * x * x));
+                  }),
+    kernel<kReal>("softplus", 3.5f,
+                  []<class T>(T x, T beta, T threshold) -> T {
+                    return x * beta > threshold ? x : softplus(x * beta) / beta;
+                  }),
+    kernel<kReal>("softplus_backward", 1.7f,
+                  []<class T>(T grad, T x, T beta, T threshold) -> T {
+                    return x * beta > threshold ? grad : grad * math::sigmoid(x * beta);
+                  }),
     kernel<kReal>("logsigmoid", 3, []<class T>(T x) -> T { return -softplus(-x); }),
 };
 

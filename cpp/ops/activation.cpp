@@ -20,71 +20,102 @@ Tensor normal_density(const Tensor& x) {
 }
 
 // The second derivative of x sigmoid(u(x)), given u and its first two derivatives.
-Tensor gated_curvature(const Tensor& x, const Tensor& u, const Operand& slope, const Operand& bend) {
+Tensor gated_curvature(const Tensor& x, const Tensor& u, const Operand& slope,
+                       const Operand& bend) {
   const Tensor gate = sigmoid(u);
   return gate * (1 - gate) * (2 * slope + x * (bend + slope * slope * (1 - 2 * gate)));
 }
 
 Tensor gelu_tanh_curvature(const Tensor& x) {
-  constexpr double kLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, kCubic = 0.044715 * kLinear;
-  return gated_curvature(x, x * (kLinear + kCubic * square(x)), kLinear + 3 * kCubic * square(x), 6 * kCubic * x);
+  constexpr double kLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi,
+                   kCubic = 0.044715 * kLinear;
+  return gated_curvature(x, x * (kLinear + kCubic * square(x)), kLinear + 3 * kCubic * square(x),
+                         6 * kCubic * x);
 }
 
-const ElementOp relu_backward{"relu_backward", 0, {{kY, [](Terms t) { return relu_backward(t.grad, t.y); }}, kFlat}};
-const ElementOp relu{"relu(input)", kPublic | kRefusesBool,
+const ElementOp relu_backward{
+    "relu_backward", 0, {{kY, [](Terms t) { return relu_backward(t.grad, t.y); }}, kFlat}};
+const ElementOp relu{"relu(input)",
+                     kPublic | kRefusesBool,
                      {{kResult, [](Terms t) { return relu_backward(t.grad, t.result); }}}};
 
-const ElementOp leaky_relu_backward{"leaky_relu_backward", 0,
-                                    {{kY | kZ, [](Terms t) { return leaky_relu_backward(t.grad, t.y, t.z); }}, kFlat}};
-const ElementOp leaky_relu{"leaky_relu(input, negative_slope=0.01)", kFunctional,
-                           {{kX | kY, [](Terms t) { return leaky_relu_backward(t.grad, t.x, t.y); }}}};
+const ElementOp leaky_relu_backward{
+    "leaky_relu_backward",
+    0,
+    {{kY | kZ, [](Terms t) { return leaky_relu_backward(t.grad, t.y, t.z); }}, kFlat}};
+const ElementOp leaky_relu{
+    "leaky_relu(input, negative_slope=0.01)",
+    kFunctional,
+    {{kX | kY, [](Terms t) { return leaky_relu_backward(t.grad, t.x, t.y); }}}};
 
-const ElementOp sigmoid_backward{"sigmoid_backward", 0,
+const ElementOp sigmoid_backward{"sigmoid_backward",
+                                 0,
                                  {{kY, [](Terms t) { return sigmoid_backward(t.grad, t.y); }},
                                   {kX | kY, [](Terms t) { return t.grad * t.x * (1 - 2 * t.y); }}}};
 
-const ElementOp tanh_backward{"tanh_backward", 0,
+const ElementOp tanh_backward{"tanh_backward",
+                              0,
                               {{kY, [](Terms t) { return tanh_backward(t.grad, t.y); }},
                                {kX | kY, [](Terms t) { return -2 * t.grad * t.x * t.y; }}}};
-const ElementOp tanh{"tanh(input)", kPublic | kFloating,
+const ElementOp tanh{"tanh(input)",
+                     kPublic | kFloating,
                      {{kResult, [](Terms t) { return tanh_backward(t.grad, t.result); }}}};
 
-const ElementOp elu_backward{"elu_backward", 0,
+const ElementOp elu_backward{"elu_backward",
+                             0,
                              {{kY | kZ, [](Terms t) { return elu_backward(t.grad, t.y, t.z); }},
-                              {kX | kY | kZ, [](Terms t) { return where(gt(t.y, 0), 0, elu_backward(t.grad * t.x, t.y, t.z)); }}}};
-const ElementOp elu{"elu(input, alpha=1.0)", kFunctional,
+                              {kX | kY | kZ, [](Terms t) {
+                                 return where(gt(t.y, 0), 0, elu_backward(t.grad * t.x, t.y, t.z));
+                               }}}};
+const ElementOp elu{"elu(input, alpha=1.0)",
+                    kFunctional,
                     {{kX | kY, [](Terms t) { return elu_backward(t.grad, t.x, t.y); }}}};
 
-const ElementOp silu_backward{"silu_backward", 0,
-                              {{kY, [](Terms t) { return silu_backward(t.grad, t.y); }},
-                               {kX | kY, [](Terms t) { return t.grad * t.x * gated_curvature(t.y, t.y, 1, 0); }}}};
-const ElementOp silu{"silu(input)", kFunctional, {{kX, [](Terms t) { return silu_backward(t.grad, t.x); }}}};
+const ElementOp silu_backward{
+    "silu_backward",
+    0,
+    {{kY, [](Terms t) { return silu_backward(t.grad, t.y); }},
+     {kX | kY, [](Terms t) { return t.grad * t.x * gated_curvature(t.y, t.y, 1, 0); }}}};
+const ElementOp silu{
+    "silu(input)", kFunctional, {{kX, [](Terms t) { return silu_backward(t.grad, t.x); }}}};
 
-const ElementOp gelu_backward{"gelu_backward", 0,
-                              {{kY, [](Terms t) { return gelu_backward(t.grad, t.y); }},
-                               {kX | kY, [](Terms t) { return t.grad * t.x * normal_density(t.y) * (2 - square(t.y)); }}}};
-const ElementOp gelu{"gelu(input)", kFunctional, {{kX, [](Terms t) { return gelu_backward(t.grad, t.x); }}}};
+const ElementOp gelu_backward{
+    "gelu_backward",
+    0,
+    {{kY, [](Terms t) { return gelu_backward(t.grad, t.y); }},
+     {kX | kY, [](Terms t) { return t.grad * t.x * normal_density(t.y) * (2 - square(t.y)); }}}};
+const ElementOp gelu{
+    "gelu(input)", kFunctional, {{kX, [](Terms t) { return gelu_backward(t.grad, t.x); }}}};
 
-const ElementOp gelu_tanh_backward{"gelu_tanh_backward", 0,
-                                   {{kY, [](Terms t) { return gelu_tanh_backward(t.grad, t.y); }},
-                                    {kX | kY, [](Terms t) { return t.grad * t.x * gelu_tanh_curvature(t.y); }}}};
-const ElementOp gelu_tanh{"gelu_tanh(input)", kFunctional,
+const ElementOp gelu_tanh_backward{
+    "gelu_tanh_backward",
+    0,
+    {{kY, [](Terms t) { return gelu_tanh_backward(t.grad, t.y); }},
+     {kX | kY, [](Terms t) { return t.grad * t.x * gelu_tanh_curvature(t.y); }}}};
+const ElementOp gelu_tanh{"gelu_tanh(input)",
+                          kFunctional,
                           {{kX, [](Terms t) { return gelu_tanh_backward(t.grad, t.x); }}}};
 
-const ElementOp softplus_backward{"softplus_backward", 0,
-                                  {{kY | kZ | kW, [](Terms t) { return softplus_backward(t.grad, t.y, t.z, t.w); }},
-                                   {kX | kY | kZ | kW, [](Terms t) {
-                                      const Tensor scaled = t.y * t.z;
-                                      return where(gt(scaled, t.w), 0, sigmoid_backward(t.grad * t.x * t.z, sigmoid(scaled)));
-                                    }}}};
-const ElementOp softplus{"softplus(input, beta=1.0, threshold=20.0)", kFunctional,
-                         {{kX | kY | kZ, [](Terms t) { return softplus_backward(t.grad, t.x, t.y, t.z); }}}};
+const ElementOp softplus_backward{
+    "softplus_backward",
+    0,
+    {{kY | kZ | kW, [](Terms t) { return softplus_backward(t.grad, t.y, t.z, t.w); }},
+     {kX | kY | kZ | kW, [](Terms t) {
+        const Tensor scaled = t.y * t.z;
+        return where(gt(scaled, t.w), 0, sigmoid_backward(t.grad * t.x * t.z, sigmoid(scaled)));
+      }}}};
+const ElementOp softplus{
+    "softplus(input, beta=1.0, threshold=20.0)",
+    kFunctional,
+    {{kX | kY | kZ, [](Terms t) { return softplus_backward(t.grad, t.x, t.y, t.z); }}}};
 
-const ElementOp logsigmoid{"logsigmoid(input)", kFunctional, {{kX, [](Terms t) { return t.grad * sigmoid(-t.x); }}}};
+const ElementOp logsigmoid{
+    "logsigmoid(input)", kFunctional, {{kX, [](Terms t) { return t.grad * sigmoid(-t.x); }}}};
 
 }  // namespace
 
-const ElementOp sigmoid{"sigmoid(input)", kPublic | kFloating,
+const ElementOp sigmoid{"sigmoid(input)",
+                        kPublic | kFloating,
                         {{kResult, [](Terms t) { return sigmoid_backward(t.grad, t.result); }}}};
 
 }  // namespace emery::op

@@ -33,12 +33,16 @@ Tensor add(Tensor total, const Tensor& term) {
 
 void add_in_place(const Tensor& total, const Tensor& term) { op::add.apply({total, term}, total); }
 
-Tensor conform(const Tensor& grad, const Dims& shape, DType dtype) { return cast(sum_to(grad, shape), dtype); }
+Tensor conform(const Tensor& grad, const Dims& shape, DType dtype) {
+  return cast(sum_to(grad, shape), dtype);
+}
 
 Tensor make_private(Tensor grad, const Tensor& owner) {
-  const bool same_layout = owner.is_contiguous() ? grad.is_contiguous() : grad.strides() == owner.strides();
+  const bool same_layout =
+      owner.is_contiguous() ? grad.is_contiguous() : grad.strides() == owner.strides();
   // A part of a larger gradient would keep the whole of it alive.
-  const bool fills_storage = grad->storage->bytes == static_cast<size_t>(grad.numel() * grad.item_size());
+  const bool fills_storage =
+      grad->storage->bytes == static_cast<size_t>(grad.numel() * grad.item_size());
   if (same_layout && fills_storage && grad.dtype() == owner.dtype() && can_reuse(grad)) {
     grad->base = {};
     grad->is_number = false;

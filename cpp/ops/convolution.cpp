@@ -19,37 +19,51 @@ struct Problem {
   bool has_rows;
 
   Dims image_shape(int64_t channels, int64_t rows, int64_t columns) const {
-    return has_rows ? Dims{shape.batch, channels, rows, columns} : Dims{shape.batch, channels, columns};
+    return has_rows ? Dims{shape.batch, channels, rows, columns}
+                    : Dims{shape.batch, channels, columns};
   }
-  Dims input_shape() const { return image_shape(shape.in_channels, shape.rows.input, shape.columns.input); }
-  Dims output_shape() const { return image_shape(shape.out_channels, shape.rows.output, shape.columns.output); }
+  Dims input_shape() const {
+    return image_shape(shape.in_channels, shape.rows.input, shape.columns.input);
+  }
+  Dims output_shape() const {
+    return image_shape(shape.out_channels, shape.rows.output, shape.columns.output);
+  }
   Dims weight_shape() const {
-    Dims dims = image_shape(shape.in_channels / shape.groups, shape.rows.kernel, shape.columns.kernel);
+    Dims dims =
+        image_shape(shape.in_channels / shape.groups, shape.rows.kernel, shape.columns.kernel);
     dims[0] = shape.out_channels;
     return dims;
   }
 };
 
 Tensor input_gradient(const Problem& problem, const Tensor& grad, const Tensor& weight);
-Tensor weight_gradient(const Problem& problem, const Tensor& grad, const Tensor& input, const Tensor& grad_bias = {});
+Tensor weight_gradient(const Problem& problem, const Tensor& grad, const Tensor& input,
+                       const Tensor& grad_bias = {});
 
-Tensor forward(const Problem& problem, const Tensor& input, const Tensor& weight, const Tensor& bias = {}) {
+Tensor forward(const Problem& problem, const Tensor& input, const Tensor& weight,
+               const Tensor& bias = {}) {
   Tensor output = empty(problem.output_shape(), input.dtype());
   if (output.numel() > 0) {
     with_real(input.dtype(), [&]<class T>(T) {
-      kernels<ConvKernels<T>>().forward(problem.shape, packed(input).data<T>(), packed(weight).data<T>(),
-                                        packed(bias).data_or_null<T>(), output.data<T>());
+      kernels<ConvKernels<T>>().forward(problem.shape, packed(input).data<T>(),
+                                        packed(weight).data<T>(), packed(bias).data_or_null<T>(),
+                                        output.data<T>());
     });
   }
   if (tracks(input, weight, bias)) {
-    record(problem.op, {output}, {input, weight, bias}, {needed_by(weight, input), needed_by(input, weight)},
-           [problem](Backward& pass) {
+    record(problem.op, {output}, {input, weight, bias},
+           {needed_by(weight, input), needed_by(input, weight)}, [problem](Backward& pass) {
              const Tensor grad = contiguous(pass.grad());
-             // The weight kernel sums the bias's gradient on its way, but records no history for it.
-             const bool fuses_bias = pass.needs(1) && pass.needs(2) && !grad_enabled() && grad.numel() > 0;
+             // The weight kernel sums the bias's gradient on its way, but records no history for
+             // it.
+             const bool fuses_bias =
+                 pass.needs(1) && pass.needs(2) && !grad_enabled() && grad.numel() > 0;
              const Tensor grad_bias = fuses_bias ? empty({grad.size(1)}, grad.dtype()) : Tensor();
-             if (pass.needs(1)) pass.set(1, weight_gradient(problem, grad, pass.saved(0), grad_bias));
-             if (pass.needs(2)) pass.set(2, fuses_bias ? grad_bias : sum(grad, problem.has_rows ? Dims{0, 2, 3} : Dims{0, 2}));
+             if (pass.needs(1))
+               pass.set(1, weight_gradient(problem, grad, pass.saved(0), grad_bias));
+             if (pass.needs(2))
+               pass.set(2, fuses_bias ? grad_bias
+                                      : sum(grad, problem.has_rows ? Dims{0, 2, 3} : Dims{0, 2}));
              if (pass.needs(0)) pass.set(0, input_gradient(problem, grad, pass.saved(1)));
            });
   }
@@ -60,31 +74,36 @@ Tensor input_gradient(const Problem& problem, const Tensor& grad, const Tensor& 
   Tensor result = empty(problem.input_shape(), grad.dtype());
   if (result.numel() > 0) {
     with_real(grad.dtype(), [&]<class T>(T) {
-      kernels<ConvKernels<T>>().input_gradient(problem.shape, packed(grad).data<T>(), packed(weight).data<T>(), result.data<T>());
+      kernels<ConvKernels<T>>().input_gradient(problem.shape, packed(grad).data<T>(),
+                                               packed(weight).data<T>(), result.data<T>());
     });
   }
   if (tracks(grad, weight)) {
-    record(problem.op, {result}, {grad, weight}, {needed_by(weight, grad), needed_by(grad, weight)}, [problem](Backward& pass) {
-      const Tensor upstream = contiguous(pass.grad());
-      if (pass.needs(0)) pass.set(0, forward(problem, upstream, pass.saved(1)));
-      if (pass.needs(1)) pass.set(1, weight_gradient(problem, pass.saved(0), upstream));
-    });
+    record(problem.op, {result}, {grad, weight}, {needed_by(weight, grad), needed_by(grad, weight)},
+           [problem](Backward& pass) {
+             const Tensor upstream = contiguous(pass.grad());
+             if (pass.needs(0)) pass.set(0, forward(problem, upstream, pass.saved(1)));
+             if (pass.needs(1)) pass.set(1, weight_gradient(problem, pass.saved(0), upstream));
+           });
   }
   return result;
 }
 
-Tensor weight_gradient(const Problem& problem, const Tensor& grad, const Tensor& input, const Tensor& grad_bias) {
+Tensor weight_gradient(const Problem& problem, const Tensor& grad, const Tensor& input,
+                       const Tensor& grad_bias) {
   if (grad.numel() == 0) return zeros(problem.weight_shape(), grad.dtype());
   Tensor result = empty(problem.weight_shape(), grad.dtype());
   with_real(grad.dtype(), [&]<class T>(T) {
-    kernels<ConvKernels<T>>().weight_gradient(problem.shape, packed(grad).data<T>(), packed(input).data<T>(),
-                                              result.data<T>(), grad_bias.data_or_null<T>());
+    kernels<ConvKernels<T>>().weight_gradient(problem.shape, packed(grad).data<T>(),
+                                              packed(input).data<T>(), result.data<T>(),
+                                              grad_bias.data_or_null<T>());
   });
   if (tracks(grad, input)) {
-    record(problem.op, {result}, {grad, input}, {needed_by(input, grad), needed_by(grad, input)}, [problem](Backward& pass) {
-      if (pass.needs(0)) pass.set(0, forward(problem, pass.saved(1), pass.grad()));
-      if (pass.needs(1)) pass.set(1, input_gradient(problem, pass.saved(0), pass.grad()));
-    });
+    record(problem.op, {result}, {grad, input}, {needed_by(input, grad), needed_by(grad, input)},
+           [problem](Backward& pass) {
+             if (pass.needs(0)) pass.set(0, forward(problem, pass.saved(1), pass.grad()));
+             if (pass.needs(1)) pass.set(1, input_gradient(problem, pass.saved(0), pass.grad()));
+           });
   }
   return result;
 }
@@ -92,12 +111,13 @@ Tensor weight_gradient(const Problem& problem, const Tensor& grad, const Tensor&
 // Checks the arguments of a convolution, and works out its geometry.
 class Arguments {
  public:
-  Arguments(const char* op, int axes, const Tensor& input, const Tensor& weight, const ConvOptions& options)
+  Arguments(const char* op, int axes, const Tensor& input, const Tensor& weight,
+            const ConvOptions& options)
       : op_(op), axes_(axes), input_(input), weight_(weight), options_(options) {
     EMERY_CHECK(input.ndim() == axes + 1 || input.ndim() == axes + 2, op, ": inputs are ", layout(),
                 ", with N optional, but this one has shape ", input.shape());
-    EMERY_CHECK(weight.ndim() == axes + 2 && weight.numel() > 0, op, ": the weight must have ", axes + 2,
-                " dimensions, none of them empty, but has shape ", weight.shape());
+    EMERY_CHECK(weight.ndim() == axes + 2 && weight.numel() > 0, op, ": the weight must have ",
+                axes + 2, " dimensions, none of them empty, but has shape ", weight.shape());
     EMERY_CHECK(options.groups > 0 && weight.size(0) % options.groups == 0, op, ": the weight ",
                 weight.shape(), " cannot be split into ", options.groups, " groups");
   }
@@ -108,12 +128,14 @@ class Arguments {
     EMERY_CHECK(input_.size(-axes_ - 1) == expected, op_, ": the weight expects ", expected,
                 " input channels, but the input ", input_.shape(), " has ", input_.size(-axes_ - 1),
                 "; inputs are ", layout());
-    EMERY_CHECK(!bias || bias.shape() == Dims{produced}, op_, ": the bias must have shape (", produced,
-                ",), but has shape ", bias.shape());
+    EMERY_CHECK(!bias || bias.shape() == Dims{produced}, op_, ": the bias must have shape (",
+                produced, ",), but has shape ", bias.shape());
     common_real_type(op_, {input_, weight_, bias});
     const int64_t batch = input_.ndim() == axes_ + 2 ? input_.size(0) : 1;
     const WindowAxis rows = axes_ == 2 ? window(0, transposed) : WindowAxis{1, 1, 1, 1, 0, 1};
-    return {op_, {batch, second, first, options_.groups, rows, window(axes_ - 1, transposed)}, axes_ == 2};
+    return {op_,
+            {batch, second, first, options_.groups, rows, window(axes_ - 1, transposed)},
+            axes_ == 2};
   }
 
  private:
@@ -123,9 +145,11 @@ class Arguments {
   const char* layout() const { return axes_ == 2 ? "(N, C, H, W)" : "(N, C, L)"; }
 
   int64_t option(const char* name, const Dims& values, int axis, int64_t least) const {
-    EMERY_CHECK(values.size() == 1 || values.size() == axes_, op_, ": ", name, " must be one number or ", axes_, ", but is ", values);
+    EMERY_CHECK(values.size() == 1 || values.size() == axes_, op_, ": ", name,
+                " must be one number or ", axes_, ", but is ", values);
     const int64_t value = values[values.size() == 1 ? 0 : axis];
-    EMERY_CHECK(value >= least && value <= kLargestOption, op_, ": ", name, " must be from ", least, " to ", kLargestOption, ", but is ", values);
+    EMERY_CHECK(value >= least && value <= kLargestOption, op_, ": ", name, " must be from ", least,
+                " to ", kLargestOption, ", but is ", values);
     return value;
   }
 
@@ -133,19 +157,25 @@ class Arguments {
     const Dims& padding = options_.padding;
     const bool uneven = padding.size() == 2 * axes_;
     const int64_t before = option("padding", uneven ? padding.slice(0, axes_) : padding, axis, 0);
-    const int64_t after = uneven ? option("padding", padding.slice(axes_, 2 * axes_), axis, 0) : before;
-    const int64_t stride = option("stride", options_.stride, axis, 1), dilation = option("dilation", options_.dilation, axis, 1);
-    const int64_t size = input_.size(axis - axes_), kernel = weight_.size(2 + axis), reach = (kernel - 1) * dilation + 1;
+    const int64_t after =
+        uneven ? option("padding", padding.slice(axes_, 2 * axes_), axis, 0) : before;
+    const int64_t stride = option("stride", options_.stride, axis, 1),
+                  dilation = option("dilation", options_.dilation, axis, 1);
+    const int64_t size = input_.size(axis - axes_), kernel = weight_.size(2 + axis),
+                  reach = (kernel - 1) * dilation + 1;
     EMERY_CHECK(size > 0, op_, ": the input ", input_.shape(), " has an empty spatial dimension");
     if (!transposed) {
-      EMERY_CHECK(size + before + after >= reach, op_, ": the kernel spans ", reach, " positions, but the input ",
-                  input_.shape(), " has only ", size + before + after, " with its padding");
+      EMERY_CHECK(size + before + after >= reach, op_, ": the kernel spans ", reach,
+                  " positions, but the input ", input_.shape(), " has only ", size + before + after,
+                  " with its padding");
       return {size, (size + before + after - reach) / stride + 1, kernel, stride, before, dilation};
     }
     const int64_t extra = option("output_padding", options_.output_padding, axis, 0);
-    EMERY_CHECK(extra < stride || extra < dilation, op_, ": output_padding must be smaller than the stride or the dilation, but is ", extra);
+    EMERY_CHECK(extra < stride || extra < dilation, op_,
+                ": output_padding must be smaller than the stride or the dilation, but is ", extra);
     const int64_t grown = (size - 1) * stride + reach + extra - before - after;
-    EMERY_CHECK(grown > 0, op_, ": a padding of ", padding, " leaves no output for the input ", input_.shape());
+    EMERY_CHECK(grown > 0, op_, ": a padding of ", padding, " leaves no output for the input ",
+                input_.shape());
     return {grown, size, kernel, stride, before, dilation};
   }
 
@@ -157,18 +187,23 @@ class Arguments {
 
 }  // namespace
 
-Tensor convolution(int axes, const Tensor& input, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
-  const Problem problem = Arguments(axes == 1 ? "conv1d" : "conv2d", axes, input, weight, options).problem(false, bias);
+Tensor convolution(int axes, const Tensor& input, const Tensor& weight, const Tensor& bias,
+                   const ConvOptions& options) {
+  const Problem problem =
+      Arguments(axes == 1 ? "conv1d" : "conv2d", axes, input, weight, options).problem(false, bias);
   if (input.ndim() == axes + 2) return forward(problem, contiguous(input), weight, bias);
   return squeeze(forward(problem, contiguous(unsqueeze(input, 0)), weight, bias), {0});
 }
 
-Tensor transposed_convolution(int axes, const Tensor& input, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+Tensor transposed_convolution(int axes, const Tensor& input, const Tensor& weight,
+                              const Tensor& bias, const ConvOptions& options) {
   const char* op = axes == 1 ? "conv_transpose1d" : "conv_transpose2d";
   const Problem problem = Arguments(op, axes, input, weight, options).problem(true, bias);
   const bool batched = input.ndim() == axes + 2;
-  const Tensor output = input_gradient(problem, contiguous(batched ? input : unsqueeze(input, 0)), weight);
-  if (bias) op::add.apply({output, reshape(bias, axes == 2 ? Dims{-1, 1, 1} : Dims{-1, 1})}, output);
+  const Tensor output =
+      input_gradient(problem, contiguous(batched ? input : unsqueeze(input, 0)), weight);
+  if (bias)
+    op::add.apply({output, reshape(bias, axes == 2 ? Dims{-1, 1, 1} : Dims{-1, 1})}, output);
   return batched ? output : squeeze(output, {0});
 }
 

@@ -71,7 +71,8 @@ template double item(const Tensor&);
 template int64_t item(const Tensor&);
 
 void check_fits(const char* op, const Tensor& value, DType dtype) {
-  if (!value->is_number || dtype == DType::Bool || dtype == value.dtype() || is_floating(dtype)) return;
+  if (!value->is_number || dtype == DType::Bool || dtype == value.dtype() || is_floating(dtype))
+    return;
   const double number = item<double>(value), span = std::ldexp(1.0, 8 * item_size(dtype));
   const double limit = dtype == DType::UInt8 ? span : span / 2;
   EMERY_CHECK(number >= -limit && number < limit, op, ": the value ", number,
@@ -94,7 +95,8 @@ Tensor full_like(const Tensor& input, const Operand& value, std::optional<DType>
 
 Tensor zeros_like(const Tensor& input) { return full_like(input, 0); }
 
-Tensor arange(const Operand& start, const Operand& end, const Operand& step, std::optional<DType> dtype) {
+Tensor arange(const Operand& start, const Operand& end, const Operand& step,
+              std::optional<DType> dtype) {
   const double first = item<double>(start), last = item<double>(end), stride = item<double>(step);
   const double steps = std::ceil((last - first) / stride);
   EMERY_CHECK(stride != 0 && steps >= 0 && steps < 0x1p60, "arange: cannot count from ", first,
@@ -134,7 +136,8 @@ Tensor copy_(const Tensor& target, const Operand& source) {
 }
 
 Tensor fill_(const Tensor& target, const Operand& value) {
-  EMERY_CHECK(value.ndim() == 0, "fill_: the value must be a number or a tensor with no dimensions, but has shape ",
+  EMERY_CHECK(value.ndim() == 0,
+              "fill_: the value must be a number or a tensor with no dimensions, but has shape ",
               value.shape());
   check_fits("fill_", value, target.dtype());
   return write_into("fill_", target, value);
@@ -143,8 +146,9 @@ Tensor fill_(const Tensor& target, const Operand& value) {
 DType common_real_type(const char* op, Tensors tensors) {
   const DType dtype = tensors[0].dtype();
   for (const Tensor& tensor : tensors) {
-    EMERY_CHECK(!tensor || tensor.dtype() == dtype, op, ": the tensors must have one dtype, but got ",
-                dtype, " and ", tensor.dtype(), "; convert one with .float() or .double()");
+    EMERY_CHECK(!tensor || tensor.dtype() == dtype, op,
+                ": the tensors must have one dtype, but got ", dtype, " and ", tensor.dtype(),
+                "; convert one with .float() or .double()");
   }
   EMERY_CHECK_AS(NotImplemented, dtype == DType::Float32 || dtype == DType::Float64, op,
                  ": needs float32 or float64, but got ", dtype, "; convert with .float()");

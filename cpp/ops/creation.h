@@ -13,7 +13,8 @@ Tensor zeros(const Dims& shape, DType dtype);
 Tensor empty_like(const Tensor& input, std::optional<DType> dtype = {});
 Tensor full_like(const Tensor& input, const Operand& value, std::optional<DType> dtype = {});
 Tensor zeros_like(const Tensor& input);
-Tensor arange(const Operand& start, const Operand& end, const Operand& step, std::optional<DType> dtype);
+Tensor arange(const Operand& start, const Operand& end, const Operand& step,
+              std::optional<DType> dtype);
 
 // The value of a one-element tensor, as a double or an int64_t.
 template <class T>

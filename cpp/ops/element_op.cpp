@@ -15,7 +15,8 @@ std::vector<const ElementOp*>& registry() {
 }
 
 const ElementKernel& find_kernel(std::string_view name) {
-  const ElementKernels families[] = {kernels<ArithmeticKernels>(), kernels<TranscendentalKernels>()};
+  const ElementKernels families[] = {kernels<ArithmeticKernels>(),
+                                     kernels<TranscendentalKernels>()};
   for (const ElementKernels& family : families) {
     for (const ElementKernel& kernel : std::span(family.entries, family.count)) {
       if (kernel.name == name) return kernel;
@@ -27,7 +28,8 @@ const ElementKernel& find_kernel(std::string_view name) {
 Dims broadcast_all(const char* op, Tensors operands) {
   Dims shape = operands[0].shape();
   for (const Tensor& operand : operands.subspan(1)) {
-    if (operand.ndim() > 0 && operand.shape() != shape) shape = broadcast_shapes(op, shape, operand.shape());
+    if (operand.ndim() > 0 && operand.shape() != shape)
+      shape = broadcast_shapes(op, shape, operand.shape());
   }
   return shape;
 }
@@ -40,7 +42,8 @@ struct ElementOp::Typing {
   bool all_numbers;
 };
 
-ElementOp::ElementOp(const char* signature, unsigned traits, std::initializer_list<Partial> partials, const char* kernel)
+ElementOp::ElementOp(const char* signature, unsigned traits,
+                     std::initializer_list<Partial> partials, const char* kernel)
     : signature(signature),
       name(signature, std::strcspn(signature, "(")),
       traits(traits),
@@ -66,17 +69,21 @@ ElementOp::Typing ElementOp::choose_types(Tensors operands) const {
   if (traits & kFloating && !is_floating(common)) common = default_dtype();
   // Arithmetic on numbers alone, as in a derivative's formula, keeps Python's precision.
   if (all_numbers && is_floating(common)) common = DType::Float64;
-  EMERY_CHECK(common != DType::Bool || !(traits & kRefusesBool), name,
-              ": not supported for bool tensors; use ~, ^ or logical_not(), or convert with .long()");
+  EMERY_CHECK(
+      common != DType::Bool || !(traits & kRefusesBool), name,
+      ": not supported for bool tensors; use ~, ^ or logical_not(), or convert with .long()");
 
-  const ElementKernel& kernel = traits & kRounds && !is_floating(common) ? find_kernel("identity") : *kernel_;
-  const DType computed = common == DType::Bool && kernel.boolean ? DType::Bool : compute_type(common);
+  const ElementKernel& kernel =
+      traits & kRounds && !is_floating(common) ? find_kernel("identity") : *kernel_;
+  const DType computed =
+      common == DType::Bool && kernel.boolean ? DType::Bool : compute_type(common);
   const ElementLoop run = computed == DType::Float32   ? kernel.float32
                           : computed == DType::Float64 ? kernel.float64
                           : computed == DType::Int64   ? kernel.int64
                                                        : kernel.boolean;
   EMERY_CHECK_AS(NotImplemented, run, name, ": not implemented for ", common);
-  if (kernel.gives_bool) return {{run, computed, DType::Bool, kernel.cycles}, DType::Bool, all_numbers};
+  if (kernel.gives_bool)
+    return {{run, computed, DType::Bool, kernel.cycles}, DType::Bool, all_numbers};
   return {{run, computed, computed, kernel.cycles}, common, all_numbers};
 }
 
@@ -117,7 +124,8 @@ Tensor ElementOp::apply(Tensors operands, const Tensor& target) const {
     Tensor result = empty_ordered_like(shape, typing.result, operands);
     result->is_number = typing.all_numbers;
     map(typing.loop, result, operands);
-    if (is_floating(typing.result) && tracks_any(operands)) record_result(result, operands, operands);
+    if (is_floating(typing.result) && tracks_any(operands))
+      record_result(result, operands, operands);
     return result;
   }
 
@@ -130,7 +138,8 @@ Tensor ElementOp::apply(Tensors operands, const Tensor& target) const {
   Tensor originals[kMaxArity];
   for (size_t i = 0; i < operands.size(); ++i) {
     const Tensor& operand = operands[i];
-    const bool at_risk = uses >> i & 1 ? may_share_memory(operand, target) : is_clobbered_by(operand, target);
+    const bool at_risk =
+        uses >> i & 1 ? may_share_memory(operand, target) : is_clobbered_by(operand, target);
     originals[i] = at_risk ? clone(operand) : operand;
   }
   begin_write(name.c_str(), target);

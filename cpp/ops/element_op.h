@@ -15,13 +15,13 @@ inline constexpr int kMaxArity = 4;
 class ElementOp {
  public:
   enum Trait : unsigned {
-    kPublic = 1,        // Python gets emery.op, Tensor.op and Tensor.op_.
-    kFunctional = 2,    // Python gets op and op_ for emery.nn.functional.
-    kFloating = 4,      // Integers are converted to the default floating type.
-    kLogical = 8,       // Everything is converted to bool.
+    kPublic = 1,      // Python gets emery.op, Tensor.op and Tensor.op_.
+    kFunctional = 2,  // Python gets op and op_ for emery.nn.functional.
+    kFloating = 4,    // Integers are converted to the default floating type.
+    kLogical = 8,     // Everything is converted to bool.
     kRefusesBool = 16,
-    kRounds = 32,       // Integers stay as they are.
-    kSelects = 64,      // The first operand is a condition, and has no say in the type.
+    kRounds = 32,   // Integers stay as they are.
+    kSelects = 64,  // The first operand is a condition, and has no say in the type.
   };
 
   // The values that a derivative may read: the operands in order, and the result.

@@ -18,32 +18,45 @@ constexpr ElementOp::Partial kNone{};
 
 const ElementOp add{"add", 0, {kUnchanged, kUnchanged}};
 const ElementOp sub{"sub", kRefusesBool, {kUnchanged, {0, [](Terms t) { return -t.grad; }}}};
-const ElementOp add_scaled{"add", 0, {kUnchanged, {kZ, [](Terms t) { return t.grad * t.z; }}}, "add_scaled"};
-const ElementOp mul{"mul(input, other)", kPublic,
-                    {{kY, [](Terms t) { return t.grad * t.y; }}, {kX, [](Terms t) { return t.grad * t.x; }}}};
-const ElementOp div{"div", kFloating,
+const ElementOp add_scaled{
+    "add", 0, {kUnchanged, {kZ, [](Terms t) { return t.grad * t.z; }}}, "add_scaled"};
+const ElementOp mul{
+    "mul(input, other)",
+    kPublic,
+    {{kY, [](Terms t) { return t.grad * t.y; }}, {kX, [](Terms t) { return t.grad * t.x; }}}};
+const ElementOp div{"div",
+                    kFloating,
                     {{kY, [](Terms t) { return t.grad / t.y; }},
                      {kX | kY, [](Terms t) { return -t.grad * (t.x / t.y / t.y); }}}};
 const ElementOp trunc_divide{"div", 0, {}, "trunc_divide"};
 const ElementOp floor_divide{"floor_divide(input, other)", kPublic};
-const ElementOp remainder{"remainder(input, other)", kPublic,
-                          {kUnchanged, {kX | kY, [](Terms t) { return -t.grad * floor_divide(t.x, t.y); }}}};
-const ElementOp fmod{"fmod(input, other)", kPublic,
-                     {kUnchanged, {kX | kY, [](Terms t) { return -t.grad * trunc_divide(t.x, t.y); }}}};
-const ElementOp addcmul{"addcmul(input, tensor1, tensor2, *, value=1)", kPublic,
+const ElementOp remainder{
+    "remainder(input, other)",
+    kPublic,
+    {kUnchanged, {kX | kY, [](Terms t) { return -t.grad * floor_divide(t.x, t.y); }}}};
+const ElementOp fmod{
+    "fmod(input, other)",
+    kPublic,
+    {kUnchanged, {kX | kY, [](Terms t) { return -t.grad * trunc_divide(t.x, t.y); }}}};
+const ElementOp addcmul{"addcmul(input, tensor1, tensor2, *, value=1)",
+                        kPublic,
                         {kUnchanged,
                          {kZ | kW, [](Terms t) { return t.grad * t.z * t.w; }},
                          {kY | kW, [](Terms t) { return t.grad * t.y * t.w; }}}};
-const ElementOp addcdiv{"addcdiv(input, tensor1, tensor2, *, value=1)", kPublic,
-                        {kUnchanged,
-                         {kZ | kW, [](Terms t) { return t.grad * t.w / t.z; }},
-                         {kY | kZ | kW, [](Terms t) { return -t.grad * t.w * (t.y / t.z / t.z); }}}};
-const ElementOp lerp{"lerp(input, end, weight)", kPublic,
+const ElementOp addcdiv{
+    "addcdiv(input, tensor1, tensor2, *, value=1)",
+    kPublic,
+    {kUnchanged,
+     {kZ | kW, [](Terms t) { return t.grad * t.w / t.z; }},
+     {kY | kZ | kW, [](Terms t) { return -t.grad * t.w * (t.y / t.z / t.z); }}}};
+const ElementOp lerp{"lerp(input, end, weight)",
+                     kPublic,
                      {{kZ, [](Terms t) { return t.grad * (1 - t.z); }},
                       {kZ, [](Terms t) { return t.grad * t.z; }},
                       {kX | kY, [](Terms t) { return t.grad * (t.y - t.x); }}}};
 const ElementOp neg{"neg(input)", kPublic | kRefusesBool, {{0, [](Terms t) { return -t.grad; }}}};
-const ElementOp abs{"abs(input)", kPublic | kRefusesBool, {{kX, [](Terms t) { return t.grad * sign(t.x); }}}};
+const ElementOp abs{
+    "abs(input)", kPublic | kRefusesBool, {{kX, [](Terms t) { return t.grad * sign(t.x); }}}};
 const ElementOp sign{"sign(input)", kPublic};
 const ElementOp floor{"floor(input)", kPublic | kRounds};
 const ElementOp ceil{"ceil(input)", kPublic | kRounds};
@@ -54,13 +67,17 @@ const ElementOp round{"round(input)", kPublic | kRounds};
 
 const ElementOp square{"square(input)", kPublic, {{kX, [](Terms t) { return 2 * t.grad * t.x; }}}};
 const ElementOp cube{"pow", 0, {{kX, [](Terms t) { return 3 * t.grad * square(t.x); }}}, "cube"};
-const ElementOp reciprocal{"reciprocal(input)", kPublic | kFloating,
+const ElementOp reciprocal{"reciprocal(input)",
+                           kPublic | kFloating,
                            {{kResult, [](Terms t) { return -t.grad * square(t.result); }}}};
-const ElementOp sqrt{"sqrt(input)", kPublic | kFloating,
+const ElementOp sqrt{"sqrt(input)",
+                     kPublic | kFloating,
                      {{kResult, [](Terms t) { return t.grad / (2 * t.result); }}}};
-const ElementOp rsqrt{"rsqrt(input)", kPublic | kFloating,
+const ElementOp rsqrt{"rsqrt(input)",
+                      kPublic | kFloating,
                       {{kResult, [](Terms t) { return -0.5 * t.grad * cube(t.result); }}}};
-const ElementOp pow{"pow", 0,
+const ElementOp pow{"pow",
+                    0,
                     {{kX | kY,
                       [](Terms t) {
                         const Tensor slope = t.y * choose::pow(t.x, t.y - 1).run();
@@ -70,16 +87,23 @@ const ElementOp pow{"pow", 0,
                         const Tensor flat = bitwise_and(eq(t.x, 0), ge(t.y, 0));
                         return t.grad * where(flat, 0, t.result * log(cast(t.x, t.result.dtype())));
                       }}}};
-const ElementOp exp{"exp(input)", kPublic | kFloating, {{kResult, [](Terms t) { return t.grad * t.result; }}}};
-const ElementOp expm1{"expm1(input)", kPublic | kFloating,
+const ElementOp exp{
+    "exp(input)", kPublic | kFloating, {{kResult, [](Terms t) { return t.grad * t.result; }}}};
+const ElementOp expm1{"expm1(input)",
+                      kPublic | kFloating,
                       {{kResult, [](Terms t) { return t.grad * (t.result + 1); }}}};
-const ElementOp log{"log(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad / t.x; }}}};
-const ElementOp log1p{"log1p(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad / (t.x + 1); }}}};
-const ElementOp sin{"sin(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad * cos(t.x); }}}};
-const ElementOp cos{"cos(input)", kPublic | kFloating, {{kX, [](Terms t) { return -t.grad * sin(t.x); }}}};
-const ElementOp erf{"erf(input)", kPublic | kFloating, {{kX, [](Terms t) {
-                      return 2 * std::numbers::inv_sqrtpi * t.grad * exp(-square(t.x));
-                    }}}};
+const ElementOp log{
+    "log(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad / t.x; }}}};
+const ElementOp log1p{
+    "log1p(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad / (t.x + 1); }}}};
+const ElementOp sin{
+    "sin(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad * cos(t.x); }}}};
+const ElementOp cos{
+    "cos(input)", kPublic | kFloating, {{kX, [](Terms t) { return -t.grad * sin(t.x); }}}};
+const ElementOp erf{
+    "erf(input)",
+    kPublic | kFloating,
+    {{kX, [](Terms t) { return 2 * std::numbers::inv_sqrtpi * t.grad * exp(-square(t.x)); }}}};
 
 // Choices. Where two operands tie, they share the gradient.
 
@@ -87,28 +111,44 @@ Tensor share_of(const Tensor& grad, const Tensor& ties, const Tensor& loses) {
   return where(loses, 0, where(ties, grad / 2, grad));
 }
 
-const ElementOp maximum{"maximum(input, other)", kPublic,
-                        {{kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), lt(t.x, t.y)); }},
-                         {kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), gt(t.x, t.y)); }}}};
-const ElementOp minimum{"minimum(input, other)", kPublic,
-                        {{kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), gt(t.x, t.y)); }},
-                         {kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), lt(t.x, t.y)); }}}};
-const ElementOp clamp_min{"clamp_min(input, min)", kPublic,
+const ElementOp maximum{
+    "maximum(input, other)",
+    kPublic,
+    {{kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), lt(t.x, t.y)); }},
+     {kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), gt(t.x, t.y)); }}}};
+const ElementOp minimum{
+    "minimum(input, other)",
+    kPublic,
+    {{kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), gt(t.x, t.y)); }},
+     {kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), lt(t.x, t.y)); }}}};
+const ElementOp clamp_min{"clamp_min(input, min)",
+                          kPublic,
                           {{kX | kY, [](Terms t) { return where(ge(t.x, t.y), t.grad, 0); }},
                            {kX | kY, [](Terms t) { return where(lt(t.x, t.y), t.grad, 0); }}},
                           "maximum"};
-const ElementOp clamp_max{"clamp_max(input, max)", kPublic,
+const ElementOp clamp_max{"clamp_max(input, max)",
+                          kPublic,
                           {{kX | kY, [](Terms t) { return where(le(t.x, t.y), t.grad, 0); }},
                            {kX | kY, [](Terms t) { return where(gt(t.x, t.y), t.grad, 0); }}},
                           "minimum"};
 constexpr ElementOp::Partial kFlat{0, [](Terms t) { return zeros_like(t.grad); }};
-const ElementOp clamp_backward{"clamp_backward", 0,
-                               {{kY | kZ | kW, [](Terms t) { return clamp_backward(t.grad, t.y, t.z, t.w); }}, kFlat, kFlat, kFlat}};
-const ElementOp clamp{"clamp", 0,
-                      {{kX | kY | kZ, [](Terms t) { return clamp_backward(t.grad, t.x, t.y, t.z); }},
-                       {kX | kY | kZ, [](Terms t) { return where(bitwise_and(lt(t.x, t.y), lt(t.y, t.z)), t.grad, 0); }},
-                       {kX | kY | kZ, [](Terms t) { return where(bitwise_or(gt(t.x, t.z), lt(t.z, t.y)), t.grad, 0); }}}};
-const ElementOp where{"where", kSelects,
+const ElementOp clamp_backward{
+    "clamp_backward",
+    0,
+    {{kY | kZ | kW, [](Terms t) { return clamp_backward(t.grad, t.y, t.z, t.w); }},
+     kFlat,
+     kFlat,
+     kFlat}};
+const ElementOp clamp{
+    "clamp",
+    0,
+    {{kX | kY | kZ, [](Terms t) { return clamp_backward(t.grad, t.x, t.y, t.z); }},
+     {kX | kY | kZ,
+      [](Terms t) { return where(bitwise_and(lt(t.x, t.y), lt(t.y, t.z)), t.grad, 0); }},
+     {kX | kY | kZ,
+      [](Terms t) { return where(bitwise_or(gt(t.x, t.z), lt(t.z, t.y)), t.grad, 0); }}}};
+const ElementOp where{"where",
+                      kSelects,
                       {kNone,
                        {kX, [](Terms t) { return where(t.x, t.grad, 0); }},
                        {kX, [](Terms t) { return where(t.x, 0, t.grad); }}}};
@@ -157,7 +197,8 @@ ElementCall sub(const Operand& input, const Operand& other, const Operand& alpha
   return {op::add_scaled, {input, other, -alpha}};
 }
 
-ElementCall div(const Operand& input, const Operand& other, std::optional<std::string_view> rounding_mode) {
+ElementCall div(const Operand& input, const Operand& other,
+                std::optional<std::string_view> rounding_mode) {
   if (!rounding_mode) return {op::div, {input, other}};
   EMERY_CHECK(rounding_mode == "floor" || rounding_mode == "trunc",
               "div: rounding_mode must be None, 'floor' or 'trunc', but is '", *rounding_mode, "'");
@@ -169,7 +210,8 @@ ElementCall pow(const Operand& input, const Operand& exponent) {
   const double power = item<double>(exponent);
   if (!is_floating(input.dtype())) {
     EMERY_CHECK(power >= 0 || is_floating(exponent.dtype()),
-                "pow: integers cannot be raised to the negative power ", power, "; convert with .float()");
+                "pow: integers cannot be raised to the negative power ", power,
+                "; convert with .float()");
     if (power != 2 || is_floating(exponent.dtype())) return {op::pow, {input, exponent}};
   }
   if (power == 1) return {op::mul, {input, 1}};
@@ -189,14 +231,18 @@ ElementCall clamp(const Tensor& input, const Operand& min, const Operand& max) {
 }
 
 ElementCall where(const Tensor& condition, const Operand& input, const Operand& other) {
-  EMERY_CHECK(condition.dtype() == DType::Bool, "where: the condition must be a bool tensor, but is ", condition.dtype());
+  EMERY_CHECK(condition.dtype() == DType::Bool,
+              "where: the condition must be a bool tensor, but is ", condition.dtype());
   return {op::where, {condition, input, other}};
 }
 
 ElementCall masked_fill(const Tensor& input, const Tensor& mask, const Operand& value) {
-  EMERY_CHECK(mask.dtype() == DType::Bool, "masked_fill: the mask must be a bool tensor, but is ", mask.dtype());
-  EMERY_CHECK(value.ndim() == 0, "masked_fill: the value must be a number or a tensor with no dimensions, but has shape ",
-              value.shape());
+  EMERY_CHECK(mask.dtype() == DType::Bool, "masked_fill: the mask must be a bool tensor, but is ",
+              mask.dtype());
+  EMERY_CHECK(
+      value.ndim() == 0,
+      "masked_fill: the value must be a number or a tensor with no dimensions, but has shape ",
+      value.shape());
   check_fits("masked_fill", value, input.dtype());
   return {op::where, {mask, cast(value, input.dtype()), input}};
 }

@@ -13,7 +13,8 @@ namespace {
 
 void check_index_type(const char* op, const Tensor& index) {
   EMERY_CHECK(index.dtype() == DType::Int64 || index.dtype() == DType::Int32, op,
-              ": the index must be int64 or int32, but is ", index.dtype(), "; convert it with .long()");
+              ": the index must be int64 or int32, but is ", index.dtype(),
+              "; convert it with .long()");
 }
 
 Dims first_axes(int count) {
@@ -22,14 +23,19 @@ Dims first_axes(int count) {
   return axes;
 }
 
-Tensor with_an_axis(const Tensor& tensor) { return tensor.ndim() == 0 ? unsqueeze(tensor, 0) : tensor; }
+Tensor with_an_axis(const Tensor& tensor) {
+  return tensor.ndim() == 0 ? unsqueeze(tensor, 0) : tensor;
+}
 
 // Whole slices along one axis, and the index shaped to broadcast against them.
-std::pair<Selection, Tensor> slices_at(const char* op, const Tensor& source, int64_t dim, const Tensor& index) {
+std::pair<Selection, Tensor> slices_at(const char* op, const Tensor& source, int64_t dim,
+                                       const Tensor& index) {
   const int axis = wrap_dim(op, dim, source.ndim());
   check_index_type(op, index);
-  EMERY_CHECK_AS(Index, index.ndim() <= 1, op, ": the index must be a vector, but has shape ", index.shape());
-  Selection selection{op, source.shape(), first_axes(source.ndim()), {axis}, false, ErrorKind::Index};
+  EMERY_CHECK_AS(Index, index.ndim() <= 1, op, ": the index must be a vector, but has shape ",
+                 index.shape());
+  Selection selection{op,     source.shape(), first_axes(source.ndim()),
+                      {axis}, false,          ErrorKind::Index};
   selection.shape[axis] = index.numel();
   selection.walked[axis] = -1;
   Dims shape = Dims::filled(source.ndim() - axis, 1), strides = shape;
@@ -43,18 +49,21 @@ Selection elements_at(const char* op, const Tensor& source, int64_t dim, const T
   const int axis = wrap_dim(op, dim, source.ndim());
   check_index_type(op, index);
   bool fits = index.ndim() == source.ndim();
-  for (int d = 0; fits && d < index.ndim(); ++d) fits = d == axis || index.size(d) <= source.size(d);
-  EMERY_CHECK(fits, op, ": the index ", index.shape(), " must have as many dimensions as the tensor ",
-              source.shape(), " and be no larger outside dimension ", axis);
-  Selection selection{op, index.shape(), first_axes(index.ndim()), {axis}, false, ErrorKind::Runtime};
+  for (int d = 0; fits && d < index.ndim(); ++d)
+    fits = d == axis || index.size(d) <= source.size(d);
+  EMERY_CHECK(fits, op, ": the index ", index.shape(),
+              " must have as many dimensions as the tensor ", source.shape(),
+              " and be no larger outside dimension ", axis);
+  Selection selection{op,     index.shape(), first_axes(index.ndim()),
+                      {axis}, false,         ErrorKind::Runtime};
   selection.walked[axis] = -1;
   return selection;
 }
 
 Tensor values_for(const char* op, const Tensor& target, const Tensor& source) {
   check_fits(op, source, target.dtype());
-  EMERY_CHECK(source->is_number || source.dtype() == target.dtype(), op, ": the tensor is ", target.dtype(),
-              ", but the source is ", source.dtype());
+  EMERY_CHECK(source->is_number || source.dtype() == target.dtype(), op, ": the tensor is ",
+              target.dtype(), ", but the source is ", source.dtype());
   return cast(source, target.dtype());
 }
 
@@ -66,12 +75,13 @@ Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {
   return take(input, selection, {positions});
 }
 
-Tensor index_write_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source, Write write) {
+Tensor index_write_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source,
+                    Write write) {
   const char* op = write == Write::kAdd ? "index_add" : "index_copy";
   const Tensor destination = with_an_axis(target);
   const auto [selection, positions] = slices_at(op, destination, dim, index);
-  EMERY_CHECK(source.ndim() == 0 || source.shape() == selection.shape, op, ": the source must have shape ",
-              selection.shape, ", but has shape ", source.shape());
+  EMERY_CHECK(source.ndim() == 0 || source.shape() == selection.shape, op,
+              ": the source must have shape ", selection.shape, ", but has shape ", source.shape());
   put_(destination, selection, {positions}, values_for(op, target, source), write);
   return target;
 }
@@ -82,7 +92,8 @@ Tensor gather(const Tensor& input, int64_t dim, const Tensor& index) {
   return index.ndim() == 0 ? squeeze(result, {0}) : result;
 }
 
-Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source, Write write) {
+Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source,
+                Write write) {
   const char* op = write == Write::kAdd ? "scatter_add" : "scatter";
   const Tensor destination = with_an_axis(target), positions = with_an_axis(index);
   const Selection selection = elements_at(op, destination, dim, positions);
@@ -91,7 +102,8 @@ Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Op
     values = with_an_axis(values);
     bool covers = values.ndim() == positions.ndim();
     for (int d = 0; covers && d < values.ndim(); ++d) covers = values.size(d) >= positions.size(d);
-    EMERY_CHECK(covers, op, ": the source ", source.shape(), " must be at least as large as the index ", index.shape(), " in every dimension");
+    EMERY_CHECK(covers, op, ": the source ", source.shape(),
+                " must be at least as large as the index ", index.shape(), " in every dimension");
     if (values.shape() != positions.shape()) {
       values = part_of(op, values, [&](Layout& layout) { layout.shape = positions.shape(); });
     }
@@ -102,8 +114,10 @@ Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Op
 
 Tensor embedding(const Tensor& input, const Tensor& weight) {
   check_index_type("embedding", input);
-  EMERY_CHECK(weight.ndim() == 2, "embedding: the weight must be a matrix, but has shape ", weight.shape());
-  Selection selection{"embedding", input.shape(), Dims::filled(input.ndim(), -1), {0}, false, ErrorKind::Index};
+  EMERY_CHECK(weight.ndim() == 2, "embedding: the weight must be a matrix, but has shape ",
+              weight.shape());
+  Selection selection{"embedding", input.shape(), Dims::filled(input.ndim(), -1),
+                      {0},         false,         ErrorKind::Index};
   selection.shape.push_back(weight.size(1));
   selection.walked.push_back(1);
   return take(weight, selection, {unsqueeze(input, -1)});
@@ -131,7 +145,8 @@ Tensor nonzero(const Tensor& input) {
 
   // Stored by column, so that each coordinate is a contiguous index.
   const int64_t total = starts.back();
-  const Tensor result = empty_strided({total, ndim}, {1, std::max<int64_t>(total, 1)}, DType::Int64);
+  const Tensor result =
+      empty_strided({total, ndim}, {1, std::max<int64_t>(total, 1)}, DType::Int64);
   if (result.numel() == 0) return result;
   int64_t* const columns = result.data<int64_t>();
   int64_t* const finest = columns + (ndim - 1) * total;

@@ -7,17 +7,21 @@ namespace emery {
 // One entry between the brackets of x[...].
 struct Subscript {
   enum Kind { kInteger, kSlice, kNewAxis, kEllipsis, kArray } kind;
-  int64_t start = 0, stop = 0, step = 1;  // An integer is in `start`. Slice ends are not yet clipped.
-  Tensor array;                           // Integers, or a mask.
+  int64_t start = 0, stop = 0,
+          step = 1;  // An integer is in `start`. Slice ends are not yet clipped.
+  Tensor array;      // Integers, or a mask.
 };
 
 Tensor get_item(const Tensor& input, std::span<const Subscript> subscripts);
-Tensor set_item(const Tensor& target, std::span<const Subscript> subscripts, const Operand& value, Write write = Write::kAssign);
+Tensor set_item(const Tensor& target, std::span<const Subscript> subscripts, const Operand& value,
+                Write write = Write::kAssign);
 
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index);
-Tensor index_write_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source, Write write);
+Tensor index_write_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source,
+                    Write write);
 Tensor gather(const Tensor& input, int64_t dim, const Tensor& index);
-Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source, Write write);
+Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source,
+                Write write);
 
 // The rows of `weight` that `input` names, with the shape (*input.shape, row length).
 Tensor embedding(const Tensor& input, const Tensor& weight);

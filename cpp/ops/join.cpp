@@ -20,7 +20,8 @@ Tensor cat(Tensors tensors, int64_t dim) {
   EMERY_CHECK_AS(Value, !tensors.empty(), "cat: the list of tensors is empty");
   const auto real = std::find_if_not(tensors.begin(), tensors.end(), is_placeholder);
   const Dims& model = (real == tensors.end() ? tensors[0] : *real).shape();
-  EMERY_CHECK(!model.empty(), "cat: a tensor with no dimensions cannot be concatenated; use stack()");
+  EMERY_CHECK(!model.empty(),
+              "cat: a tensor with no dimensions cannot be concatenated; use stack()");
   const int axis = real == tensors.end() ? 0 : wrap_dim("cat", dim, model.size());
 
   PoolVector<int64_t> lengths;
@@ -28,10 +29,12 @@ Tensor cat(Tensors tensors, int64_t dim) {
   Dims shape = model;
   int64_t total = 0;
   for (const Tensor& tensor : tensors) {
-    lengths.push_back(is_placeholder(tensor) || tensor.ndim() != model.size() ? 0 : tensor.size(axis));
+    lengths.push_back(is_placeholder(tensor) || tensor.ndim() != model.size() ? 0
+                                                                              : tensor.size(axis));
     shape[axis] = lengths.back();
-    EMERY_CHECK(tensor.shape() == shape || is_placeholder(tensor), "cat: the shapes must match except in dimension ",
-                axis, ", but got ", model, " and, at position ", lengths.size() - 1, ", ", tensor.shape());
+    EMERY_CHECK(tensor.shape() == shape || is_placeholder(tensor),
+                "cat: the shapes must match except in dimension ", axis, ", but got ", model,
+                " and, at position ", lengths.size() - 1, ", ", tensor.shape());
     total += lengths.back();
   }
   shape[axis] = total;
@@ -40,13 +43,15 @@ Tensor cat(Tensors tensors, int64_t dim) {
   int64_t start = 0;
   for (size_t i = 0; i < tensors.size(); start += lengths[i++]) {
     if (tensors[i].numel() == 0) continue;
-    copy_elements(result.alias(tensors[i].shape(), result.strides(), start * result.stride(axis)), tensors[i]);
+    copy_elements(result.alias(tensors[i].shape(), result.strides(), start * result.stride(axis)),
+                  tensors[i]);
   }
   if (tracks_any(tensors)) {
     record("cat", {result}, tensors, {}, [axis, lengths = std::move(lengths)](Backward& pass) {
       const TensorVector parts = split(pass.grad(), lengths, axis);
       for (int i = 0; i < static_cast<int>(parts.size()); ++i) {
-        if (pass.needs(i)) pass.set(i, lengths[i] ? parts[i] : reshape(parts[i], pass.input_shape(i)));
+        if (pass.needs(i))
+          pass.set(i, lengths[i] ? parts[i] : reshape(parts[i], pass.input_shape(i)));
       }
     });
   }
@@ -93,7 +98,8 @@ Tensor flip(const Tensor& input, const Dims& dims) {
   Tensor result = empty_like(input);
   copy_elements(result, input.alias(input.shape(), strides, offset));
   if (tracks(input)) {
-    record("flip", {result}, {input}, {}, [dims](Backward& pass) { pass.set(0, flip(pass.grad(), dims)); });
+    record("flip", {result}, {input}, {},
+           [dims](Backward& pass) { pass.set(0, flip(pass.grad(), dims)); });
   }
   return result;
 }

@@ -18,7 +18,8 @@ MatrixRef<const T> matrix_of(const Tensor& tensor) {
 
 template <class T>
 Gemm<T> product_of(const Tensor& a, const Tensor& b, const Tensor& result) {
-  return {a.size(-2), b.size(-1), a.size(-1), matrix_of<T>(a), matrix_of<T>(b), result.data<T>(), b.size(-1)};
+  return {a.size(-2),      b.size(-1),       a.size(-1), matrix_of<T>(a),
+          matrix_of<T>(b), result.data<T>(), b.size(-1)};
 }
 
 PoolVector<GemmOffsets> batch_offsets(const Tensor& a, const Tensor& b, const Tensor& result) {
@@ -52,11 +53,14 @@ void multiply_integers(const Gemm<uint64_t>& p, std::span<const GemmOffsets> bat
   });
 }
 
-bool is_column_major(const Tensor& tensor) { return tensor.stride(-2) == 1 && tensor.stride(-1) > 1; }
+bool is_column_major(const Tensor& tensor) {
+  return tensor.stride(-2) == 1 && tensor.stride(-1) > 1;
+}
 
 // Both have at least two axes, and their inner sizes agree.
 Tensor multiply(const Tensor& a, const Tensor& b) {
-  Dims shape = broadcast_shapes("matmul: in the batch dimensions", a.shape().slice(0, a.ndim() - 2), b.shape().slice(0, b.ndim() - 2));
+  Dims shape = broadcast_shapes("matmul: in the batch dimensions", a.shape().slice(0, a.ndim() - 2),
+                                b.shape().slice(0, b.ndim() - 2));
   shape.push_back(a.size(-2));
   shape.push_back(b.size(-1));
   Tensor result = empty(shape, a.dtype());
@@ -77,11 +81,13 @@ Tensor multiply(const Tensor& a, const Tensor& b) {
              const Tensor& grad = pass.grad();
              if (pass.needs(0)) {
                const Tensor b = pass.saved(1);
-               pass.set(0, flip_a ? transpose(multiply(b, transpose(grad))) : multiply(grad, transpose(b)));
+               pass.set(0, flip_a ? transpose(multiply(b, transpose(grad)))
+                                  : multiply(grad, transpose(b)));
              }
              if (pass.needs(1)) {
                const Tensor a = pass.saved(0);
-               pass.set(1, flip_b ? transpose(multiply(transpose(grad), a)) : multiply(transpose(a), grad));
+               pass.set(1, flip_b ? transpose(multiply(transpose(grad), a))
+                                  : multiply(transpose(a), grad));
              }
            });
   }
@@ -107,8 +113,8 @@ Tensor with_shape(const Tensor& result, const Dims& shape) {
 Tensor matmul(const Tensor& a, const Tensor& b) {
   EMERY_CHECK(a.ndim() > 0 && b.ndim() > 0 && a.size(-1) == b.size(b.ndim() == 1 ? 0 : -2),
               "matmul: the shapes ", a.shape(), " and ", b.shape(), " cannot be multiplied");
-  EMERY_CHECK(a.dtype() == b.dtype(), "matmul: the tensors must have one dtype, but got ", a.dtype(),
-              " and ", b.dtype(), "; convert one with .float() or .double()");
+  EMERY_CHECK(a.dtype() == b.dtype(), "matmul: the tensors must have one dtype, but got ",
+              a.dtype(), " and ", b.dtype(), "; convert one with .float() or .double()");
   EMERY_CHECK_AS(NotImplemented, a.dtype() != DType::Bool, "matmul: not implemented for bool");
   if (const DType computed = compute_type(a.dtype()); computed != a.dtype()) {
     return cast(matmul(cast(a, computed), cast(b, computed)), a.dtype());
@@ -126,12 +132,15 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   EMERY_CHECK(input.ndim() > 0 && (weight.ndim() == 1 || weight.ndim() == 2),
-              "linear: needs an input (..., in_features) and a weight (out_features, in_features), but got ",
+              "linear: needs an input (..., in_features) and a weight (out_features, in_features), "
+              "but got ",
               input.shape(), " and ", weight.shape());
   EMERY_CHECK(input.size(-1) == weight.size(-1), "linear: the weight ", weight.shape(), " expects ",
-              weight.size(-1), " input features, but the input ", input.shape(), " has ", input.size(-1));
+              weight.size(-1), " input features, but the input ", input.shape(), " has ",
+              input.size(-1));
   const bool plain_bias = !bias || (bias.ndim() == 1 && bias.size(0) == weight.size(0));
-  const bool is_real = input.dtype() == DType::Float32 || input.dtype() == DType::Float64 || input.dtype() != weight.dtype();
+  const bool is_real = input.dtype() == DType::Float32 || input.dtype() == DType::Float64 ||
+                       input.dtype() != weight.dtype();
   if (weight.ndim() == 1 || !plain_bias || !is_real) {
     const Tensor product = matmul(input, weight.ndim() == 1 ? weight : transpose(weight));
     return bias ? op::add.apply({product, bias}, product) : product;
@@ -144,16 +153,22 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   const Tensor rows = as_rows(input), offsets = packed(bias);
   if (result.numel() > 0) {
     with_real(dtype, [&]<class T>(T) {
-      kernels<GemmKernels<T>>().gemm({rows.size(0), weight.size(0), weight.size(1), matrix_of<T>(rows),
+      kernels<GemmKernels<T>>().gemm({rows.size(0),
+                                      weight.size(0),
+                                      weight.size(1),
+                                      matrix_of<T>(rows),
                                       {weight.data<T>(), weight.stride(1), weight.stride(0)},
-                                      result.data<T>(), weight.size(0), offsets.data_or_null<T>()});
+                                      result.data<T>(),
+                                      weight.size(0),
+                                      offsets.data_or_null<T>()});
     });
   }
   if (tracks(input, weight, bias)) {
-    record("linear", {result}, {input, weight, bias}, {needed_by(weight, rows), needed_by(input, weight)},
-           [](Backward& pass) {
+    record("linear", {result}, {input, weight, bias},
+           {needed_by(weight, rows), needed_by(input, weight)}, [](Backward& pass) {
              const Tensor grad = as_rows(pass.grad());
-             if (pass.needs(0)) pass.set(0, with_shape(multiply(grad, pass.saved(1)), pass.input_shape(0)));
+             if (pass.needs(0))
+               pass.set(0, with_shape(multiply(grad, pass.saved(1)), pass.input_shape(0)));
              if (pass.needs(1)) pass.set(1, multiply(transpose(grad), pass.saved(0)));
              pass.set(2, grad);
            });

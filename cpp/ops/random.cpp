@@ -16,12 +16,14 @@ Tensor draw_into(const char* op, const Tensor& target, DType dtype, Generator* g
   const bool direct = target.is_contiguous() && target.dtype() == dtype && !tracks(target);
   const Tensor values = direct ? target : empty(target.shape(), dtype);
   if (direct) begin_write(op, target);
-  draw((generator ? *generator : default_generator()).reserve(values.numel() * values.item_size()), values);
+  draw((generator ? *generator : default_generator()).reserve(values.numel() * values.item_size()),
+       values);
   return direct ? target : copy_(target, values);
 }
 
 DType real_type_for(const char* op, const Tensor& target) {
-  EMERY_CHECK_AS(NotImplemented, is_floating(target.dtype()), op, ": needs a floating-point tensor, but got ", target.dtype());
+  EMERY_CHECK_AS(NotImplemented, is_floating(target.dtype()), op,
+                 ": needs a floating-point tensor, but got ", target.dtype());
   return compute_type(target.dtype());
 }
 
@@ -29,10 +31,13 @@ DType real_type_for(const char* op, const Tensor& target) {
 Tensor drop(const Tensor& input, double probability, RandomStream stream) {
   Tensor result = empty(input.shape(), input.dtype());
   with_real(input.dtype(), [&]<class T>(T) {
-    kernels<RandomKernels<T>>().dropout(stream, packed(input).data<T>(), result.data<T>(), input.numel(), probability);
+    kernels<RandomKernels<T>>().dropout(stream, packed(input).data<T>(), result.data<T>(),
+                                        input.numel(), probability);
   });
   if (tracks(input)) {
-    record("dropout", {result}, {input}, {}, [probability, stream](Backward& pass) { pass.set(0, drop(pass.grad(), probability, stream)); });
+    record("dropout", {result}, {input}, {}, [probability, stream](Backward& pass) {
+      pass.set(0, drop(pass.grad(), probability, stream));
+    });
   }
   return result;
 }
@@ -40,35 +45,49 @@ Tensor drop(const Tensor& input, double probability, RandomStream stream) {
 }  // namespace
 
 Tensor uniform_(const Tensor& target, double low, double high, Generator* generator) {
-  EMERY_CHECK(low <= high && std::isfinite(high - low), "uniform_: needs a finite range from low to high, but got ", low, " and ", high);
-  return draw_into("uniform_", target, real_type_for("uniform_", target), generator, [&](RandomStream stream, const Tensor& values) {
-    with_real(values.dtype(), [&]<class T>(T) { kernels<RandomKernels<T>>().uniform(stream, values.data<T>(), values.numel(), low, high); });
-  });
+  EMERY_CHECK(low <= high && std::isfinite(high - low),
+              "uniform_: needs a finite range from low to high, but got ", low, " and ", high);
+  return draw_into("uniform_", target, real_type_for("uniform_", target), generator,
+                   [&](RandomStream stream, const Tensor& values) {
+                     with_real(values.dtype(), [&]<class T>(T) {
+                       kernels<RandomKernels<T>>().uniform(stream, values.data<T>(), values.numel(),
+                                                           low, high);
+                     });
+                   });
 }
 
 Tensor normal_(const Tensor& target, double mean, double deviation, Generator* generator) {
   EMERY_CHECK(deviation >= 0, "normal_: std cannot be negative, but is ", deviation);
-  return draw_into("normal_", target, real_type_for("normal_", target), generator, [&](RandomStream stream, const Tensor& values) {
-    with_real(values.dtype(), [&]<class T>(T) { kernels<RandomKernels<T>>().normal(stream, values.data<T>(), values.numel(), mean, deviation); });
-  });
+  return draw_into("normal_", target, real_type_for("normal_", target), generator,
+                   [&](RandomStream stream, const Tensor& values) {
+                     with_real(values.dtype(), [&]<class T>(T) {
+                       kernels<RandomKernels<T>>().normal(stream, values.data<T>(), values.numel(),
+                                                          mean, deviation);
+                     });
+                   });
 }
 
 Tensor integers_(const Tensor& target, int64_t low, int64_t high, Generator* generator) {
   EMERY_CHECK(low < high, "randint: low must be less than high, but got ", low, " and ", high);
   for (int64_t end : {low, high - 1}) check_fits("randint", Operand(end), target.dtype());
-  return draw_into("random_", target, DType::Int64, generator, [&](RandomStream stream, const Tensor& values) {
-    kernels<RandomIntegerKernels>().integers(stream, values.data<int64_t>(), values.numel(), low, static_cast<uint64_t>(high) - low);
-  });
+  return draw_into(
+      "random_", target, DType::Int64, generator, [&](RandomStream stream, const Tensor& values) {
+        kernels<RandomIntegerKernels>().integers(stream, values.data<int64_t>(), values.numel(),
+                                                 low, static_cast<uint64_t>(high) - low);
+      });
 }
 
 Tensor randperm(int64_t count, Generator* generator) {
-  return draw_into("randperm", empty({count}, DType::Int64), DType::Int64, generator, [&](RandomStream stream, const Tensor& values) {
-    kernels<RandomIntegerKernels>().permutation(stream, values.data<int64_t>(), count);
-  });
+  return draw_into("randperm", empty({count}, DType::Int64), DType::Int64, generator,
+                   [&](RandomStream stream, const Tensor& values) {
+                     kernels<RandomIntegerKernels>().permutation(stream, values.data<int64_t>(),
+                                                                 count);
+                   });
 }
 
 Tensor dropout(const Tensor& input, double probability) {
-  EMERY_CHECK_AS(Value, probability >= 0 && probability <= 1, "dropout: the probability must be from 0 to 1, but is ", probability);
+  EMERY_CHECK_AS(Value, probability >= 0 && probability <= 1,
+                 "dropout: the probability must be from 0 to 1, but is ", probability);
   common_real_type("dropout", {input});
   return drop(input, probability, default_generator().reserve(2 * input.numel()));
 }

@@ -27,7 +27,9 @@ struct Plan {
 
   // A fresh result, seen with its reduced axes.
   Tensor with_axes(const Tensor& result) const {
-    return shape.size() == kept_shape.size() ? result : result.alias(kept_shape, contiguous_strides(kept_shape));
+    return shape.size() == kept_shape.size()
+               ? result
+               : result.alias(kept_shape, contiguous_strides(kept_shape));
   }
 
   Tensor reduce(const ReduceKernel& kernel, const Tensor& input, DType dtype, double divisor = 1,
@@ -39,7 +41,9 @@ struct Plan {
 
   // A result or its gradient, ready to broadcast against the input.
   Tensor unfold(const Tensor& reduced) const {
-    return reduced.ndim() == kept_shape.size() || reduced.ndim() == 0 ? reduced : reshape(reduced, kept_shape);
+    return reduced.ndim() == kept_shape.size() || reduced.ndim() == 0
+               ? reduced
+               : reshape(reduced, kept_shape);
   }
 
   Plan keeping_axes() const {
@@ -84,7 +88,8 @@ DType total_type(const Tensor& input, std::optional<DType> dtype) {
 // The product of the other elements. Zeros are replaced by ones that keep their gradient, and the
 // zeros among the others are put back as their sum, so that second derivatives are right too.
 Tensor product_of_others(const Tensor& x, const Dims& dims) {
-  const Tensor is_zero = op::eq(x, 0), safe = op::where(is_zero, 1, x), zero = op::where(is_zero, x, 0);
+  const Tensor is_zero = op::eq(x, 0), safe = op::where(is_zero, 1, x),
+               zero = op::where(is_zero, x, 0);
   const Tensor other_zeros = sum(is_zero, dims, true) - cast(is_zero, DType::Int64);
   const Tensor lone_zero = op::where(op::eq(other_zeros, 1), sum(zero, dims, true) - zero, 0);
   return prod(safe, dims, true, {}) / safe * op::where(op::eq(other_zeros, 0), 1, lone_zero);
@@ -118,7 +123,8 @@ AxisSet axes_of(const char* op, const Tensor& input, const Dims& dims) {
 }
 
 Tensor sum(const Tensor& input, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
-  return total("sum", {"sum", input, dims, keepdim}, dtype ? cast(input, *dtype) : input, total_type(input, dtype), 1);
+  return total("sum", {"sum", input, dims, keepdim}, dtype ? cast(input, *dtype) : input,
+               total_type(input, dtype), 1);
 }
 
 Tensor mean(const Tensor& input, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
@@ -148,7 +154,8 @@ Tensor prod(const Tensor& input, const Dims& dims, bool keepdim, std::optional<D
     record("prod", {result}, {values}, {values, result}, [plan](Backward& pass) {
       const Tensor x = pass.saved(0), product = plan.unfold(pass.saved(1));
       const bool has_zero = item<int64_t>(any(op::eq(product, 0)));
-      pass.set(0, plan.unfold(pass.grad()) * (has_zero ? product_of_others(x, plan.dims()) : product / x));
+      pass.set(0, plan.unfold(pass.grad()) *
+                      (has_zero ? product_of_others(x, plan.dims()) : product / x));
     });
   }
   return result;
@@ -160,7 +167,8 @@ Tensor variance(const Tensor& input, const Dims& dims, double correction, bool k
   const double count = static_cast<double>(plan.count), freedom = std::max(count - correction, 0.0);
   // Two passes: squares about the mean lose nothing far from the origin.
   const Tensor centres = plan.keeping_axes().reduce(reductions().sum, input, DType::Float64, count);
-  Tensor result = plan.reduce(reductions().squared_deviations, input, input.dtype(), freedom, centres);
+  Tensor result =
+      plan.reduce(reductions().squared_deviations, input, input.dtype(), freedom, centres);
   if (tracks(input)) {
     record("var", {result}, {input}, {input}, [plan, freedom](Backward& pass) {
       const Tensor x = pass.saved(0);
@@ -176,7 +184,8 @@ Tensor logsumexp(const Tensor& input, const Dims& dims, bool keepdim) {
   const DType computed = compute_type(input.dtype());
   const Tensor largest = plan.reduce(reductions().max, input, computed);
   const Tensor shift = op::where(op::isfinite(largest), largest, 0);
-  const Tensor sums = plan.reduce(reductions().shifted_exponentials, input, computed, 1, plan.with_axes(shift));
+  const Tensor sums =
+      plan.reduce(reductions().shifted_exponentials, input, computed, 1, plan.with_axes(shift));
   Tensor result = cast(op::log(sums) + shift, input.dtype());
   if (tracks(input)) {
     record("logsumexp", {result}, {input}, {input, result}, [plan](Backward& pass) {
@@ -189,7 +198,8 @@ Tensor logsumexp(const Tensor& input, const Dims& dims, bool keepdim) {
 Tensor euclidean_norm(const Tensor& input, const Dims& dims, bool keepdim) {
   check_floating("norm", input);
   const Plan plan("norm", input, dims, keepdim);
-  const Tensor squares = plan.reduce(reductions().squared_deviations, input, DType::Float64, 1, Operand(0.0));
+  const Tensor squares =
+      plan.reduce(reductions().squared_deviations, input, DType::Float64, 1, Operand(0.0));
   Tensor result = cast(op::sqrt(squares), input.dtype());
   if (tracks(input)) {
     record("norm", {result}, {input}, {input, result}, [plan](Backward& pass) {
@@ -201,23 +211,30 @@ Tensor euclidean_norm(const Tensor& input, const Dims& dims, bool keepdim) {
   return result;
 }
 
-Tensor any(const Tensor& input, const Dims& dims, bool keepdim) { return truth("any", false, input, dims, keepdim); }
-Tensor all(const Tensor& input, const Dims& dims, bool keepdim) { return truth("all", true, input, dims, keepdim); }
+Tensor any(const Tensor& input, const Dims& dims, bool keepdim) {
+  return truth("any", false, input, dims, keepdim);
+}
+Tensor all(const Tensor& input, const Dims& dims, bool keepdim) {
+  return truth("all", true, input, dims, keepdim);
+}
 
 Tensor extreme(Extreme which, const Tensor& input, const Dims& dims, bool keepdim) {
   const Plan plan(name_of(which), input, dims, keepdim);
   check_not_empty(which, input, plan, !dims.empty());
-  Tensor result = plan.reduce(which == Extreme::kLargest ? reductions().max : reductions().min, input, input.dtype());
+  Tensor result = plan.reduce(which == Extreme::kLargest ? reductions().max : reductions().min,
+                              input, input.dtype());
   if (tracks(input)) {
     record(name_of(which), {result}, {input}, {input, result}, [plan](Backward& pass) {
-      const Tensor x = pass.saved(0), wins = op::bitwise_or(op::eq(x, plan.unfold(pass.saved(1))), op::isnan(x));
+      const Tensor x = pass.saved(0),
+                   wins = op::bitwise_or(op::eq(x, plan.unfold(pass.saved(1))), op::isnan(x));
       pass.set(0, op::where(wins, plan.unfold(pass.grad()) / sum(wins, plan.dims(), true), 0));
     });
   }
   return result;
 }
 
-std::pair<Tensor, Tensor> locate_extreme(Extreme which, const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+std::pair<Tensor, Tensor> locate_extreme(Extreme which, const Tensor& input,
+                                         std::optional<int64_t> dim, bool keepdim) {
   if (!dim) {
     const auto [value, index] = locate_extreme(which, flatten(input), 0, false);
     const Dims shape = Dims::filled(keepdim ? input.ndim() : 0, 1);
@@ -226,13 +243,19 @@ std::pair<Tensor, Tensor> locate_extreme(Extreme which, const Tensor& input, std
   const Plan plan(name_of(which), input, {*dim}, keepdim);
   check_not_empty(which, input, plan, true);
   Tensor values = empty(plan.shape, input.dtype()), indices = empty(plan.shape, DType::Int64);
-  reduce_elements(input, {which == Extreme::kLargest ? reductions().argmax : reductions().argmin, plan.axes,
-                          plan.with_axes(values), 1, {}, plan.with_axes(indices)});
+  reduce_elements(input, {which == Extreme::kLargest ? reductions().argmax : reductions().argmin,
+                          plan.axes,
+                          plan.with_axes(values),
+                          1,
+                          {},
+                          plan.with_axes(indices)});
   if (tracks(input)) {
-    record(name_of(which), {values}, {input}, {indices}, [shape = plan.kept_shape, dim = *dim](Backward& pass) {
-      const Tensor grad = zeros(pass.input_shape(0), pass.grad().dtype());
-      pass.set(0, scatter_(grad, dim, reshape(pass.saved(0), shape), reshape(pass.grad(), shape), Write::kAdd));
-    });
+    record(name_of(which), {values}, {input}, {indices},
+           [shape = plan.kept_shape, dim = *dim](Backward& pass) {
+             const Tensor grad = zeros(pass.input_shape(0), pass.grad().dtype());
+             pass.set(0, scatter_(grad, dim, reshape(pass.saved(0), shape),
+                                  reshape(pass.grad(), shape), Write::kAdd));
+           });
   }
   return {values, indices};
 }

@@ -10,17 +10,23 @@
 namespace emery {
 namespace {
 
-bool is_mask(const Tensor& array) { return array.dtype() == DType::Bool || array.dtype() == DType::UInt8; }
+bool is_mask(const Tensor& array) {
+  return array.dtype() == DType::Bool || array.dtype() == DType::UInt8;
+}
 
 int axes_consumed(const Subscript& subscript) {
-  if (subscript.kind == Subscript::kArray) return is_mask(subscript.array) ? subscript.array.ndim() : 1;
+  if (subscript.kind == Subscript::kArray)
+    return is_mask(subscript.array) ? subscript.array.ndim() : 1;
   return subscript.kind == Subscript::kInteger || subscript.kind == Subscript::kSlice;
 }
 
 void apply_slice(const Subscript& slice, int axis, Layout& layout) {
-  EMERY_CHECK_AS(Value, slice.step > 0, "index: a slice's step must be greater than zero; use flip() to reverse");
+  EMERY_CHECK_AS(Value, slice.step > 0,
+                 "index: a slice's step must be greater than zero; use flip() to reverse");
   const int64_t size = layout.shape[axis];
-  const auto clip = [&](int64_t end) { return std::clamp<int64_t>(end < 0 ? end + size : end, 0, size); };
+  const auto clip = [&](int64_t end) {
+    return std::clamp<int64_t>(end < 0 ? end + size : end, 0, size);
+  };
   const int64_t start = clip(slice.start), length = clip(slice.stop) - start;
   layout.offset += start * layout.strides[axis];
   layout.shape[axis] = length <= 0 ? 0 : (length - 1) / slice.step + 1;
@@ -40,7 +46,8 @@ class Subscripts {
       has_arrays |= is_array;
       restricts |= !is_array || axes_consumed(subscript) == 0;
     }
-    EMERY_CHECK_AS(Index, consumed <= input.ndim(), "index: too many indices (", consumed, ") for a tensor of shape ", input.shape());
+    EMERY_CHECK_AS(Index, consumed <= input.ndim(), "index: too many indices (", consumed,
+                   ") for a tensor of shape ", input.shape());
     EMERY_CHECK_AS(Index, ellipses <= 1, "index: an index can only have a single ellipsis ('...')");
     skipped_by_ellipsis_ = input.ndim() - consumed;
     if (has_arrays && !restricts) {
@@ -52,13 +59,15 @@ class Subscripts {
     }
   }
 
-  // Where the arrays stand together their broadcast shape takes their place; otherwise it comes first.
+  // Where the arrays stand together their broadcast shape takes their place; otherwise it comes
+  // first.
   std::pair<Selection, TensorVector> selection() const {
     Selection selection{"index", {}, {}, {}, true, ErrorKind::Index};
     TensorVector indices;
     for (size_t i = 0; i < arrays.size(); ++i) {
       const TensorVector coordinates = coordinates_of(arrays[i], static_cast<int>(array_axes[i]));
-      for (size_t k = 0; k < coordinates.size(); ++k) selection.indexed.push_back(array_axes[i] + k);
+      for (size_t k = 0; k < coordinates.size(); ++k)
+        selection.indexed.push_back(array_axes[i] + k);
       indices.insert(indices.end(), coordinates.begin(), coordinates.end());
     }
     const Dims& indexed = selection.indexed;
@@ -68,7 +77,8 @@ class Subscripts {
       selection.shape.push_back(view.size(d));
       selection.walked.push_back(d);
     }
-    const int place = together ? static_cast<int>(indexed[0]) : 0, trailing = selection.shape.size() - place;
+    const int place = together ? static_cast<int>(indexed[0]) : 0,
+              trailing = selection.shape.size() - place;
     const Dims common = broadcast_indices(indices);
     for (int d = 0; d < common.size(); ++d) {
       selection.shape.insert(place + d, common[d]);
@@ -92,20 +102,23 @@ class Subscripts {
     array_axes = {};
     int axis = 0, original_axis = 0;
     for (const Subscript& subscript : subscripts_) {
-      const int consumed = subscript.kind == Subscript::kEllipsis ? skipped_by_ellipsis_ : axes_consumed(subscript);
+      const int consumed =
+          subscript.kind == Subscript::kEllipsis ? skipped_by_ellipsis_ : axes_consumed(subscript);
       if (subscript.kind == Subscript::kArray) {
         arrays.push_back(subscript.array);
         array_axes.push_back(axis);
       }
       if (subscript.kind == Subscript::kInteger) {
         const int64_t index = subscript.start, size = layout.shape[axis];
-        EMERY_CHECK_AS(Index, index >= -size && index < size, "index ", index, " is out of bounds for dimension ", original_axis, " with size ", size);
+        EMERY_CHECK_AS(Index, index >= -size && index < size, "index ", index,
+                       " is out of bounds for dimension ", original_axis, " with size ", size);
         layout.offset += (index < 0 ? index + size : index) * layout.strides[axis];
         layout.shape.erase(axis);
         layout.strides.erase(axis);
       } else if (consumed == 0 && subscript.kind != Subscript::kEllipsis) {
         // None, and also True or False, which is a mask over a new axis.
-        layout.strides.insert(axis, axis < layout.shape.size() ? layout.shape[axis] * layout.strides[axis] : 1);
+        layout.strides.insert(
+            axis, axis < layout.shape.size() ? layout.shape[axis] * layout.strides[axis] : 1);
         layout.shape.insert(axis++, 1);
       } else {
         if (subscript.kind == Subscript::kSlice) apply_slice(subscript, axis, layout);
@@ -117,12 +130,15 @@ class Subscripts {
 
   TensorVector coordinates_of(const Tensor& array, int axis) const {
     if (!is_mask(array)) {
-      EMERY_CHECK_AS(Index, !is_floating(array.dtype()), "index: tensors used as indices must hold integers or bools, but got ", array.dtype());
+      EMERY_CHECK_AS(Index, !is_floating(array.dtype()),
+                     "index: tensors used as indices must hold integers or bools, but got ",
+                     array.dtype());
       return {array};
     }
     const Tensor mask = array.ndim() == 0 ? unsqueeze(array, 0) : array;
-    EMERY_CHECK_AS(Index, mask.shape() == view.shape().slice(axis, axis + mask.ndim()), "index: the mask ", mask.shape(),
-                   " does not match the tensor ", view.shape(), " at dimension ", axis);
+    EMERY_CHECK_AS(Index, mask.shape() == view.shape().slice(axis, axis + mask.ndim()),
+                   "index: the mask ", mask.shape(), " does not match the tensor ", view.shape(),
+                   " at dimension ", axis);
     return unbind(nonzero(mask), 1);
   }
 
@@ -154,7 +170,8 @@ Tensor get_item(const Tensor& input, std::span<const Subscript> subscripts) {
   const Subscripts parsed(input, subscripts);
   if (parsed.arrays.empty()) return parsed.view;
   const Tensor& first = parsed.arrays[0];
-  if (parsed.arrays.size() == 1 && is_mask(first) && first.ndim() > 1 && first.shape() == parsed.view.shape()) {
+  if (parsed.arrays.size() == 1 && is_mask(first) && first.ndim() > 1 &&
+      first.shape() == parsed.view.shape()) {
     // One coordinate for each element is cheaper than one for each axis.
     const Subscript flat{Subscript::kArray, 0, 0, 1, flatten(first)};
     return get_item(flatten(parsed.view), {&flat, 1});
@@ -163,7 +180,8 @@ Tensor get_item(const Tensor& input, std::span<const Subscript> subscripts) {
   return take(parsed.view, selection, indices);
 }
 
-Tensor set_item(const Tensor& target, std::span<const Subscript> subscripts, const Operand& value, Write write) {
+Tensor set_item(const Tensor& target, std::span<const Subscript> subscripts, const Operand& value,
+                Write write) {
   const Subscripts parsed(target, subscripts);
   const Tensor& view = parsed.view;
   if (parsed.arrays.empty()) {

@@ -21,7 +21,8 @@ Tensor make_view(const Tensor& input, const Dims& shape, const Dims& strides, in
 Tensor reshaped_view(const char* op, const Tensor& input, const Dims& shape, const Dims& strides) {
   Tensor result = make_view(input, shape, strides);
   if (tracks(input)) {
-    record(op, {result}, {input}, {}, [](Backward& pass) { pass.set(0, reshape(pass.grad(), pass.input_shape(0))); });
+    record(op, {result}, {input}, {},
+           [](Backward& pass) { pass.set(0, reshape(pass.grad(), pass.input_shape(0))); });
   }
   return result;
 }
@@ -100,7 +101,8 @@ Tensor reshape(const Tensor& input, const Dims& requested) {
 }
 
 Tensor flatten(const Tensor& input, int64_t start_dim, int64_t end_dim) {
-  const int first = wrap_dim("flatten", start_dim, input.ndim()), last = wrap_dim("flatten", end_dim, input.ndim());
+  const int first = wrap_dim("flatten", start_dim, input.ndim()),
+            last = wrap_dim("flatten", end_dim, input.ndim());
   EMERY_CHECK(first <= last, "flatten: start_dim ", start_dim, " comes after end_dim ", end_dim);
   if (input.ndim() == 0) return view(input, {1});
   if (first == last) return input;
@@ -133,7 +135,8 @@ Tensor unsqueeze(const Tensor& input, int64_t dim) {
 }
 
 Tensor permute(const Tensor& input, const Dims& dims) {
-  EMERY_CHECK(dims.size() == input.ndim(), "permute: the order ", dims, " does not fit a tensor of shape ", input.shape());
+  EMERY_CHECK(dims.size() == input.ndim(), "permute: the order ", dims,
+              " does not fit a tensor of shape ", input.shape());
   Dims shape = dims, strides = dims, inverse = Dims::filled(dims.size(), -1);
   for (int d = 0; d < dims.size(); ++d) {
     const int from = wrap_dim("permute", dims[d], input.ndim());
@@ -144,13 +147,15 @@ Tensor permute(const Tensor& input, const Dims& dims) {
   }
   Tensor result = make_view(input, shape, strides);
   if (tracks(input)) {
-    record("permute", {result}, {input}, {}, [inverse](Backward& pass) { pass.set(0, permute(pass.grad(), inverse)); });
+    record("permute", {result}, {input}, {},
+           [inverse](Backward& pass) { pass.set(0, permute(pass.grad(), inverse)); });
   }
   return result;
 }
 
 Tensor transpose(const Tensor& input, int64_t dim0, int64_t dim1) {
-  const int a = wrap_dim("transpose", dim0, input.ndim()), b = wrap_dim("transpose", dim1, input.ndim());
+  const int a = wrap_dim("transpose", dim0, input.ndim()),
+            b = wrap_dim("transpose", dim1, input.ndim());
   Dims order = input.shape();
   for (int d = 0; d < order.size(); ++d) order[d] = d == a ? b : d == b ? a : d;
   return permute(input, order);
@@ -167,7 +172,8 @@ Tensor expand(const Tensor& input, const Dims& requested) {
               " cannot be expanded to ", requested, "; only sizes of 1 can grow");
   check_shape("expand", shape);
   Tensor result = make_view(input, shape, strides);
-  if (tracks(input)) record("expand", {result}, {input}, {}, [](Backward& pass) { pass.set(0, pass.grad()); });
+  if (tracks(input))
+    record("expand", {result}, {input}, {}, [](Backward& pass) { pass.set(0, pass.grad()); });
   return result;
 }
 
@@ -179,10 +185,10 @@ Tensor part_of(const char* op, const Tensor& input, FunctionRef<void(Layout&)> r
     // The gradient is built contiguous, whatever the input's own layout.
     const Dims dense = contiguous_strides(input.shape());
     restrict(layout = {input.shape(), dense});
-    const support::ViewGeometry place{input.shape(), dense, layout.shape, layout.strides, layout.offset};
-    record(op, {result}, {input}, {}, [place](Backward& pass) {
-      pass.set(0, support::spread_over_base(pass.grad(), place));
-    });
+    const support::ViewGeometry place{input.shape(), dense, layout.shape, layout.strides,
+                                      layout.offset};
+    record(op, {result}, {input}, {},
+           [place](Backward& pass) { pass.set(0, support::spread_over_base(pass.grad(), place)); });
   }
   return result;
 }
@@ -196,9 +202,11 @@ Tensor view_at(const Tensor& base, const support::ViewGeometry& place) {
 Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length) {
   const int axis = axis_of("narrow", input, dim);
   const int64_t size = input.size(axis);
-  EMERY_CHECK_AS(Index, start >= -size && start <= size, "narrow: start ", start, " is out of range for size ", size);
+  EMERY_CHECK_AS(Index, start >= -size && start <= size, "narrow: start ", start,
+                 " is out of range for size ", size);
   const int64_t first = start < 0 ? start + size : start;
-  EMERY_CHECK(length >= 0 && length <= size - first, "narrow: ", length, " elements from ", start, " do not fit in size ", size);
+  EMERY_CHECK(length >= 0 && length <= size - first, "narrow: ", length, " elements from ", start,
+              " do not fit in size ", size);
   return part_of("narrow", input, [&](Layout& layout) {
     layout.offset += first * layout.strides[axis];
     layout.shape[axis] = length;

@@ -17,7 +17,11 @@ def lazy_attributes(
             value = getattr(importlib.import_module(homes[name]), name)
             setattr(sys.modules[package], name, value)
             return value
-        if name.isidentifier() and not name.startswith("_") and importlib.util.find_spec(f"{package}.{name}"):
+        if (
+            name.isidentifier()
+            and not name.startswith("_")
+            and importlib.util.find_spec(f"{package}.{name}")
+        ):
             return importlib.import_module(f"{package}.{name}")
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
@@ -25,6 +29,8 @@ def lazy_attributes(
         import pkgutil
 
         module = sys.modules[package]
-        return sorted({*vars(module), *homes, *(sub.name for sub in pkgutil.iter_modules(module.__path__))})
+        return sorted(
+            {*vars(module), *homes, *(sub.name for sub in pkgutil.iter_modules(module.__path__))}
+        )
 
     return get, names

@@ -22,30 +22,36 @@ double cycles_for(const TypedLoop& loop, int64_t elements) {
 
 void map_flat(const TypedLoop& loop, const Tensor& output, Tensors inputs) {
   constexpr int64_t kChunk = 4096;
-  const int64_t count = output.numel(), in_size = item_size(loop.input), out_size = item_size(loop.output);
+  const int64_t count = output.numel(), in_size = item_size(loop.input),
+                out_size = item_size(loop.output);
   const size_t arity = inputs.size();
   char* const to = output.data();
   const char* from[kMaxOperands];
   for (size_t i = 0; i < arity; ++i) from[i] = inputs[i].data();
-  parallel_for(divide_up(count, kChunk), cycles_for(loop, std::min(count, kChunk)), [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin * kChunk; first < end * kChunk; first += kChunk) {
-      const void* at[kMaxOperands];
-      for (size_t i = 0; i < arity; ++i) at[i] = from[i] + first * in_size;
-      loop.run(to + first * out_size, at, std::min(kChunk, count - first));
-    }
-  });
+  parallel_for(divide_up(count, kChunk), cycles_for(loop, std::min(count, kChunk)),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t first = begin * kChunk; first < end * kChunk; first += kChunk) {
+                   const void* at[kMaxOperands];
+                   for (size_t i = 0; i < arity; ++i) at[i] = from[i] + first * in_size;
+                   loop.run(to + first * out_size, at, std::min(kChunk, count - first));
+                 }
+               });
 }
 
-// Operand 0 is the output. An operand that the kernel cannot use where it lies goes through a buffer.
+// Operand 0 is the output. An operand that the kernel cannot use where it lies goes through a
+// buffer.
 class TiledMap {
  public:
   TiledMap(const TypedLoop& loop, Tensors operands)
-      : loop_(loop), tiling_(operands[0].shape(), operands), count_(static_cast<int>(operands.size())),
+      : loop_(loop),
+        tiling_(operands[0].shape(), operands),
+        count_(static_cast<int>(operands.size())),
         by_row_(tiling_.columns >= kLongRow) {
     for (int i = 0; i < count_; ++i) {
       stored_[i] = operands[i].dtype();
       const int64_t size = item_size(stored_[i]);
-      const bool rows_join = tiling_.rows == 1 || tiling_.traversal.stride[1][i] == tiling_.traversal.size[0] * size;
+      const bool rows_join =
+          tiling_.rows == 1 || tiling_.traversal.stride[1][i] == tiling_.traversal.size[0] * size;
       const bool whole_rows = tiling_.rows == 1 || tiling_.columns == tiling_.traversal.size[0];
       direct_[i] = stored_[i] == computed(i) && tiling_.traversal.stride[0][i] == size &&
                    (by_row_ || (rows_join && whole_rows));
@@ -70,7 +76,8 @@ class TiledMap {
 
   void run_tile(const Tiling::Tile& tile, const Tiling::Tile* previous, char* buffers) const {
     char* const spare = buffers + count_ * kBufferBytes;
-    const bool same_size = previous && previous->rows == tile.rows && previous->columns == tile.columns;
+    const bool same_size =
+        previous && previous->rows == tile.rows && previous->columns == tile.columns;
     char* at[kMaxOperands];
     int64_t step[kMaxOperands];
     for (int i = 0; i < count_; ++i) {
@@ -81,14 +88,16 @@ class TiledMap {
       if (i == 0 || direct_[i] || (same_size && previous->blocks[i].data == block.data)) continue;
       gather_block(at[i], loop_.input, block, stored_[i], tile.rows, tile.columns, spare);
     }
-    const int64_t calls = by_row_ ? tile.rows : 1, length = by_row_ ? tile.columns : tile.rows * tile.columns;
+    const int64_t calls = by_row_ ? tile.rows : 1,
+                  length = by_row_ ? tile.columns : tile.rows * tile.columns;
     for (int64_t row = 0; row < calls; ++row) {
       const void* inputs[kMaxOperands];
       for (int i = 1; i < count_; ++i) inputs[i - 1] = at[i] + row * step[i];
       loop_.run(at[0] + row * step[0], inputs, length);
     }
     if (!direct_[0]) {
-      scatter_block(tile.blocks[0], stored_[0], at[0], loop_.output, tile.rows, tile.columns, spare);
+      scatter_block(tile.blocks[0], stored_[0], at[0], loop_.output, tile.rows, tile.columns,
+                    spare);
     }
   }
 
@@ -102,10 +111,11 @@ class TiledMap {
 
 void copy_bytes(char* target, const char* source, int64_t bytes) {
   constexpr int64_t kChunk = 16384;
-  parallel_for(divide_up(bytes, kChunk), kCopyCycles / 4 * std::min(bytes, kChunk), [&](int64_t begin, int64_t end) {
-    const int64_t first = begin * kChunk;
-    std::memcpy(target + first, source + first, std::min(end * kChunk, bytes) - first);
-  });
+  parallel_for(divide_up(bytes, kChunk), kCopyCycles / 4 * std::min(bytes, kChunk),
+               [&](int64_t begin, int64_t end) {
+                 const int64_t first = begin * kChunk;
+                 std::memcpy(target + first, source + first, std::min(end * kChunk, bytes) - first);
+               });
 }
 
 }  // namespace
@@ -131,8 +141,9 @@ void copy_elements(const Tensor& target, const Tensor& source) {
       copy_elements(converted, source);
       return copy_elements(target, converted);
     }
-    return map({copy.converter(source.dtype(), target.dtype()), source.dtype(), target.dtype(), 0.4f},
-               target, {source});
+    return map(
+        {copy.converter(source.dtype(), target.dtype()), source.dtype(), target.dtype(), 0.4f},
+        target, {source});
   }
   if (target.is_contiguous() && source.is_contiguous() && source.numel() == target.numel()) {
     return copy_bytes(target.data(), source.data(), target.numel() * target.item_size());
@@ -152,7 +163,8 @@ void copy_elements(const Tensor& target, const Tensor& source) {
 
 Tensor empty_ordered_like(const Dims& shape, DType dtype, Tensors operands) {
   Tensor result = empty(shape, dtype);
-  if (std::all_of(operands.begin(), operands.end(), [](const Tensor& t) { return t.is_contiguous(); })) {
+  if (std::all_of(operands.begin(), operands.end(),
+                  [](const Tensor& t) { return t.is_contiguous(); })) {
     return result;
   }
   Dims strides = shape;

@@ -15,7 +15,9 @@ class Reducer {
  public:
   Reducer(const Tensor& input, const ReduceJob& job)
       : job_(job),
-        extra_(job.centres ? job.centres : job.indices ? job.indices : job.values),
+        extra_(job.centres   ? job.centres
+               : job.indices ? job.indices
+                             : job.values),
         kept_(input.shape(), {input, job.values, extra_}, ~job.axes),
         reduced_(input.shape(), {input}, job.axes),
         data_(input.data()),
@@ -26,9 +28,11 @@ class Reducer {
                : computed_ == DType::Float64 ? job.kernel.float64
                                              : job.kernel.int64) {
     const int64_t outputs = kept_.size[0], length = std::max<int64_t>(reduced_.size[0], 1);
-    const bool reduced_is_finer = outputs == 1 || (length > 1 && reduced_.stride[0][0] < kept_.stride[0][0]);
+    const bool reduced_is_finer =
+        outputs == 1 || (length > 1 && reduced_.stride[0][0] < kept_.stride[0][0]);
     along_ = reduced_is_finer && (length >= kShortestRow || length > outputs);
-    direct_ = stored_ == computed_ && (along_ ? reduced_ : kept_).stride[0][0] == item_size(stored_);
+    direct_ =
+        stored_ == computed_ && (along_ ? reduced_ : kept_).stride[0][0] == item_size(stored_);
     if (along_) {
       step_length_ = std::min(length, kReduceColumns);
       group_size_ = std::min({outputs, kReduceColumns / step_length_, kReduceRows});
@@ -44,8 +48,12 @@ class Reducer {
     const int64_t groups = groups_per_row_ * kept_.count_from(1);
     const int64_t steps = steps_per_row_ * reduced_.count_from(1);
     const int64_t elements = group_size_ * reduced_.count_from(0);
-    const double cycles = 100.0 + 40.0 * steps + (job_.kernel.cycles + (direct_ ? 0 : 0.7)) * elements + 2.0 * group_size_;
-    const int64_t parts = elements < 2 * kPartElements ? 1 : std::min({steps, divide_up(kEnoughParts, groups), elements / kPartElements});
+    const double cycles = 100.0 + 40.0 * steps +
+                          (job_.kernel.cycles + (direct_ ? 0 : 0.7)) * elements + 2.0 * group_size_;
+    const int64_t parts =
+        elements < 2 * kPartElements
+            ? 1
+            : std::min({steps, divide_up(kEnoughParts, groups), elements / kPartElements});
 
     if (parts == 1) {
       return parallel_for(groups, cycles, [&](int64_t begin, int64_t end) {
@@ -66,7 +74,8 @@ class Reducer {
       const Totals totals = totals_at(buffers.data() + kBufferTotals, 0);
       for (int64_t index = begin; index < end; ++index) {
         const int64_t part = index % parts;
-        accumulate(locate(index / parts), steps * part / parts, steps * (part + 1) / parts, totals, buffers.data());
+        accumulate(locate(index / parts), steps * part / parts, steps * (part + 1) / parts, totals,
+                   buffers.data());
         std::copy_n(totals.value, 2 * group_size_, totals_at(partial.data(), index).value);
       }
     });
@@ -113,11 +122,13 @@ class Reducer {
 
   static char* bytes(Total* totals) { return reinterpret_cast<char*>(totals); }
 
-  void accumulate(const Group& group, int64_t begin, int64_t end, Totals totals, Total* buffers) const {
+  void accumulate(const Group& group, int64_t begin, int64_t end, Totals totals,
+                  Total* buffers) const {
     char *const packed = bytes(buffers), *const spare = bytes(buffers + kReduceColumns);
     loops_.start(totals, group.size);
     if (job_.centres) {
-      gather_block(bytes(totals.extra), wide_, block_of(extra_, group, 2), extra_.dtype(), 1, group.size, spare);
+      gather_block(bytes(totals.extra), wide_, block_of(extra_, group, 2), extra_.dtype(), 1,
+                   group.size, spare);
     } else if (job_.indices) {
       std::fill_n(totals.extra, group.size, Total{.whole = 0});
     }
@@ -129,7 +140,8 @@ class Reducer {
       int64_t offset;
       reduced_.locate(row, 1, &offset);
       char* data = data_ + group.offsets[0] + offset + first * reduced_stride;
-      const Block source = along_ ? Block{data, kept_stride, reduced_stride} : Block{data, reduced_stride, kept_stride};
+      const Block source = along_ ? Block{data, kept_stride, reduced_stride}
+                                  : Block{data, reduced_stride, kept_stride};
       ReduceBlock block{data, along_ ? group.size : length, along_ ? length : group.size,
                         source.row_stride / item_size(stored_), first};
       if (!direct_) {
@@ -147,9 +159,11 @@ class Reducer {
 #pragma omp simd
       for (int64_t i = 0; i < group.size; ++i) totals.value[i].real /= divisor;
     }
-    scatter_block(block_of(job_.values, group, 1), job_.values.dtype(), bytes(totals.value), wide_, 1, group.size, bytes(spare));
+    scatter_block(block_of(job_.values, group, 1), job_.values.dtype(), bytes(totals.value), wide_,
+                  1, group.size, bytes(spare));
     if (job_.indices) {
-      scatter_block(block_of(extra_, group, 2), DType::Int64, bytes(totals.extra), DType::Int64, 1, group.size, bytes(spare));
+      scatter_block(block_of(extra_, group, 2), DType::Int64, bytes(totals.extra), DType::Int64, 1,
+                    group.size, bytes(spare));
     }
   }
 

@@ -24,19 +24,23 @@ struct Lookup {
   Axis axis;
 };
 
-Tensor checked_index(const Selection& selection, const Tensor& source, int axis, const Tensor& given) {
+Tensor checked_index(const Selection& selection, const Tensor& source, int axis,
+                     const Tensor& given) {
   // Checking an expanded index costs only its distinct elements.
   Dims distinct = given.shape();
   for (int d = 0; d < given.ndim(); ++d) {
     if (given.stride(d) == 0) distinct[d] = std::min<int64_t>(distinct[d], 1);
   }
-  const Tensor index = packed(distinct == given.shape() ? given : given.alias(distinct, given.strides()), DType::Int64);
+  const Tensor index = packed(
+      distinct == given.shape() ? given : given.alias(distinct, given.strides()), DType::Int64);
   const int64_t size = source.size(axis), lowest = selection.allows_negative ? -size : 0;
   const int64_t* values = index.data<int64_t>();
   parallel_for(index.numel(), 0.7, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      if (values[i] >= lowest && values[i] < size) [[likely]] continue;
-      fail(selection.out_of_range, {selection.op, ": index ", values[i], " is out of bounds for dimension ", axis, " with size ", size});
+      if (values[i] >= lowest && values[i] < size) [[likely]]
+        continue;
+      fail(selection.out_of_range, {selection.op, ": index ", values[i],
+                                    " is out of bounds for dimension ", axis, " with size ", size});
     }
   });
   return index;
@@ -46,24 +50,31 @@ Tensor checked_index(const Selection& selection, const Tensor& source, int axis,
 void add_offsets(void* output, const void* const* inputs, int64_t count) {
   const auto* const* in = reinterpret_cast<const int64_t* const*>(inputs);
   const Axis axis{*in[2], *in[3]};
-  for (int64_t i = 0; i < count; ++i) static_cast<int64_t*>(output)[i] = in[0][i] + axis.offset(in[1][i]);
+  for (int64_t i = 0; i < count; ++i)
+    static_cast<int64_t*>(output)[i] = in[0][i] + axis.offset(in[1][i]);
 }
 
 Lookup look_up(const Tensor& source, const Selection& selection, Tensors indices) {
   Dims strides = selection.shape;
-  for (int d = 0; d < strides.size(); ++d) strides[d] = selection.walked[d] < 0 ? 0 : source.stride(selection.walked[d]);
+  for (int d = 0; d < strides.size(); ++d)
+    strides[d] = selection.walked[d] < 0 ? 0 : source.stride(selection.walked[d]);
   const Tensor window = source.alias(selection.shape, strides);
-  const auto index_at = [&](size_t i) { return checked_index(selection, source, selection.indexed[i], indices[i]); };
+  const auto index_at = [&](size_t i) {
+    return checked_index(selection, source, selection.indexed[i], indices[i]);
+  };
   const auto axis_at = [&](size_t i) {
-    return Axis{source.size(selection.indexed[i]), source.stride(selection.indexed[i]) * source.item_size()};
+    return Axis{source.size(selection.indexed[i]),
+                source.stride(selection.indexed[i]) * source.item_size()};
   };
   if (indices.size() == 1) return {window, index_at(0), axis_at(0)};
 
   Tensor offsets = Operand(0);
   for (size_t i = 0; i < indices.size(); ++i) {
     const Tensor index = index_at(i);
-    Tensor total = empty(broadcast_shapes(selection.op, offsets.shape(), index.shape()), DType::Int64);
-    map({add_offsets, DType::Int64, DType::Int64, 1}, total, {offsets, index, Operand(axis_at(i).size), Operand(axis_at(i).stride)});
+    Tensor total =
+        empty(broadcast_shapes(selection.op, offsets.shape(), index.shape()), DType::Int64);
+    map({add_offsets, DType::Int64, DType::Int64, 1}, total,
+        {offsets, index, Operand(axis_at(i).size), Operand(axis_at(i).stride)});
     offsets = std::move(total);
   }
   return {window, offsets, {0, 1}};
@@ -76,20 +87,25 @@ template <class T, void (*transfer)(T& dense, T& indexed)>
 void transfer_tile(const Tiling::Tile& tile, Axis axis) {
   const Block dense = tile.blocks[0], window = tile.blocks[1], index = tile.blocks[2];
   const int64_t columns = tile.columns;
-  const bool whole_rows = index.column_stride == 0 && dense.column_stride == sizeof(T) && window.column_stride == sizeof(T);
+  const bool whole_rows = index.column_stride == 0 && dense.column_stride == sizeof(T) &&
+                          window.column_stride == sizeof(T);
   for (int64_t row = 0; row < tile.rows; ++row) {
-    char *plain = dense.data + row * dense.row_stride, *origin = window.data + row * window.row_stride;
+    char *plain = dense.data + row * dense.row_stride,
+         *origin = window.data + row * window.row_stride;
     const char* position = index.data + row * index.row_stride;
     if (whole_rows) {
       T* first = reinterpret_cast<T*>(plain);
-      T* second = reinterpret_cast<T*>(origin + axis.offset(*reinterpret_cast<const int64_t*>(position)));
+      T* second =
+          reinterpret_cast<T*>(origin + axis.offset(*reinterpret_cast<const int64_t*>(position)));
 #pragma omp simd
       for (int64_t j = 0; j < columns; ++j) transfer(first[j], second[j]);
       continue;
     }
     for (int64_t j = 0; j < columns; ++j) {
-      const int64_t jump = axis.offset(*reinterpret_cast<const int64_t*>(position + j * index.column_stride));
-      transfer(*reinterpret_cast<T*>(plain + j * dense.column_stride), *reinterpret_cast<T*>(origin + j * window.column_stride + jump));
+      const int64_t jump =
+          axis.offset(*reinterpret_cast<const int64_t*>(position + j * index.column_stride));
+      transfer(*reinterpret_cast<T*>(plain + j * dense.column_stride),
+               *reinterpret_cast<T*>(origin + j * window.column_stride + jump));
     }
   }
 }
@@ -109,17 +125,23 @@ void accumulate(T& dense, T& indexed) {
 
 template <class Body>
 TileLoop by_item_size(int64_t size, const Body& body) {
-  return size == 1 ? body(uint8_t{}) : size == 2 ? body(uint16_t{}) : size == 4 ? body(uint32_t{}) : body(uint64_t{});
+  return size == 1   ? body(uint8_t{})
+         : size == 2 ? body(uint16_t{})
+         : size == 4 ? body(uint32_t{})
+                     : body(uint64_t{});
 }
 
 void run_tiles(const Tiling& tiling, TileLoop loop, Axis axis, int64_t begin, int64_t end) {
   for (int64_t i = begin; i < end; ++i) loop(tiling.tile(i), axis);
 }
 
-double cycles_per_element(const Tiling& tiling) { return tiling.traversal.stride[0][2] == 0 ? 0.5 : 2; }
+double cycles_per_element(const Tiling& tiling) {
+  return tiling.traversal.stride[0][2] == 0 ? 0.5 : 2;
+}
 
 // Repeated indices may meet in one element, so threads take different positions of a walked axis.
-void write_elements(const Lookup& lookup, const Selection& selection, const Tensor& values, TileLoop loop) {
+void write_elements(const Lookup& lookup, const Selection& selection, const Tensor& values,
+                    TileLoop loop) {
   const Dims& shape = selection.shape;
   const Tiling whole(shape, {values, lookup.window, lookup.index});
   const double cycles = cycles_per_element(whole) * shape.product();
@@ -127,13 +149,16 @@ void write_elements(const Lookup& lookup, const Selection& selection, const Tens
   while (axis < shape.size() && (selection.walked[axis] < 0 || shape[axis] < 2)) ++axis;
   // Splitting the last axis finely would make threads fight over cache lines.
   const int64_t grain = axis == shape.size() - 1 ? 64 : 1;
-  const int64_t parts = axis == shape.size() ? 1 : std::clamp<int64_t>(shape[axis] / grain, 1, threads_for(cycles));
+  const int64_t parts =
+      axis == shape.size() ? 1 : std::clamp<int64_t>(shape[axis] / grain, 1, threads_for(cycles));
   if (parts == 1) {
-    return parallel_for(1, cycles, [&](int64_t, int64_t) { run_tiles(whole, loop, lookup.axis, 0, whole.count); });
+    return parallel_for(
+        1, cycles, [&](int64_t, int64_t) { run_tiles(whole, loop, lookup.axis, 0, whole.count); });
   }
   PoolVector<Tiling> tilings;
   for (int64_t part = 0; part < parts; ++part) {
-    const int64_t first = shape[axis] * part / parts, length = shape[axis] * (part + 1) / parts - first;
+    const int64_t first = shape[axis] * part / parts,
+                  length = shape[axis] * (part + 1) / parts - first;
     const auto cut = [&](const Tensor& tensor) {
       const int own = axis - (shape.size() - tensor.ndim());
       if (own < 0 || tensor.size(own) == 1) return tensor;
@@ -145,13 +170,15 @@ void write_elements(const Lookup& lookup, const Selection& selection, const Tens
     tilings.emplace_back(window.shape(), Tensors{cut(values), window, cut(lookup.index)});
   }
   parallel_for(parts, cycles / parts, [&](int64_t begin, int64_t end) {
-    for (int64_t part = begin; part < end; ++part) run_tiles(tilings[part], loop, lookup.axis, 0, tilings[part].count);
+    for (int64_t part = begin; part < end; ++part)
+      run_tiles(tilings[part], loop, lookup.axis, 0, tilings[part].count);
   });
 }
 
 TensorVector saved_indices(const Backward& pass) {
   TensorVector indices;
-  for (size_t i = 0; i < pass.node().saved.size(); ++i) indices.push_back(pass.saved(static_cast<int>(i)));
+  for (size_t i = 0; i < pass.node().saved.size(); ++i)
+    indices.push_back(pass.saved(static_cast<int>(i)));
   return indices;
 }
 
@@ -162,9 +189,11 @@ Tensor take(const Tensor& source, const Selection& selection, Tensors indices) {
   Tensor result = empty(selection.shape, source.dtype());
   if (result.numel() > 0) {
     const Tiling tiling(selection.shape, {result, lookup.window, lookup.index});
-    const TileLoop loop = by_item_size(source.item_size(), []<class T>(T) { return transfer_tile<T, read<T>>; });
-    parallel_for(tiling.count, 40 + cycles_per_element(tiling) * tiling.rows * tiling.columns,
-                 [&](int64_t begin, int64_t end) { run_tiles(tiling, loop, lookup.axis, begin, end); });
+    const TileLoop loop =
+        by_item_size(source.item_size(), []<class T>(T) { return transfer_tile<T, read<T>>; });
+    parallel_for(
+        tiling.count, 40 + cycles_per_element(tiling) * tiling.rows * tiling.columns,
+        [&](int64_t begin, int64_t end) { run_tiles(tiling, loop, lookup.axis, begin, end); });
   }
   if (tracks(source)) {
     record(selection.op, {result}, {source}, indices, [selection](Backward& pass) {
@@ -175,13 +204,18 @@ Tensor take(const Tensor& source, const Selection& selection, Tensors indices) {
   return result;
 }
 
-Tensor put_(const Tensor& target, const Selection& selection, Tensors given_indices, const Tensor& given_values, Write write) {
+Tensor put_(const Tensor& target, const Selection& selection, Tensors given_indices,
+            const Tensor& given_values, Write write) {
   const DType dtype = target.dtype();
-  if (write == Write::kAdd && (dtype == DType::Bool || (is_floating(dtype) && dtype != compute_type(dtype)))) {
+  if (write == Write::kAdd &&
+      (dtype == DType::Bool || (is_floating(dtype) && dtype != compute_type(dtype)))) {
     const DType wide = compute_type(dtype);
-    return copy_(target, put_(cast(target, wide), selection, given_indices, cast(given_values, wide), write));
+    return copy_(target, put_(cast(target, wide), selection, given_indices,
+                              cast(given_values, wide), write));
   }
-  const auto apart = [&](const Tensor& tensor) { return may_share_memory(tensor, target) ? clone(tensor) : tensor; };
+  const auto apart = [&](const Tensor& tensor) {
+    return may_share_memory(tensor, target) ? clone(tensor) : tensor;
+  };
   TensorVector indices(given_indices.size());
   std::transform(given_indices.begin(), given_indices.end(), indices.begin(), apart);
   const Tensor values = apart(given_values);
@@ -190,9 +224,13 @@ Tensor put_(const Tensor& target, const Selection& selection, Tensors given_indi
   begin_write(selection.op, target);
   if (selection.shape.product() > 0) {
     const TileLoop loop =
-        write == Write::kAssign ? by_item_size(target.item_size(), []<class T>(T) { return transfer_tile<T, assign<T>>; })
-        : is_floating(dtype)    ? with_real(dtype, []<class T>(T) { return transfer_tile<T, accumulate<T>>; })
-                                : by_item_size(target.item_size(), []<class T>(T) { return transfer_tile<T, accumulate<T>>; });
+        write == Write::kAssign
+            ? by_item_size(target.item_size(),
+                           []<class T>(T) { return transfer_tile<T, assign<T>>; })
+        : is_floating(dtype)
+            ? with_real(dtype, []<class T>(T) { return transfer_tile<T, accumulate<T>>; })
+            : by_item_size(target.item_size(),
+                           []<class T>(T) { return transfer_tile<T, accumulate<T>>; });
     // A contiguous order of the values is the order in which repeated indices are applied.
     write_elements(lookup, selection, packed(values), loop);
   }
@@ -202,7 +240,9 @@ Tensor put_(const Tensor& target, const Selection& selection, Tensors given_indi
       const Tensor& grad = pass.grad();
       if (pass.needs(1)) pass.set(1, take(grad, selection, indices));
       if (!pass.needs(0)) return;
-      pass.set(0, write == Write::kAdd ? grad : put_(clone(grad), selection, indices, zeros({}, grad.dtype()), write));
+      pass.set(0, write == Write::kAdd
+                      ? grad
+                      : put_(clone(grad), selection, indices, zeros({}, grad.dtype()), write));
     });
   }
   return target;

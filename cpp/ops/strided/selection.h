@@ -24,6 +24,7 @@ Tensor take(const Tensor& source, const Selection& selection, Tensors indices);
 
 // `values` has the target's dtype and broadcasts to the selection. Among repeated indices, the
 // last assignment wins. Nothing is written if an index is out of range. Returns `target`.
-Tensor put_(const Tensor& target, const Selection& selection, Tensors indices, const Tensor& values, Write write);
+Tensor put_(const Tensor& target, const Selection& selection, Tensors indices, const Tensor& values,
+            Write write);
 
 }  // namespace emery

@@ -86,7 +86,8 @@ void Traversal::locate(int64_t position, int first, int64_t* offsets) const {
   for (int i = 0; i < operand_count; ++i) offsets[i] = 0;
   for (int d = first; position != 0; ++d) {
     const int64_t outer = position < size[d] ? 0 : position / size[d];
-    for (int i = 0; i < operand_count; ++i) offsets[i] += (position - outer * size[d]) * stride[d][i];
+    for (int i = 0; i < operand_count; ++i)
+      offsets[i] += (position - outer * size[d]) * stride[d][i];
     position = outer;
   }
 }
@@ -136,7 +137,8 @@ void gather_block(char* rows_out, DType to, const Block& source, DType from, int
     copy.mover(item_size(to))(target, {spare, 0, 0}, 1, rows * columns);
   } else if (has_long_rows(source, from, rows, columns)) {
     for (int64_t r = 0; r < rows; ++r) {
-      convert(rows_out + r * target.row_stride, to, source.data + r * source.row_stride, from, columns);
+      convert(rows_out + r * target.row_stride, to, source.data + r * source.row_stride, from,
+              columns);
     }
   } else {
     copy.mover(item_size(from))(contiguous_block(spare, from, columns), source, rows, columns);
@@ -153,7 +155,8 @@ void scatter_block(const Block& target, DType to, char* rows_in, DType from, int
     convert(spare, to, rows_in, from, rows * columns);
     rows_in = spare;
   }
-  kernels<CopyKernels>().mover(item_size(to))(target, contiguous_block(rows_in, to, columns), rows, columns);
+  kernels<CopyKernels>().mover(item_size(to))(target, contiguous_block(rows_in, to, columns), rows,
+                                              columns);
 }
 
 }  // namespace emery

@@ -62,8 +62,8 @@ def var(
     >>> emery.tensor([1.0, 2.0, 6.0]).var()
     tensor(7.)
     """
-    if isinstance(dim, bool):
-        dim, unbiased = None, dim
+    if dim is True or dim is False:
+        return var(input, None, dim, keepdim, correction=correction)
     return _core.variance(input, dim, unbiased if correction is None else correction, keepdim)
 
 

@@ -131,7 +131,9 @@ def _type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     if isinstance(dtype, str):
         named = (typed for typed in _TYPED.values() if typed.name[5:] == dtype[5:])
         dtype = next(named, dtype)
-    return _core.cast(self, _core.get_default_dtype() if dtype is Tensor else getattr(dtype, "dtype", dtype))
+    return _core.cast(
+        self, _core.get_default_dtype() if dtype is Tensor else getattr(dtype, "dtype", dtype)
+    )
 
 
 @method
@@ -203,7 +205,9 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDAr
 
 
 @method
-def __array_wrap__(self: Tensor, array: Any, context: Any = None, return_scalar: bool = False) -> Tensor:
+def __array_wrap__(
+    self: Tensor, array: Any, context: Any = None, return_scalar: bool = False
+) -> Tensor:
     return _core.share_or_copy(np.asarray(array))
 
 
@@ -220,7 +224,8 @@ def __dlpack_device__(self: Tensor) -> tuple[int, int]:
 
 
 def _rebuild(cls: type[Tensor], array: Any, dtype: _types.dtype, requires_grad: bool) -> Tensor:
-    return _core.make_subclass(cls, _core.tensor(array, dtype=dtype), requires_grad)
+    tensor: Tensor = _core.make_subclass(cls, _core.tensor(array, dtype=dtype), requires_grad)
+    return tensor
 
 
 @method

@@ -33,7 +33,12 @@ def set_printoptions(
     """Sets the decimals shown, the size above which the middle is elided, and the line width."""
     if profile is not None and profile not in _PROFILES:
         raise ValueError(f"set_printoptions: profile must be one of {list(_PROFILES)}")
-    given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
+    given = {
+        "precision": precision,
+        "threshold": threshold,
+        "edgeitems": edgeitems,
+        "linewidth": linewidth,
+    }
     _options.update(_PROFILES.get(profile or "", {}), sci_mode=sci_mode)
     _options.update({name: value for name, value in given.items() if value is not None})
 
@@ -96,4 +101,8 @@ def __format__(self: Tensor, spec: str) -> str:
     return object.__format__(self, spec)
 
 
-_core.Node.__repr__ = lambda self: f"<backward of {self.name()}>"  # type: ignore[method-assign]
+def _node_repr(self: _core.Node) -> str:
+    return f"<backward of {self.name()}>"
+
+
+_core.Node.__repr__ = _node_repr  # type: ignore[method-assign]

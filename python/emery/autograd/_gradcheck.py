@@ -56,10 +56,16 @@ def gradcheck(
     if not variables:
         raise ValueError("gradcheck: at least one input must require grad")
     if any(x.dtype is not dtype.float64 for x in variables):
-        warnings.warn("gradcheck: the check will likely fail unless inputs are float64", stacklevel=2)
+        warnings.warn(
+            "gradcheck: the check will likely fail unless inputs are float64", stacklevel=2
+        )
 
     outputs = _flat_outputs(func(*args))
-    rows = [grad(y, variables, retain_graph=True, materialize_grads=True) for y in outputs] if outputs.requires_grad else []
+    rows = (
+        [grad(y, variables, retain_graph=True, materialize_grads=True) for y in outputs]
+        if outputs.requires_grad
+        else []
+    )
     for position, x in enumerate(variables):
         numerical = _numerical_jacobian(lambda: _flat_outputs(func(*args)), x, len(outputs), eps)
         analytical = np.zeros_like(numerical)
@@ -75,13 +81,21 @@ def gradcheck(
     return True
 
 
-def gradgradcheck(func: Callable[..., Any], inputs: Tensor | Sequence[Any], **tolerances: Any) -> bool:
+def gradgradcheck(
+    func: Callable[..., Any], inputs: Tensor | Sequence[Any], **tolerances: Any
+) -> bool:
     """`gradcheck` for the second derivatives of `func`."""
     args = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
     upstream = _core.randn_like(_flat_outputs(func(*args)), requires_grad=True)
 
     def gradients(weights: Tensor, *args: Any) -> tuple[Tensor, ...]:
         variables = [x for x in args if isinstance(x, Tensor) and x.requires_grad]
-        return grad(_flat_outputs(func(*args)), variables, weights, create_graph=True, materialize_grads=True)
+        return grad(
+            _flat_outputs(func(*args)),
+            variables,
+            weights,
+            create_graph=True,
+            materialize_grads=True,
+        )
 
     return gradcheck(gradients, (upstream, *args), **tolerances)

@@ -28,7 +28,9 @@ def backward(
     """Adds the gradients of `tensors` to the `grad` of every leaf, or of `inputs` only."""
     roots = _listed(tensors)
     retain = create_graph if retain_graph is None else retain_graph
-    _core.run_backward(roots, _listed(grad_tensors, len(roots)), _listed(inputs), retain, create_graph)
+    _core.run_backward(
+        roots, _listed(grad_tensors, len(roots)), _listed(inputs), retain, create_graph
+    )
 
 
 def grad(
@@ -57,7 +59,9 @@ def grad(
     grads = _core.gradients(roots, _listed(grad_outputs, len(roots)), targets, retain, create_graph)
     unused = [position for position, gradient in enumerate(grads) if gradient is None]
     if unused and materialize_grads:
-        return tuple(_core.zeros_like(x) if g is None else g for x, g in zip(targets, grads, strict=True))
+        return tuple(
+            _core.zeros_like(x) if g is None else g for x, g in zip(targets, grads, strict=True)
+        )
     if unused and not allow_unused:
         raise RuntimeError(
             f"grad: input {unused[0]} appears to not have been used in the graph; "

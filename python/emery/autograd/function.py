@@ -112,10 +112,14 @@ def _own_outputs(ctx: FunctionCtx, results: tuple[Any, ...], inputs: list[Any]) 
     return outputs
 
 
-def _record(function: type[Function], ctx: FunctionCtx, outputs: list[Any], inputs: list[Any]) -> None:
+def _record(
+    function: type[Function], ctx: FunctionCtx, outputs: list[Any], inputs: list[Any]
+) -> None:
     for tensor in ctx._dirty:
         if not (_among(tensor, inputs) and _among(tensor, outputs)):
-            raise RuntimeError(f"{function.__name__}: a dirty tensor must be an input and an output")
+            raise RuntimeError(
+                f"{function.__name__}: a dirty tensor must be an input and an output"
+            )
         _core.begin_write(tensor)
     layouts = [(x.shape, x.dtype) if isinstance(x, Tensor) else None for x in outputs]
     places = [i for i, x in enumerate(outputs) if layouts[i] and not _among(x, ctx._constant)]
@@ -139,4 +143,6 @@ def _record(function: type[Function], ctx: FunctionCtx, outputs: list[Any], inpu
     # The graph holds these from here on; the context would tie them into a cycle with it.
     saved, ctx.saved_tensors, ctx._dirty, ctx._constant = ctx.saved_tensors, (), (), ()
     twice = not hasattr(function.backward, "once_differentiable")
-    _core.record_function(function.__name__, rule, [outputs[i] for i in places], inputs, saved, twice)
+    _core.record_function(
+        function.__name__, rule, [outputs[i] for i in places], inputs, saved, twice
+    )

@@ -1,0 +1,52 @@
+import os
+
+import pytest
+
+import emery
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kernels: repeated on every instruction set")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
+
+
+def _refuse_skip(report):
+    """CI has every reference installed, so there a skip means that something went untested."""
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    emery.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def at_thread_counts():
+    """Returns the results of a function at 1, 2, 3 and 8 threads."""
+    original = emery.get_num_threads()
+
+    def run(function):
+        results = []
+        for count in (1, 2, 3, 8):
+            emery.set_num_threads(count)
+            results.append(function())
+        return results
+
+    yield run
+    emery.set_num_threads(original)
