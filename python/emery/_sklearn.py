@@ -22,7 +22,8 @@ def make_tags(kind: str | None, *, transforms: bool) -> Any:
 def make_exception(kind: type[E], message: str) -> E:
     """Make an error or warning that is also scikit-learn's of that name, once that is imported."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
-    joined: type[E] = kind if theirs is None else _join(kind, theirs)
+    ours: type = kind
+    joined: type[E] = kind if theirs is None else _join(ours, theirs)
     return joined(message)
 
 

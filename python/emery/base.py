@@ -46,7 +46,7 @@ class BaseEstimator:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments and, if `deep`, those of nested estimators as `a__b`."""
-        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        params = {name: getattr(self, name) for name in self._defaults()}
         for name, value in list(params.items()):
             if deep and _is_estimator(value):
                 params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
@@ -54,7 +54,7 @@ class BaseEstimator:
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters, named as `get_params` names them."""
-        known = _defaults(type(self))
+        known = self._defaults()
         nested: dict[str, dict[str, Any]] = {}
         for key, value in params.items():
             name, _, inner = key.partition("__")
@@ -70,7 +70,7 @@ class BaseEstimator:
 
     @reprlib.recursive_repr()
     def __repr__(self) -> str:
-        defaults = _defaults(type(self))
+        defaults = self._defaults()
         with np.printoptions(threshold=20, edgeitems=2):
             shown = {name: repr(value) for name, value in self.get_params(deep=False).items()}
         changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name])]
@@ -83,6 +83,13 @@ class BaseEstimator:
     @property
     def _name(self) -> str:
         return type(self).__name__
+
+    @classmethod
+    @functools.cache
+    def _defaults(cls) -> dict[str, Any]:
+        """The constructor's arguments, in alphabetical order, with their default values."""
+        parameters = sorted(inspect.signature(cls).parameters.items())
+        return {name: p.default for name, p in parameters if p.kind is not p.VAR_KEYWORD}
 
     def _begin_fit(self, X: Any) -> Floats:
         """Check the parameters and the training data, and return the data as a matrix."""
@@ -204,10 +211,3 @@ def clone(estimator: T, *, safe: bool = True) -> T:
 
 def _is_estimator(value: object) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
-
-
-@functools.cache
-def _defaults(kind: type) -> dict[str, Any]:
-    """A class's constructor arguments, in alphabetical order, with their default values."""
-    parameters = sorted(inspect.signature(kind).parameters.items())
-    return {name: p.default for name, p in parameters if p.kind is not p.VAR_KEYWORD}
