@@ -15,7 +15,7 @@ namespace {
 
 // The side of the largest block of c that a thread takes at once, and the most terms that it adds
 // before Ctrl-C is noticed. Copying the operands costs such a block about 1%.
-constexpr int64_t kLargestSide = 1024, kLargestDepth = 1 << 14;
+constexpr int64_t kLargestSide = 2048, kLargestDepth = 4096;
 
 constexpr double kCallCycles = 100;
 
