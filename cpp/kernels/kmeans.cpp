@@ -12,17 +12,40 @@ constexpr T kRoundUp = 1 + 2 * DistanceBounds<T>::kEpsilon;
 template <class T>
 constexpr T kRoundDown = 1 - 2 * DistanceBounds<T>::kEpsilon;
 
+// The neighbourhoods of `count` points, one in each lane. Transposing beats gathering each field.
+template <class T>
+[[gnu::always_inline]] inline Neighbourhood<Vec<T>> gather(const Neighbourhood<T>* clusters,
+                                                           const int32_t* labels, int count) {
+  constexpr int kFields = sizeof(Neighbourhood<T>) / sizeof(T), kAtOnce = min(kFields, kLanes<T>);
+  Vec<T> fields[max(kFields, kLanes<T>)];
+#pragma GCC unroll 2
+  for (int first = 0; first < kFields; first += kAtOnce) {
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kLanes<T>; ++lane) {
+      const T* record = reinterpret_cast<const T*>(clusters + labels[min(lane, count - 1)]);
+      fields[first + lane] = load_first(record + first, kAtOnce);
+    }
+    transpose<T>(fields + first);
+  }
+  return {fields[0], fields[1], fields[2], fields[3]};
+}
+
 template <class T>
 int64_t filter_by_runner_up(int64_t count, const Neighbourhood<T>* clusters, Nearest<T> known,
                             int32_t* unproven) {
-  for (int64_t i = 0; i < count; ++i) {
-    const Neighbourhood<T>& around = clusters[known.labels[i]];
-    const T upper = (known.upper[i] + around.own_drift) * kRoundUp<T>;
-    const T local = min(known.lower[i] - around.near_drift, around.horizon - upper);
-    known.lower[i] = max(known.lower[i] - around.any_drift, local) * kRoundDown<T>;
-    known.upper[i] = upper;
-  }
-  return list_where(count, unproven, [=](int64_t i) { return !(known.lower[i] > known.upper[i]); });
+  const auto widen_lanes = [=](int64_t i, int lanes) __attribute__((always_inline)) {
+    const auto around = gather(clusters, known.labels + i, lanes);
+    const Vec<T> upper = (load_first(known.upper + i, lanes) + around.own_drift) * kRoundUp<T>;
+    const Vec<T> lower = load_first(known.lower + i, lanes);
+    const Vec<T> local = min(lower - around.near_drift, around.horizon - upper);
+    store_first(known.lower + i, max(lower - around.any_drift, local) * kRoundDown<T>, lanes);
+    store_first(known.upper + i, upper, lanes);
+  };
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) widen_lanes(i, kLanes<T>);
+  if (i < count) widen_lanes(i, static_cast<int>(count - i));
+  return list_where(count, unproven,
+                    [=](int64_t row) { return !(known.lower[row] > known.upper[row]); });
 }
 
 // Lowers one point's bounds by the drifts, and counts those that no longer exceed `upper`.
