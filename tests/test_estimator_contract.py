@@ -1,0 +1,198 @@
+"""What holds for every estimator that Emery exports."""
+
+import copy
+import importlib
+import pickle
+import pkgutil
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn.exceptions
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+import emery
+from emery.base import BaseEstimator, ClusterMixin, clone
+from emery.cluster import KMeans
+from emery.exceptions import NotFittedError
+
+
+def find_estimators():
+    found = set()
+    for info in pkgutil.walk_packages(emery.__path__, "emery."):
+        if "._" not in info.name:
+            module = importlib.import_module(info.name)
+            found |= {
+                value
+                for value in vars(module).values()
+                if isinstance(value, type) and issubclass(value, BaseEstimator)
+            }
+    return sorted(found - {BaseEstimator}, key=lambda kind: kind.__name__)
+
+
+EXPECTED_FAILURES = {
+    KMeans: {
+        "check_sample_weight_equivalence_on_dense_data": (
+            "the check shuffles the rows, which changes the random start; scikit-learn's fails too"
+        )
+    }
+}
+
+X = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
+Y = (X[:, 0] > 0).astype(int)
+
+
+@pytest.fixture(params=find_estimators(), ids=lambda kind: kind.__name__)
+def estimator(request):
+    made = request.param()
+    return made.set_params(random_state=0) if "random_state" in made.get_params() else made
+
+
+def outputs(fitted, data=X):
+    methods = [name for name in ("predict", "transform") if hasattr(fitted, name)]
+    return [getattr(fitted, name)(data) for name in methods]
+
+
+def test_discovery_finds_estimators():
+    assert KMeans in find_estimators()
+
+
+@pytest.mark.filterwarnings("ignore:.*does not inherit from", "ignore:.*distinct clusters")
+def test_passes_the_checks_of_scikit_learn(estimator):
+    estimator_checks.check_estimator(
+        estimator, expected_failed_checks=EXPECTED_FAILURES.get(type(estimator)), on_skip=None
+    )
+    # It leaves these out, or keeps them for subclasses of its own mixins.
+    checks = [estimator_checks.check_dataframe_column_names_consistency]
+    if isinstance(estimator, ClusterMixin):
+        checks.append(estimator_checks.check_clustering)
+    if hasattr(estimator, "transform"):
+        checks.append(estimator_checks.check_transformer_get_feature_names_out)
+        checks.append(estimator_checks.check_transformer_get_feature_names_out_pandas)
+        checks.append(estimator_checks.check_get_feature_names_out_error)
+    for check in checks:
+        check(type(estimator).__name__, estimator)
+
+
+def test_every_parameter_has_a_rule(estimator):
+    assert estimator._rules.keys() == estimator.get_params(deep=False).keys()
+    for name in estimator._rules:
+        with pytest.raises(ValueError, match=f"{name} must be .*, but is <object"):
+            clone(estimator).set_params(**{name: object()}).fit(X, Y)
+
+
+def test_the_saved_fields_are_the_whole_fit(estimator):
+    restored = clone(estimator)
+    estimator.fit(pd.DataFrame(X, columns=list("abc")), Y)
+    vars(restored).update({name: getattr(estimator, name) for name in estimator._saved_fields})
+    restored._check_loaded()
+    assert vars(restored).keys() == vars(estimator).keys()
+    np.testing.assert_equal(outputs(restored), outputs(estimator))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda e: pickle.loads(pickle.dumps(e))])
+def test_copies_behave_alike(estimator, duplicate):
+    np.testing.assert_equal(outputs(duplicate(estimator.fit(X, Y))), outputs(estimator))
+
+
+def unaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+FORMS = {
+    "strided": lambda a: np.repeat(a, 2, axis=1)[:, ::2],
+    "reversed": lambda a: a[::-1].copy()[::-1],
+    "fortran": np.asfortranarray,
+    "unaligned": unaligned,
+    "swapped": lambda a: a.astype(a.dtype.newbyteorder()),
+    "masked": np.ma.masked_invalid,
+    "pandas": pd.DataFrame,
+    "polars": pl.DataFrame,
+    "tensor": lambda a: emery.tensor(a),
+    "leaf tensor": lambda a: emery.tensor(a, requires_grad=True),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_form_of_the_input_does_not_matter(estimator, form):
+    data = FORMS[form](X)
+    expected = outputs(clone(estimator).fit(X, Y))
+    np.testing.assert_equal(outputs(estimator.fit(data, Y), data), expected)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_columns_are_checked_by_name(estimator, frame):
+    data = frame({"a": X[:, 0], "b": X[:, 1]})
+    estimator.fit(data, Y)
+    assert estimator.feature_names_in_.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match=r"\['a' 'b'\], but X has \['b' 'a'\]"):
+        outputs(estimator, data[["b", "a"]])
+    assert not hasattr(estimator.fit(X, Y), "feature_names_in_")
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (pd.DataFrame({"a": [1.0, 2.0], "b": pd.array([1, None], "Int64")}), r"NaN at \[1, 1\]"),
+        (pl.DataFrame({"a": [1, None]}), r"NaN at \[1, 0\]"),
+        (np.ma.masked_equal([[1, 2]], 2), r"NaN at \[0, 1\]"),
+        ([[1, None]], "NaN"),
+        ([[1, -np.inf]], "infinity"),
+        ([[1, 2], [3]], "real numbers"),
+        ([["a", "b"]], "its dtype is .U1"),
+        (pd.DataFrame({"a": [1], "b": ["x"]}), "real numbers.*'x'"),
+        (np.zeros((2, 2, 2)), r"has shape \(2, 2, 2\)"),
+    ],
+)
+def test_bad_data_is_refused_by_name(estimator, data, message):
+    with pytest.raises(ValueError, match=f"{type(estimator).__name__}: X .*{message}"):
+        estimator.fit(data, Y)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_nan_is_found_at_every_position(dtype):
+    for length in [*range(1, 34), 300_001]:
+        for place in range(max(0, length - 33), length):
+            data = np.full((length, 1), np.finfo(dtype).max)
+            data[place] = np.nan
+            with pytest.raises(ValueError, match=rf"NaN at \[{place}, 0\]"):
+                KMeans(1).fit(data)
+
+
+def test_errors_and_warnings_belong_to_both_libraries():
+    with pytest.raises(sklearn.exceptions.NotFittedError) as caught:
+        KMeans().predict(X)
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), NotFittedError)
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
+        KMeans(2).fit([[1], [1]])
+    assert not seen
+
+
+def test_works_inside_a_search_over_a_pipeline():
+    pipeline = make_pipeline(StandardScaler(), KMeans(random_state=0))
+    search = GridSearchCV(pipeline, {"kmeans__n_clusters": [1, 6]}, cv=2).fit(X)
+    assert search.best_params_ == {"kmeans__n_clusters": 6}
+
+
+class Wrapper(BaseEstimator):
+    def __init__(self, inner=None):
+        self.inner = inner
+
+
+def test_nested_parameters():
+    outer = Wrapper().set_params(inner__n_clusters=2, inner=KMeans())
+    assert outer.get_params()["inner__n_clusters"] == 2
+    outer.inner.fit(X)
+    assert repr(clone(outer)) == "Wrapper(inner=KMeans(n_clusters=2))"
+    assert not hasattr(clone([outer])[0].inner, "labels_")
+    with pytest.raises(ValueError, match="KMeans: no parameter 'k'"):
+        outer.set_params(inner__k=2)
+    with pytest.raises(TypeError, match="clone: needs an estimator"):
+        clone(KMeans)
