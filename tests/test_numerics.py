@@ -1,0 +1,127 @@
+"""Error bounds of the elementary functions, special values, and long or badly placed sums."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+import emery
+from emery import _core
+
+pytestmark = pytest.mark.kernels
+
+BOUNDS = {
+    "exp": (np.exp, 2),
+    "expm1": (np.expm1, 3),
+    "log": (np.log, 2),
+    "log1p": (np.log1p, 3),
+    "tanh": (np.tanh, 4),
+    "sigmoid": (special.expit, 4),
+    "sin": (np.sin, 3),
+    "cos": (np.cos, 3),
+    "erf": (lambda x: special.erf(x.astype(np.float64)), 4),
+}
+
+
+def samples(dtype):
+    """Every magnitude, and more where the functions bend or overflow."""
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    sizes = np.exp(rng.uniform(np.log(info.smallest_subnormal), np.log(info.max), 20_000))
+    spans = [rng.uniform(-limit, limit, 20_000) for limit in (1, 6, 1.2 * np.log(info.max), 1e5)]
+    special_values = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, info.max, info.min, info.tiny]
+    return np.concatenate([*spans, sizes, -sizes, special_values]).astype(dtype)
+
+
+def assert_within_ulp(actual, exact, bound):
+    rounded = exact.astype(actual.dtype)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(actual[~finite], rounded[~finite])
+    errors = np.abs(actual[finite] - exact[finite]) / np.spacing(np.abs(rounded[finite]))
+    assert errors.max() <= bound
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", BOUNDS)
+def test_elementary_function_meets_its_bound(name, dtype):
+    reference, bound = BOUNDS[name]
+    x = samples(dtype)
+    with np.errstate(all="ignore"):
+        assert_within_ulp(getattr(emery, name)(emery.tensor(x)).numpy(), reference(x.astype(np.longdouble)), bound)
+
+
+def test_power_meets_its_bound_and_the_special_cases_of_c():
+    rng = np.random.default_rng(0)
+    odd = [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e30, -1e30, np.inf, -np.inf, np.nan]
+    x = np.concatenate([odd, np.exp(rng.uniform(-20, 20, 200))]).astype(np.float32)[:, None]
+    y = np.concatenate([odd, rng.uniform(-8, 8, 200)]).astype(np.float32)
+    with np.errstate(all="ignore"):
+        assert_within_ulp((emery.tensor(x) ** emery.tensor(y)).numpy(), np.power(x, y, dtype=np.float64), 1)
+
+
+def test_gelu_meets_its_bound():
+    x = np.linspace(-12, 12, 100_001, dtype=np.float32)
+    error = _core.gelu(emery.tensor(x)).numpy() - x * special.ndtr(x.astype(np.float64))
+    assert np.all(np.abs(error) <= 4e-7 * np.abs(x))
+
+
+def test_half_precision_conversions_round_as_the_references_do(torch):
+    every_half = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    np.testing.assert_array_equal(emery.tensor(every_half).float(), every_half.astype(np.float32))
+    finite = np.sort(every_half[np.isfinite(every_half)]).astype(np.float32)
+    x = np.concatenate([samples(np.float32), (finite[1:] + finite[:-1]) / 2, [65519, 65520]], dtype=np.float32)
+    for name in ("half", "bfloat16"):
+        ours, theirs = (getattr(lib.tensor(x), name)().float().numpy() for lib in (emery, torch))
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", [emery.float32, emery.float64])
+def test_nan_comes_out_at_every_position(dtype):
+    for length in range(1, 66):
+        diagonal = emery.arange(length)
+        x = emery.randn(length, length, dtype=dtype)
+        x[diagonal, diagonal] = emery.nan
+        for result in (x.relu(), x.clamp(0, 1), x.clamp(min=0), x.maximum(x[:1] * 0), (-x).abs()):
+            assert result[diagonal, diagonal].isnan().all()
+        for dim in (0, 1):
+            assert x.amax(dim).isnan().all() and x.min(dim).values.isnan().all()
+            assert emery.equal(x.argmax(dim), diagonal)
+
+
+@pytest.mark.parametrize("length", [5, 100, 300_000])
+def test_ties_go_to_the_first_position(length):
+    x = emery.zeros(length, 2)
+    x[length // 3 :] = 1
+    assert x.argmax(0).tolist() == x.t().contiguous().argmax(1).tolist() == [length // 3] * 2
+    assert emery.full((length,), -emery.inf).argmax().item() == 0
+
+
+def test_long_float32_sums_stay_accurate():
+    ones = emery.ones(20_000_000, 2)
+    assert ones.mean(0).tolist() == pytest.approx([1, 1], abs=1e-6)
+    tenths = ones.fill_(0.1)
+    assert [tenths.mean().item(), *tenths.mean(0).tolist()] == pytest.approx([0.1] * 3, rel=1e-6)
+
+
+@pytest.mark.parametrize("rows", [1, 7, 50_000])
+@pytest.mark.parametrize("offset", [2000, 1e6, 1.6e7])
+def test_variance_holds_far_from_the_origin(rows, offset):
+    x = emery.arange(4.0).expand(rows, 4) + offset
+    for variance in (x.var(1, unbiased=False), x.t().contiguous().var(0, unbiased=False), x.var(unbiased=False)):
+        np.testing.assert_allclose(variance, 1.25, rtol=1e-6)
+
+
+def test_logsumexp_of_extremes():
+    x = emery.tensor([[1000, 1000], [-emery.inf, -emery.inf], [emery.inf, 0], [-emery.inf, 3]])
+    assert x.logsumexp(1).tolist() == pytest.approx([1000.6931, -emery.inf, emery.inf, 3])
+
+
+def test_product_gradient_with_zeros_matches_finite_differences():
+    x = emery.tensor([[2, 0, 3], [0, 0, 4], [0, 0, 0], [1, 2, 3]], dtype=float, requires_grad=True)
+    assert emery.autograd.gradcheck(lambda x: x.prod(1), x)
+    assert emery.autograd.gradgradcheck(lambda x: x.prod(1), x)
+
+
+def test_integer_arithmetic_wraps_and_sums_widen():
+    lowest = emery.tensor([-(2**63)])
+    assert (lowest // -1).item() == (lowest - 1 + 1).item() == -(2**63)
+    pixels = emery.full((1000,), 200, dtype=emery.uint8)
+    assert ((pixels + pixels)[0].item(), pixels.sum().item()) == (144, 200_000)
