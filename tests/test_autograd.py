@@ -339,7 +339,9 @@ def cycle_through_gradient():
     return x
 
 
-@pytest.mark.parametrize("make", [cycle_through_hook, cycle_through_context, cycle_through_gradient])
+@pytest.mark.parametrize(
+    "make", [cycle_through_hook, cycle_through_context, cycle_through_gradient]
+)
 def test_cycles_are_collected(make):
     gc.collect()
     before = _core.allocated_bytes()

@@ -15,8 +15,16 @@ import pytest
 import emery
 
 ROOT = Path(__file__).parents[1]
-MODULES = [m.name for m in pkgutil.walk_packages(emery.__path__, "emery.") if not m.name.endswith("__main__")]
-PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python" in page.read_text()]
+MODULES = [
+    m.name
+    for m in pkgutil.walk_packages(emery.__path__, "emery.")
+    if not m.name.endswith("__main__")
+]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```python" in page.read_text()
+]
 
 
 def test_stub_is_current():
@@ -32,7 +40,10 @@ def test_stub_agrees_with_the_extension(tmp_path):
 
 def test_docstring_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    results = [doctest.testmod(importlib.import_module(name), extraglobs={"emery": emery, "np": np}) for name in MODULES]
+    results = [
+        doctest.testmod(importlib.import_module(name), extraglobs={"emery": emery, "np": np})
+        for name in MODULES
+    ]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
 

@@ -45,7 +45,9 @@ def test_elementary_function_meets_its_bound(name, dtype):
     reference, bound = BOUNDS[name]
     x = samples(dtype)
     with np.errstate(all="ignore"):
-        assert_within_ulp(getattr(emery, name)(emery.tensor(x)).numpy(), reference(x.astype(np.longdouble)), bound)
+        assert_within_ulp(
+            getattr(emery, name)(emery.tensor(x)).numpy(), reference(x.astype(np.longdouble)), bound
+        )
 
 
 def test_power_meets_its_bound_and_the_special_cases_of_c():
@@ -54,7 +56,9 @@ def test_power_meets_its_bound_and_the_special_cases_of_c():
     x = np.concatenate([odd, np.exp(rng.uniform(-20, 20, 200))]).astype(np.float32)[:, None]
     y = np.concatenate([odd, rng.uniform(-8, 8, 200)]).astype(np.float32)
     with np.errstate(all="ignore"):
-        assert_within_ulp((emery.tensor(x) ** emery.tensor(y)).numpy(), np.power(x, y, dtype=np.float64), 1)
+        assert_within_ulp(
+            (emery.tensor(x) ** emery.tensor(y)).numpy(), np.power(x, y, dtype=np.float64), 1
+        )
 
 
 def test_gelu_meets_its_bound():
@@ -67,7 +71,9 @@ def test_half_precision_conversions_round_as_the_references_do(torch):
     every_half = np.arange(2**16, dtype=np.uint16).view(np.float16)
     np.testing.assert_array_equal(emery.tensor(every_half).float(), every_half.astype(np.float32))
     finite = np.sort(every_half[np.isfinite(every_half)]).astype(np.float32)
-    x = np.concatenate([samples(np.float32), (finite[1:] + finite[:-1]) / 2, [65519, 65520]], dtype=np.float32)
+    x = np.concatenate(
+        [samples(np.float32), (finite[1:] + finite[:-1]) / 2, [65519, 65520]], dtype=np.float32
+    )
     for name in ("half", "bfloat16"):
         ours, theirs = (getattr(lib.tensor(x), name)().float().numpy() for lib in (emery, torch))
         np.testing.assert_array_equal(ours, theirs)
@@ -105,7 +111,11 @@ def test_long_float32_sums_stay_accurate():
 @pytest.mark.parametrize("offset", [2000, 1e6, 1.6e7])
 def test_variance_holds_far_from_the_origin(rows, offset):
     x = emery.arange(4.0).expand(rows, 4) + offset
-    for variance in (x.var(1, unbiased=False), x.t().contiguous().var(0, unbiased=False), x.var(unbiased=False)):
+    for variance in (
+        x.var(1, unbiased=False),
+        x.t().contiguous().var(0, unbiased=False),
+        x.var(unbiased=False),
+    ):
         np.testing.assert_allclose(variance, 1.25, rtol=1e-6)
 
 

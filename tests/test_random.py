@@ -13,13 +13,18 @@ pytestmark = pytest.mark.kernels
 def test_stream_is_threefry_on_every_instruction_set():
     # The published answer of Threefry-4x32-13 for a zero key and counter.
     words = emery.rand(64, generator=emery.Generator().manual_seed(0)).numpy()[::16]
-    assert (words * 2**23).tolist() == [w >> 9 for w in (0x531C7E4F, 0x39491EE5, 0x2C855A92, 0x3D6ABF9A)]
+    assert (words * 2**23).tolist() == [
+        w >> 9 for w in (0x531C7E4F, 0x39491EE5, 0x2C855A92, 0x3D6ABF9A)
+    ]
 
 
 @pytest.mark.parametrize("dtype", [emery.float32, emery.float64])
 @pytest.mark.parametrize(
     ("fill", "law"),
-    [(lambda x: x.uniform_(-2, 3), stats.uniform(-2, 5)), (lambda x: x.normal_(1, 2), stats.norm(1, 2))],
+    [
+        (lambda x: x.uniform_(-2, 3), stats.uniform(-2, 5)),
+        (lambda x: x.normal_(1, 2), stats.norm(1, 2)),
+    ],
 )
 def test_draws_follow_their_distribution_and_are_uncorrelated(fill, law, dtype):
     x = fill(emery.empty(200_003, dtype=dtype)).numpy()
@@ -33,12 +38,19 @@ def test_draws_follow_their_distribution_and_are_uncorrelated(fill, law, dtype):
 def test_integers_cover_their_range_evenly():
     counts = np.bincount(emery.randint(-3, 4, (70_000,)).numpy() + 3)
     assert len(counts) == 7 and stats.chisquare(counts).pvalue > 1e-3
-    for x in (emery.randint(2, (99,)), emery.randint(2, size=(99,)), emery.randint(high=2, size=[99]), emery.empty(99).random_(2)):
+    for x in (
+        emery.randint(2, (99,)),
+        emery.randint(2, size=(99,)),
+        emery.randint(high=2, size=[99]),
+        emery.empty(99).random_(2),
+    ):
         assert set(x.tolist()) == {0, 1}
 
 
 def test_permutations_are_equally_likely():
-    _, counts = np.unique([emery.randperm(4).tolist() for _ in range(4800)], axis=0, return_counts=True)
+    _, counts = np.unique(
+        [emery.randperm(4).tolist() for _ in range(4800)], axis=0, return_counts=True
+    )
     assert len(counts) == 24 and stats.chisquare(counts).pvalue > 1e-3
     assert sorted(emery.randperm(5000).tolist()) == list(range(5000))
 
@@ -57,7 +69,14 @@ def test_seed_gives_the_same_bits_at_any_thread_count(at_thread_counts):
     def draw():
         emery.manual_seed(7)
         like = emery.ones(100_001)
-        return emery.cat([emery.rand_like(like), emery.randn_like(like), emery.randint(9, like.shape), _core.dropout(like, 0.5)])
+        return emery.cat(
+            [
+                emery.rand_like(like),
+                emery.randn_like(like),
+                emery.randint(9, like.shape),
+                _core.dropout(like, 0.5),
+            ]
+        )
 
     first, *others = at_thread_counts(draw)
     assert all(emery.equal(first, other) for other in others)

@@ -21,8 +21,20 @@ INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
 @pytest.mark.parametrize("isa", INSTRUCTION_SETS[: INSTRUCTION_SETS.index(_core.active_isa())])
 def test_kernels_on_each_lower_instruction_set(isa):
     assert run_python("import emery; print(emery._core.active_isa())", EMERY_ISA=isa) == isa
-    command = [sys.executable, "-m", "pytest", "-x", "-m", "kernels", "-p", "no:cacheprovider", Path(__file__).parent]
-    finished = subprocess.run(command, env={**os.environ, "EMERY_ISA": isa}, capture_output=True, text=True)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-x",
+        "-m",
+        "kernels",
+        "-p",
+        "no:cacheprovider",
+        Path(__file__).parent,
+    ]
+    finished = subprocess.run(
+        command, env={**os.environ, "EMERY_ISA": isa}, capture_output=True, text=True
+    )
     assert finished.returncode == 0, finished.stdout[-4000:]
 
 
@@ -38,9 +50,30 @@ def test_unknown_instruction_set_fails_the_import():
         ({"proc/self/cgroup": "0::/", "cpu.max": "max 100000"}, 16),
         ({"proc/self/cgroup": "0::/", "cpu.max": "100000 100000"}, 1),
         ({"proc/self/cgroup": "0::/", "cpu.max": "20000 100000"}, 1),
-        ({"proc/self/cgroup": "0::/a/b", "a/cpu.max": "350000 100000", "a/b/cpu.max": "max 100000"}, 3),
-        ({"proc/self/cgroup": "4:cpu,cpuacct:/docker/x", "cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-        ({"proc/self/cgroup": "4:cpu:/", "cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
+        (
+            {
+                "proc/self/cgroup": "0::/a/b",
+                "a/cpu.max": "350000 100000",
+                "a/b/cpu.max": "max 100000",
+            },
+            3,
+        ),
+        (
+            {
+                "proc/self/cgroup": "4:cpu,cpuacct:/docker/x",
+                "cpu/cpu.cfs_quota_us": "100000",
+                "cpu/cpu.cfs_period_us": "100000",
+            },
+            1,
+        ),
+        (
+            {
+                "proc/self/cgroup": "4:cpu:/",
+                "cpu/cpu.cfs_quota_us": "-1",
+                "cpu/cpu.cfs_period_us": "100000",
+            },
+            16,
+        ),
     ],
 )
 def test_default_thread_count_respects_container_quotas(tmp_path, monkeypatch, files, expected):
@@ -121,13 +154,18 @@ def test_exit_while_a_daemon_thread_computes():
 def test_error_in_a_worker_thread_reaches_the_caller(at_thread_counts):
     divisors = emery.ones(1_000_000, dtype=emery.int64)
     divisors[-1] = 0
-    for raised in at_thread_counts(lambda: pytest.raises(RuntimeError, divisors.floor_divide, divisors)):
+    for raised in at_thread_counts(
+        lambda: pytest.raises(RuntimeError, divisors.floor_divide, divisors)
+    ):
         assert "division by zero" in str(raised.value)
 
 
 def test_python_threads_compute_side_by_side():
     x, results = emery.randn(400, 400), []
-    threads = [threading.Thread(target=lambda: results.extend((x @ x).tanh() for _ in range(10))) for _ in range(4)]
+    threads = [
+        threading.Thread(target=lambda: results.extend((x @ x).tanh() for _ in range(10)))
+        for _ in range(4)
+    ]
     for thread in threads:
         thread.start()
     for thread in threads:

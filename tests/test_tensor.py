@@ -112,7 +112,11 @@ def test_type_promotion_matches_torch(torch):
 
     def table(lib):
         pairs = [(a, b) for a in operands(lib) for b in [*operands(lib), True, 2, 2.5]]
-        return [[str(r.dtype).split(".")[1], r.double().tolist()] for a, b in pairs for r in (a * b, b / a, a == b)]
+        return [
+            [str(r.dtype).split(".")[1], r.double().tolist()]
+            for a, b in pairs
+            for r in (a * b, b / a, a == b)
+        ]
 
     assert table(emery) == table(torch)
 
@@ -142,7 +146,11 @@ def test_type_promotion_matches_torch(torch):
 @pytest.mark.filterwarnings("ignore")
 def test_conversions_match_torch(torch, make):
     ours, theirs = make(emery), make(torch)
-    assert (ours.dtype.name, ours.shape, ours.tolist()) == (str(theirs.dtype)[6:], theirs.shape, theirs.tolist())
+    assert (ours.dtype.name, ours.shape, ours.tolist()) == (
+        str(theirs.dtype)[6:],
+        theirs.shape,
+        theirs.tolist(),
+    )
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])

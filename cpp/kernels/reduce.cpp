@@ -15,6 +15,7 @@ Wide<T>* widened(Total* totals) {
 
 // A rule gives the neutral element, each element's term, and how two terms combine.
 struct Sum {
+  static constexpr bool kWidens = false;  // Whether float32 terms are computed in float64.
   template <class T>
   static constexpr T kNeutral = 0;
   template <class T>
@@ -44,7 +45,11 @@ struct Product : Sum {
   }
 };
 
-struct SquaredDeviations : Sum {
+struct PreciseSum : Sum {
+  static constexpr bool kWidens = true;
+};
+
+struct SquaredDeviations : PreciseSum {
   template <class T>
   static T term(T x, T centre) {
     return (x - centre) * (x - centre);
@@ -88,27 +93,42 @@ EMERY_INLINE T fold(T* lanes) {
   }
 }
 
-// Takes `Width` elements a step, which hides the latency of combining. Returns how many it took.
-template <class Rule, int Width, class T>
-EMERY_INLINE int64_t take_steps(T* lanes, const T* x, int64_t count, T centre) {
-  int64_t done = 0;
-  for (; done + Width <= count; done += Width) {
+template <class Rule, class T>
+using Lane = std::conditional_t<Rule::kWidens, Wide<T>, T>;
+
+// Combines `steps` arrays of `Width` elements, element by element, into `lanes`. Summing short runs
+// first keeps the rounding error near that of pairwise summation.
+template <class Rule, int Width, class L, class Source>
+EMERY_INLINE void take_steps(L* lanes, const L* centres, int64_t steps, const Source& elements_at) {
+  constexpr int64_t kRun = 16;
+  for (int64_t first = 0; first < steps; first += kRun) {
+    L run[Width];
+    for (L& lane : run) lane = Rule::template kNeutral<L>;
+    for (int64_t step = first; step < min(first + kRun, steps); ++step) {
+      const auto* x = elements_at(step);
 #pragma omp simd
-    for (int i = 0; i < Width; ++i)
-      lanes[i] = Rule::combine(lanes[i], Rule::term(x[done + i], centre));
+      for (int i = 0; i < Width; ++i) run[i] = Rule::combine(run[i], Rule::term(L{x[i]}, centres[i]));
+    }
+#pragma omp simd
+    for (int i = 0; i < Width; ++i) lanes[i] = Rule::combine(lanes[i], run[i]);
   }
-  return done;
 }
 
-template <class Rule, class T>
-EMERY_INLINE T reduce_row(const T* x, int64_t count, T centre) {
-  constexpr int kNarrow = kLanes<T>, kWide = 4 * kNarrow;
-  T lanes[kWide];
-  for (T& lane : lanes) lane = Rule::template kNeutral<T>;
-  int64_t done = take_steps<Rule, kWide>(lanes, x, count, centre);
-  done += take_steps<Rule, kNarrow>(lanes, x + done, count - done, centre);
-  T total = fold<Rule, kWide>(lanes);
-  for (; done < count; ++done) total = Rule::combine(total, Rule::term(x[done], centre));
+template <class Rule, class T, class L = Lane<Rule, T>>
+EMERY_INLINE L reduce_row(const T* x, int64_t count, L centre) {
+  // Four vectors a step hide the latency of combining.
+  constexpr int kNarrow = kLanes<L>, kWide = 4 * kNarrow;
+  L lanes[kWide], centres[kWide];
+  for (L& lane : lanes) lane = Rule::template kNeutral<L>;
+  for (L& lane : centres) lane = centre;
+  take_steps<Rule, kWide>(lanes, centres, count / kWide, [&](int64_t step) { return x + step * kWide; });
+  int64_t done = count / kWide * kWide;
+  for (; done + kNarrow <= count; done += kNarrow) {
+#pragma omp simd
+    for (int i = 0; i < kNarrow; ++i) lanes[i] = Rule::combine(lanes[i], Rule::term(L{x[done + i]}, centre));
+  }
+  L total = fold<Rule, kWide>(lanes);
+  for (; done < count; ++done) total = Rule::combine(total, Rule::term(L{x[done]}, centre));
   return total;
 }
 
@@ -122,7 +142,7 @@ template <class Rule, class T>
   Wide<T>* value = widened<T>(totals.value);
   for (int64_t i = 0; i < block.rows; ++i) {
     const T* row = static_cast<const T*>(block.data) + i * block.row_stride;
-    const T centre = static_cast<T>(widened<T>(totals.extra)[i]);
+    const auto centre = static_cast<Lane<Rule, T>>(widened<T>(totals.extra)[i]);
     value[i] = Rule::combine(value[i], Wide<T>{reduce_row<Rule>(row, block.columns, centre)});
   }
 }
@@ -132,19 +152,16 @@ template <class Rule, class T, int Width, bool Ragged = false>
 EMERY_INLINE int64_t reduce_strips(Totals totals, const ReduceBlock& block, int64_t first) {
   for (; Ragged ? first < block.columns : first + Width <= block.columns; first += Width) {
     const int width = Ragged ? static_cast<int>(block.columns - first) : Width;
-    T lanes[Width], centres[Width] = {};
-    for (T& lane : lanes) lane = Rule::template kNeutral<T>;
-    for (int j = 0; j < width; ++j)
-      centres[j] = static_cast<T>(widened<T>(totals.extra)[first + j]);
-    const T* x = static_cast<const T*>(block.data) + first;
-    for (int64_t i = 0; i < block.rows; ++i, x += block.row_stride) {
-      T padded[Width];
+    using L = Lane<Rule, T>;
+    L lanes[Width], centres[Width] = {};
+    for (L& lane : lanes) lane = Rule::template kNeutral<L>;
+    for (int j = 0; j < width; ++j) centres[j] = static_cast<L>(widened<T>(totals.extra)[first + j]);
+    T padded[Width];
+    take_steps<Rule, Width>(lanes, centres, block.rows, [&](int64_t row) {
+      const T* x = static_cast<const T*>(block.data) + row * block.row_stride + first;
       if constexpr (Ragged) store(padded, load_first(x, width));
-      const T* row = Ragged ? padded : x;
-#pragma omp simd
-      for (int j = 0; j < Width; ++j)
-        lanes[j] = Rule::combine(lanes[j], Rule::term(row[j], centres[j]));
-    }
+      return Ragged ? padded : x;
+    });
     Wide<T>* value = widened<T>(totals.value) + first;
 #pragma omp simd
     for (int j = 0; j < width; ++j) value[j] = Rule::combine(value[j], Wide<T>{lanes[j]});
@@ -154,7 +171,7 @@ EMERY_INLINE int64_t reduce_strips(Totals totals, const ReduceBlock& block, int6
 
 template <class Rule, class T>
 [[gnu::flatten]] void across(Totals totals, const ReduceBlock& block) {
-  int64_t done = reduce_strips<Rule, T, 4 * kLanes<T>>(totals, block, 0);
+  int64_t done = reduce_strips<Rule, T, 4 * kLanes<Lane<Rule, T>>>(totals, block, 0);
   done = reduce_strips<Rule, T, kLanes<T>>(totals, block, done);
   reduce_strips<Rule, T, kLanes<T>, true>(totals, block, done);
 }
@@ -246,7 +263,8 @@ EMERY_EXPORT(ReduceKernels,
               kReduction<Extreme<false>>,
               kSearch<Extreme<true>>,
               kSearch<Extreme<false>>,
-              {0.3f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
+              {0.4f, kLoops<PreciseSum, float>, kLoops<Sum, double>},
+{0.5f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
               {1.2f, kLoops<ShiftedExponentials, float>, kLoops<ShiftedExponentials, double>}})
 
 }  // namespace emery::EMERY_ISA

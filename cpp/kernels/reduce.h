@@ -42,7 +42,9 @@ struct ReduceKernel {
 
 struct ReduceKernels {
   ReduceKernel sum, product, max, min, argmax, argmin;
-  ReduceKernel squared_deviations;    // The sum of (x - centre)^2.
+  // These two work in float64 throughout, which variances far from the origin need.
+  ReduceKernel precise_sum;
+  ReduceKernel squared_deviations;  // The sum of (x - centre)^2.
   ReduceKernel shifted_exponentials;  // The sum of exp(x - centre).
 };
 
