@@ -115,8 +115,15 @@ def execute(lib, step, pool):
 def draw_program(torch, seed):
     rng, program, (_, pool) = random.Random(seed), [], start(torch, seed)
     for _ in range(rng.randint(3, 12)):
-        program.append(draw_step(rng, pool))
-        execute(torch, program[-1], pool)
+        step = draw_step(rng, pool)
+        try:
+            execute(torch, step, pool)
+        except RuntimeError as error:
+            # The same mistake of PyTorch's, halfway through an augmented assignment.
+            if "leaf Variable" not in str(error):
+                raise
+            break
+        program.append(step)
     return program
 
 

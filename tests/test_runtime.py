@@ -117,7 +117,7 @@ def test_torch_may_be_imported_before_or_after(torch, imports):
         emery.set_num_threads(2)
         torch.set_num_threads(1)
         for _ in range(3):
-            results = [(lib.ones(400, 400) @ lib.ones(400, 400)).mean().item() for lib in (emery, torch)]
+            results = [(x @ x).mean().item() for x in (emery.ones(400, 400), torch.ones(400, 400))]
         print(results, emery.get_num_threads())
     """
     assert run_python(code) == "[400.0, 400.0] 2"
@@ -154,10 +154,12 @@ def test_exit_while_a_daemon_thread_computes():
 def test_error_in_a_worker_thread_reaches_the_caller(at_thread_counts):
     divisors = emery.ones(1_000_000, dtype=emery.int64)
     divisors[-1] = 0
-    for raised in at_thread_counts(
-        lambda: pytest.raises(RuntimeError, divisors.floor_divide, divisors)
-    ):
-        assert "division by zero" in str(raised.value)
+
+    def divide():
+        with pytest.raises(RuntimeError, match="division by zero"):
+            divisors.floor_divide(divisors)
+
+    at_thread_counts(divide)
 
 
 def test_python_threads_compute_side_by_side():
@@ -183,6 +185,7 @@ def test_kernels_leave_the_floating_point_mode_as_it_was():
 def test_import_loads_no_heavy_dependency():
     code = """
         import sys, emery, emery.nn, emery.optim, emery.cluster
-        print([name for name in ("scipy", "pandas", "tqdm", "safetensors", "sklearn", "torch") if name in sys.modules])
+        heavy = ("scipy", "pandas", "tqdm", "safetensors", "sklearn", "torch")
+        print([name for name in heavy if name in sys.modules])
     """
     assert run_python(code) == "[]"

@@ -17,7 +17,9 @@ def shared_functions(build):
         if not objects:
             sys.exit(f"{build} has no {isa} kernels")
         for path in objects:
-            listing = subprocess.check_output(["nm", "--demangle", "--defined-only", path], text=True)
+            listing = subprocess.check_output(
+                ["nm", "--demangle", "--defined-only", path], text=True
+            )
             for _, kind, name in (line.split(maxsplit=2) for line in listing.splitlines()):
                 if kind in "TW" and f"emery::{isa}::" not in name:
                     yield f"{path.name} ({isa}): {name}"

@@ -107,7 +107,8 @@ EMERY_INLINE void take_steps(L* lanes, const L* centres, int64_t steps, const So
     for (int64_t step = first; step < min(first + kRun, steps); ++step) {
       const auto* x = elements_at(step);
 #pragma omp simd
-      for (int i = 0; i < Width; ++i) run[i] = Rule::combine(run[i], Rule::term(L{x[i]}, centres[i]));
+      for (int i = 0; i < Width; ++i)
+        run[i] = Rule::combine(run[i], Rule::term(L{x[i]}, centres[i]));
     }
 #pragma omp simd
     for (int i = 0; i < Width; ++i) lanes[i] = Rule::combine(lanes[i], run[i]);
@@ -121,11 +122,13 @@ EMERY_INLINE L reduce_row(const T* x, int64_t count, L centre) {
   L lanes[kWide], centres[kWide];
   for (L& lane : lanes) lane = Rule::template kNeutral<L>;
   for (L& lane : centres) lane = centre;
-  take_steps<Rule, kWide>(lanes, centres, count / kWide, [&](int64_t step) { return x + step * kWide; });
+  take_steps<Rule, kWide>(lanes, centres, count / kWide,
+                          [&](int64_t step) { return x + step * kWide; });
   int64_t done = count / kWide * kWide;
   for (; done + kNarrow <= count; done += kNarrow) {
 #pragma omp simd
-    for (int i = 0; i < kNarrow; ++i) lanes[i] = Rule::combine(lanes[i], Rule::term(L{x[done + i]}, centre));
+    for (int i = 0; i < kNarrow; ++i)
+      lanes[i] = Rule::combine(lanes[i], Rule::term(L{x[done + i]}, centre));
   }
   L total = fold<Rule, kWide>(lanes);
   for (; done < count; ++done) total = Rule::combine(total, Rule::term(L{x[done]}, centre));
@@ -155,7 +158,8 @@ EMERY_INLINE int64_t reduce_strips(Totals totals, const ReduceBlock& block, int6
     using L = Lane<Rule, T>;
     L lanes[Width], centres[Width] = {};
     for (L& lane : lanes) lane = Rule::template kNeutral<L>;
-    for (int j = 0; j < width; ++j) centres[j] = static_cast<L>(widened<T>(totals.extra)[first + j]);
+    for (int j = 0; j < width; ++j)
+      centres[j] = static_cast<L>(widened<T>(totals.extra)[first + j]);
     T padded[Width];
     take_steps<Rule, Width>(lanes, centres, block.rows, [&](int64_t row) {
       const T* x = static_cast<const T*>(block.data) + row * block.row_stride + first;
@@ -264,7 +268,7 @@ EMERY_EXPORT(ReduceKernels,
               kSearch<Extreme<true>>,
               kSearch<Extreme<false>>,
               {0.4f, kLoops<PreciseSum, float>, kLoops<Sum, double>},
-{0.5f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
+              {0.5f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
               {1.2f, kLoops<ShiftedExponentials, float>, kLoops<ShiftedExponentials, double>}})
 
 }  // namespace emery::EMERY_ISA

@@ -44,7 +44,7 @@ struct ReduceKernels {
   ReduceKernel sum, product, max, min, argmax, argmin;
   // These two work in float64 throughout, which variances far from the origin need.
   ReduceKernel precise_sum;
-  ReduceKernel squared_deviations;  // The sum of (x - centre)^2.
+  ReduceKernel squared_deviations;    // The sum of (x - centre)^2.
   ReduceKernel shifted_exponentials;  // The sum of exp(x - centre).
 };
 

@@ -166,7 +166,8 @@ Tensor variance(const Tensor& input, const Dims& dims, double correction, bool k
   const Plan plan("var", input, dims, keepdim);
   const double count = static_cast<double>(plan.count), freedom = std::max(count - correction, 0.0);
   // Two passes: squares about the mean lose nothing far from the origin.
-  const Tensor centres = plan.keeping_axes().reduce(reductions().precise_sum, input, DType::Float64, count);
+  const Tensor centres =
+      plan.keeping_axes().reduce(reductions().precise_sum, input, DType::Float64, count);
   Tensor result =
       plan.reduce(reductions().squared_deviations, input, input.dtype(), freedom, centres);
   if (tracks(input)) {

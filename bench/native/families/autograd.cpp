@@ -28,7 +28,8 @@ Call backward_call(const Tensor& output, const TensorVector& leaves) {
 std::vector<Case> cases() {
   constexpr int64_t kNodes = 1000, kRows = 4096, kColumns = 1024, kWidth = 512;
   std::vector<Case> list{{"chain-of-1000-products", kNodes * 16, kNodes * 3 * 64, false, [] {
-                            const Tensor x = random_tensor({16}, DType::Float32, true), one = full({16}, 1, x.dtype());
+                            const Tensor x = random_tensor({16}, DType::Float32, true),
+                                         one = full({16}, 1, x.dtype());
                             Tensor y = x;
                             for (int i = 0; i < kNodes; ++i) y = y * one;
                             return backward_call(y, {x});
@@ -43,10 +44,13 @@ std::vector<Case> cases() {
                     }});
     list.push_back({"bias-4096x1024" + suffix, count, bytes, wide, [=] {
                       const Tensor bias = random_tensor({kColumns}, dtype, true);
-                      return backward_call(random_tensor({kRows, kColumns}, dtype, false) + bias, {bias});
+                      return backward_call(random_tensor({kRows, kColumns}, dtype, false) + bias,
+                                           {bias});
                     }});
-    list.push_back({"linear-512x512x512" + suffix, 4.0 * kWidth * kWidth * kWidth, 5.0 * kWidth * kWidth * item_size(dtype), wide, [=] {
-                      const Tensor x = random_tensor({kWidth, kWidth}, dtype, true), weight = random_tensor({kWidth, kWidth}, dtype, true);
+    list.push_back({"linear-512x512x512" + suffix, 4.0 * kWidth * kWidth * kWidth,
+                    5.0 * kWidth * kWidth * item_size(dtype), wide, [=] {
+                      const Tensor x = random_tensor({kWidth, kWidth}, dtype, true),
+                                   weight = random_tensor({kWidth, kWidth}, dtype, true);
                       const Tensor bias = random_tensor({kWidth}, dtype, true);
                       return backward_call(linear(x, weight, bias), {x, weight, bias});
                     }});
