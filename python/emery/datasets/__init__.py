@@ -1,0 +1,6 @@
+"""Small data sets that come with the package, and readers of data files."""
+
+from emery.datasets._embedded import load_digits, load_iris
+from emery.datasets._idx import IdxFolder, ImageSet, load_idx, read_idx
+
+__all__ = ["IdxFolder", "ImageSet", "load_digits", "load_idx", "load_iris", "read_idx"]
