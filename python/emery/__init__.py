@@ -14,6 +14,7 @@ from emery._core import *
 from emery._core import Generator, Tensor, default_generator
 from emery._ops.pointwise import *
 from emery._ops.reductions import *
+from emery._ops.unflatten import *
 from emery._tensor.conversion import (
     BFloat16Tensor,
     BoolTensor,

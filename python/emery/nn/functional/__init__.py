@@ -1,0 +1,9 @@
+"""Layers and losses as plain functions, one file for each family."""
+
+# ruff: noqa: F403
+
+from emery.nn.functional._activation import *
+from emery.nn.functional._dropout import *
+from emery.nn.functional._linear import *
+from emery.nn.functional._loss import *
+from emery.nn.functional._padding import *

@@ -1,0 +1,64 @@
+"""Extending a tensor past its edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf
+
+from emery import _core
+from emery._core import Tensor
+
+__all__ = ["pad"]
+
+
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Extends the last dimensions. `pad` has a (before, after) pair for each, from the last back.
+
+    `mode` is 'constant', 'reflect', 'replicate' or 'circular'. Negative amounts crop.
+
+    >>> emery.nn.functional.pad(emery.tensor([[1, 2, 3]]), (2, 1), mode="reflect")
+    tensor([[3, 2, 1, 2, 3, 2]])
+    """
+    if len(pad) % 2 or len(pad) > 2 * input.ndim:
+        raise RuntimeError(
+            f"pad: needs at most one pair for each dimension of {tuple(input.shape)}, but got {pad}"
+        )
+    if mode not in ("constant", "reflect", "replicate", "circular"):
+        raise NotImplementedError(
+            f"pad: mode must be 'constant', 'reflect', 'replicate' or 'circular', but is {mode!r}"
+        )
+    amounts = {-1 - i // 2: (pad[i], pad[i + 1]) for i in range(0, len(pad), 2)}
+    if mode == "constant":
+        return _pad_with(value or 0, input, amounts)
+    if value:
+        raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
+    for dim, (before, after) in amounts.items():
+        input = input.index_select(dim, _sources(mode, input.shape[dim], before, after))
+    return input
+
+
+def _pad_with(value: float, input: Tensor, amounts: dict[int, tuple[int, int]]) -> Tensor:
+    shape = list(input.shape)
+    for dim, (before, after) in amounts.items():
+        shape[dim] += before + after
+    result = inside = _core.full(shape, value, dtype=input.dtype)
+    for dim, (before, after) in amounts.items():
+        kept = input.shape[dim] + min(before, 0) + min(after, 0)
+        input = input.narrow(dim, max(-before, 0), kept)
+        inside = inside.narrow(dim, max(before, 0), kept)
+    inside.copy_(input)
+    return result
+
+
+def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
+    """The position in the input of each position in the result."""
+    if size == 0 or max(before, after) > {"reflect": size - 1, "circular": size}.get(mode, inf):
+        raise RuntimeError(
+            f"pad: a dimension of size {size} is too short for {mode} padding of {before, after}"
+        )
+    places = _core.arange(-before, size + after)
+    if mode == "reflect":
+        return (size - 1) - (size - 1 - places.abs()).abs()
+    return places % size if mode == "circular" else places.clamp(0, size - 1)

@@ -1,0 +1,12 @@
+"""The layers, one file for each family."""
+
+# ruff: noqa: F403
+
+from emery.nn.modules.activation import *
+from emery.nn.modules.container import *
+from emery.nn.modules.conv import *
+from emery.nn.modules.dropout import *
+from emery.nn.modules.flatten import *
+from emery.nn.modules.linear import *
+from emery.nn.modules.loss import *
+from emery.nn.modules.module import *
