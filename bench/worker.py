@@ -61,7 +61,7 @@ class Worker:
     def _receive(self) -> Any:
         try:
             reply = self._connection.recv()
-        except EOFError:
+        except (EOFError, ConnectionError):
             raise WorkerError(f"{self.side.label} failed; its error is above") from None
         self._signal(signal.SIGSTOP)
         return reply
@@ -84,5 +84,5 @@ def _serve(
         while (seconds := connection.recv()) is not None:
             connection.send(trial.sample(seconds))
         connection.send((_peak_memory(), trial.result()))
-    except (EOFError, BrokenPipeError):
+    except (EOFError, ConnectionError):
         pass  # The run was abandoned.

@@ -1,5 +1,6 @@
 """Fitting estimators."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
@@ -54,6 +55,7 @@ def kmeans_estimator(k: int, library: str, inputs: Arrays, **settings: str) -> T
 
 
 def kmeans_aocl(k: int, library: str, inputs: Arrays, **settings: str) -> Trial:
+    warnings.filterwarnings("ignore", "The maximum number of iterations")
     kmeans = import_module("aoclda.clustering").kmeans
 
     def fit(x: Matrix) -> Any:
@@ -101,8 +103,12 @@ def kmeans(
     target: str,
     *,
     seeding: bool = False,
+    elkan: bool = False,
 ) -> Workload:
-    """All sides start from the first k rows or, with `seeding`, from their own k-means++."""
+    """All sides start from the first k rows or, with `seeding`, from their own k-means++.
+
+    `elkan` also tries the peers' Elkan algorithms, which pay only with many features.
+    """
 
     def inputs(options: Namespace) -> Arrays:
         x = data(options)
@@ -113,10 +119,11 @@ def kmeans(
     ]
     sides.append(Side("aoclda", partial(kmeans_aocl, k)))
     if not seeding:
+        sides.append(Side("faiss", partial(kmeans_faiss, k)))
+    if elkan:
         sides += [
             Side("sklearn", partial(kmeans_estimator, k, algorithm="elkan"), "Elkan"),
             Side("aoclda", partial(kmeans_aocl, k, algorithm="elkan"), "Elkan"),
-            Side("faiss", partial(kmeans_faiss, k)),
         ]
     title = f"k-means, {title}, k {k}, {ITERATIONS} iterations"
     # Different seeds reach different optima.
@@ -125,7 +132,7 @@ def kmeans(
 
 
 WORKLOADS = [
-    kmeans("kmeans-fashion", "Fashion-MNIST", fashion, 100, "2x"),
+    kmeans("kmeans-fashion", "Fashion-MNIST", fashion, 100, "2x", elkan=True),
     kmeans("kmeans-blobs", "500,000 x 16", lambda options: blobs(500_000, 16, 256), 256, "2x"),
     kmeans("kmeans-seeding", "Fashion-MNIST, k-means++", fashion, 100, "3x", seeding=True),
 ]
