@@ -207,19 +207,31 @@ void apply(const Rule& rule, const Segment* segments, int64_t count) {
                              });
 }
 
-// In float64, where the square of no float32 overflows: exploding gradients are what gets clipped.
 template <class T>
 double sum_block(const void* array, int64_t begin, int64_t end) {
-  constexpr int kChains = 8, kStride = kChains * kLanes<double>;  // Hides the FMA's latency.
+  constexpr int kChains = 8;  // Hides the FMA's latency, and keeps each sum short.
   const T* values = static_cast<const T*>(array);
-  double sums[kStride] = {}, total = 0;
-  for (; begin + kStride <= end; begin += kStride) {
-#pragma omp simd
-    for (int i = 0; i < kStride; ++i) sums[i] += double{values[begin + i]} * values[begin + i];
+  Vec<T> chains[kChains] = {}, sum{};
+  int64_t i = begin;
+  while (i + kChains * kLanes<T> <= end) {
+#pragma GCC unroll 8
+    for (Vec<T>& chain : chains) {
+      const Vec<T> x = load(values + i);
+      chain += x * x;
+      i += kLanes<T>;
+    }
   }
-  for (int i = 0; i < end - begin; ++i) sums[i] += double{values[begin + i]} * values[begin + i];
-#pragma omp simd reduction(+ : total)
-  for (int i = 0; i < kStride; ++i) total += sums[i];
+  for (; i < end; i += kLanes<T>) {
+    const Vec<T> x = load_first(values + i, min<int64_t>(kLanes<T>, end - i));
+    sum += x * x;
+  }
+#pragma GCC unroll 8
+  for (const Vec<T>& chain : chains) sum += chain;
+  if (const T total = sum_lanes(sum); !__builtin_isinf(total)) return total;
+
+  // Exploding gradients are what gets clipped, and their squares overflow long before they do.
+  double total = 0;
+  for (i = begin; i < end; ++i) total += double{values[i]} * values[i];
   return total;
 }
 
