@@ -147,6 +147,8 @@ def raise_local_error(_):
         (lambda _: (i for i in ()), {}, TypeError, "pickle"),
         (abs, {"worker_init_fn": {}.pop}, KeyError, "worker process 0"),
         (lambda _: os._exit(3), {}, RuntimeError, "exited unexpectedly with code 3"),
+        (lambda index: os._exit(4) if index else time.sleep(60), {}, RuntimeError, "code 4"),
+        (lambda _: next(iter(())), {}, RuntimeError, "StopIteration"),
         (lambda _: time.sleep(60), {"timeout": 0.05}, RuntimeError, "timed out"),
     ],
 )

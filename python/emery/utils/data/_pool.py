@@ -99,16 +99,19 @@ class WorkerPool(Iterator[Any]):
 
     def _receive(self) -> tuple[_Worker, int]:
         """Waits until the oldest request has its reply."""
-        worker, _ = self._pending[0]
-        if not wait([worker.pipe, worker.process.sentinel], self._timeout or None):
+        process, pipe, _ = self._pending[0][0]
+        # Any worker's death counts: it may have held a lock that the others wait for.
+        processes = {worker.process.sentinel: worker.process for worker in self._workers}
+        ready = wait([pipe, *processes], self._timeout or None)
+        if not ready:
             self._fail(f"timed out after {self._timeout} seconds")
-        with contextlib.suppress(EOFError, ConnectionError):
-            if worker.pipe.poll():
-                worker.pipe.recv()
+        if pipe in ready:
+            with contextlib.suppress(EOFError, ConnectionError):
+                pipe.recv()
                 return self._pending.popleft()
-        process = worker.process
-        process.join(_GRACE_SECONDS)
-        self._fail(f"worker (pid {process.pid}) exited unexpectedly with code {process.exitcode}")
+        dead = next((processes[end] for end in processes if end in ready), process)
+        dead.join(_GRACE_SECONDS)
+        self._fail(f"worker (pid {dead.pid}) exited unexpectedly with code {dead.exitcode}")
 
     def _fail(self, reason: str) -> NoReturn:
         self._pending.clear()

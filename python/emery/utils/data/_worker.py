@@ -1,5 +1,6 @@
 """What runs in a DataLoader's worker process, and the mailboxes through which it is reached."""
 
+import contextlib
 import copyreg
 import multiprocessing
 import os
@@ -8,7 +9,7 @@ import random
 import signal
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import recv_handle
 from typing import Any, NamedTuple
@@ -90,10 +91,8 @@ def serve(
     random.seed(info.seed)
     np.random.seed(divmod(info.seed, 1 << 32))
 
-    parent = multiprocessing.parent_process()
-    assert parent is not None
     epoch = read = None
-    while wait([pipe, parent.sentinel]) == [pipe] and (number := pipe.recv()) is not None:
+    for number in _requests(pipe):
         mailbox = mailboxes[number]
         try:
             if initialise:
@@ -105,7 +104,17 @@ def serve(
             mailbox.put(read(indices))
         except Exception as error:
             mailbox.put(Failure(_portable(error, info.id)))
-        pipe.send(number)
+        with contextlib.suppress(ConnectionError):
+            pipe.send(number)
+
+
+def _requests(pipe: Connection) -> Iterator[int]:
+    # A forked worker holds the caller's end too, so the pipe does not close as the caller dies.
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    with contextlib.suppress(EOFError, ConnectionError):
+        while wait([pipe, parent.sentinel]) == [pipe] and (number := pipe.recv()) is not None:
+            yield number
 
 
 def _start_epoch(source: Source) -> Callable[[Any], Any]:
