@@ -48,4 +48,6 @@ bfloat16 = dtype.bfloat16
 float32 = float = dtype.float32
 float64 = double = dtype.float64
 
-__getattr__, __dir__ = _lazy_attributes(__name__)
+__getattr__, __dir__ = _lazy_attributes(
+    __name__, save="emery.serialization", load="emery.serialization"
+)

@@ -1,0 +1,182 @@
+"""Splits an object into a JSON structure and named arrays. `_decoder` is the inverse.
+
+A node is null, a boolean, a number, a string, or a list `[tag, *arguments]`. Objects that can
+change are numbered in the order in which they are met, and a later meeting is `["ref", number]`.
+"""
+
+from __future__ import annotations
+
+import io
+import math
+import pickle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import emery
+from emery import Tensor
+from emery.serialization import _classes, _container
+from emery.serialization._container import is_plain
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from numpy.typing import NDArray
+
+_MAPPING_TAGS = {kind: tag for tag, kind in _classes.MAPPINGS.items()}
+_COLLECTION_TAGS = {kind: tag for tag, kind in _classes.COLLECTIONS.items()}
+_LONGEST_PATH = 1000  # Of an entry's name, which lies in the header.
+
+
+class Encoder:
+    def __init__(self, reserved: str) -> None:
+        self.entries: dict[str, _container.Entry] = {}
+        self._reserved = (reserved, "__metadata__")
+        # Each object is kept beside its number, so that its id and its memory are not reused.
+        self._met: dict[int, tuple[int, Any]] = {}
+        self._memories: dict[tuple[Any, ...], str] = {}
+
+    def encode(self, value: Any, path: str = "") -> Any:
+        """The node for `value`. Its arrays are named after `path`, the keys that lead to it."""
+        kind = type(value)
+        if value is None or kind in (bool, str):
+            return value
+        if kind is int:
+            return value if value.bit_length() < 64 else ["int", hex(value)]
+        if kind is float:
+            return value if math.isfinite(value) else ["float", repr(value)]
+        if id(value) in self._met:
+            return self._repeat(value, path)
+        return (
+            self._value(value, path)
+            or self._collection(value, path)
+            or self._data(value, path)
+            or self._listed_object(value, path)
+            or self._pickle(value, path)
+        )
+
+    def _value(self, value: Any, path: str) -> list[Any] | None:
+        kind = type(value)
+        if kind is bytes:
+            return ["bytes", self._store_bytes(value, path)]
+        if kind is complex:
+            return ["complex", repr(value)]
+        if kind is range:
+            return ["range", *self._items((value.start, value.stop, value.step), path)]
+        if kind is emery.dtype:
+            return ["dtype", value.name]
+        if kind is emery.device:
+            return ["device", str(value)]
+        if isinstance(value, np.dtype) and is_plain(value):
+            return ["numpy_dtype", value.str]
+        if isinstance(value, np.generic) and is_plain(value.dtype):
+            array = np.asarray(value)
+            return ["scalar", array.dtype.str, array.tobytes().hex()]
+        return None
+
+    def _collection(self, value: Any, path: str) -> list[Any] | None:
+        kind = type(value)
+        if kind in _COLLECTION_TAGS:
+            return [_COLLECTION_TAGS[kind], *self._items(value, path)]
+        if kind is list:
+            return ["list", *self._items(self._meet(value), path)]
+        if kind in _MAPPING_TAGS:
+            pairs = [
+                [self.encode(key, path), self.encode(item, _join(path, key))]
+                for key, item in self._meet(value).items()
+            ]
+            return [_MAPPING_TAGS[kind], *pairs]
+        return None
+
+    def _data(self, value: Any, path: str) -> list[Any] | None:
+        kind = type(value)
+        if _is_plain_tensor(value):
+            tag = "tensor" if kind is Tensor else "parameter"
+            return [tag, self._store_tensor(self._meet(value), path), value.requires_grad]
+        if kind in (np.ndarray, np.memmap):
+            return self._array(value, path)
+        if kind is bytearray:
+            return ["bytearray", self._store_bytes(self._meet(value), path)]
+        if kind is emery.Generator:
+            return ["generator", self.encode(self._meet(value).get_state(), path)]
+        if kind.__name__ == "RandomState" and kind is np.random.RandomState:
+            state = value.get_state(legacy=False)
+            if state["bit_generator"] == "MT19937":
+                self._meet(value)
+                return ["random_state", self.encode(state, path)]
+        return None
+
+    def _array(self, array: NDArray[Any], path: str) -> list[Any] | None:
+        if array.dtype == object or array.dtype == np.dtypes.StringDType():
+            items = self._items(self._meet(array).ravel().tolist(), path)
+            return ["object_array", array.dtype.char, list(array.shape), items]
+        if not is_plain(array.dtype):
+            return None
+        self._meet(array)
+        if array.dtype in _container.DTYPES.values():
+            return ["array", self._store(array, path)]
+        name = self._store_bytes(array.tobytes(), path)
+        return ["raw_array", array.dtype.str, list(array.shape), name]
+
+    def _listed_object(self, value: Any, path: str) -> list[Any] | None:
+        if name := _classes.find_name(type(value), _classes.ESTIMATORS):
+            params = self._meet(value).get_params(deep=False)
+            fields = {key: getattr(value, key) for key in value._saved_fields if key in vars(value)}
+            return ["estimator", name, self.encode(params, path), self.encode(fields, path)]
+        if (name := _classes.find_name(type(value), _classes.MODELS)) and value._is_as_built():
+            arguments, state, modes = self._meet(value)._saved_parts()
+            return ["model", name, self.encode(arguments, path), self.encode(state, path), modes]
+        return None
+
+    def _pickle(self, value: Any, path: str) -> list[Any]:
+        encoder, stream = self, io.BytesIO()
+
+        class Pickler(pickle.Pickler):
+            def persistent_id(self, part: Any) -> Any:
+                """Tensors stay outside the pickle, where other objects can share them."""
+                return encoder.encode(part, path) if _is_plain_tensor(part) else None
+
+        Pickler(stream, protocol=5).dump(self._meet(value))
+        kind = f"{type(value).__module__}.{type(value).__qualname__}"
+        return ["pickle", kind, self._store_bytes(stream.getvalue(), path)]
+
+    def _items(self, items: Iterable[Any], path: str) -> list[Any]:
+        return [self.encode(item, _join(path, index)) for index, item in enumerate(items)]
+
+    def _meet(self, value: Any) -> Any:
+        self._met[id(value)] = len(self._met), value
+        return value
+
+    def _repeat(self, value: Any, path: str) -> list[Any]:
+        if _is_plain_tensor(value):
+            self._store_tensor(value, path)
+        return ["ref", self._met[id(value)][0]]
+
+    def _store_tensor(self, tensor: Tensor, path: str) -> str:
+        """The first entry for this memory. Other readers know no ties, so each key gets a copy."""
+        name = self._store(_container.from_tensor(tensor), path)
+        memory = tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
+        return self._memories.setdefault(memory, name)
+
+    def _store_bytes(self, data: bytes, path: str) -> str:
+        return self._store(np.frombuffer(data, np.uint8), path)
+
+    def _store(self, entry: _container.Entry, path: str) -> str:
+        name = path[:_LONGEST_PATH].encode(errors="replace").decode() or "value"
+        while name in self.entries or name in self._reserved:
+            name += f"#{len(self.entries)}"
+        self.entries[name] = entry
+        return name
+
+
+def _join(path: str, key: Any) -> str:
+    part = str(key) if isinstance(key, str | int) else "item"
+    return f"{path}.{part}" if path else part
+
+
+def _is_plain_tensor(value: Any) -> bool:
+    return (
+        isinstance(value, Tensor)
+        and (type(value) is Tensor or type(value) is emery.nn.Parameter)
+        and not vars(value)
+    )
