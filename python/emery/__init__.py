@@ -1,6 +1,7 @@
 """Machine learning and deep learning for CPUs, under PyTorch's and scikit-learn's names."""
 
 # ruff: noqa: E402, F401, F403
+# mypy: implicit-reexport
 
 from math import e, inf, nan, pi
 

@@ -70,7 +70,7 @@ def unpack(file: IO[bytes], who: str) -> tuple[dict[str, Entry], dict[str, str]]
     _check_start(start, who)
     content = start + file.read()
     try:
-        parts = dict(safetensors.deserialize(content))
+        parts = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
         raise ValueError(f"{who} is truncated or damaged: {error}") from None
     header_end = _LENGTH_BYTES + int.from_bytes(start[:_LENGTH_BYTES], "little")
