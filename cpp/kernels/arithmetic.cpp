@@ -149,6 +149,10 @@ constexpr ElementKernel kKernels[] = {
                   []<class T>(T x, T slope) -> T { return x > 0 ? x : x * slope; }),
     kernel<kReal>("leaky_relu_backward", 0.3f,
                   []<class T>(T grad, T x, T slope) -> T { return x > 0 ? grad : grad * slope; }),
+    kernel<kReal>("hardtanh_backward", 0.4f,
+                  []<class T>(T grad, T x, T low, T high) -> T {
+                    return (x <= low) | (x >= high) ? T{0} : grad;
+                  }),
     kernel<kReal>("clamp_backward", 0.4f,
                   []<class T>(T grad, T x, T low, T high) -> T {
                     return (x >= low) & (x <= high) ? grad : T{0};

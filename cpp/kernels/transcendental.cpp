@@ -48,6 +48,11 @@ T gelu_gate(T x) {
   return math::sigmoid(x * (kGeluLinear<T> + kGeluCubic<T> * x * x));
 }
 
+// Mish's gate, tanh(softplus(x)), is n / (n + 2) for n = e^x (e^x + 2). It rounds to 1 from here
+// on.
+template <class T>
+constexpr T kMishLimit = 20;
+
 constexpr ElementKernel kKernels[] = {
     kernel<kReal>("exp", 1, []<class T>(T x) -> T { return math::exp(x); }),
     kernel<kReal>("expm1", 1.2f, []<class T>(T x) -> T { return math::expm1(x); }),
@@ -61,10 +66,16 @@ constexpr ElementKernel kKernels[] = {
     kernel<kReal>("erf", 2.5f, []<class T>(T x) -> T { return math::erf(x); }),
 
     kernel<kReal>("elu", 1.3f,
-                  []<class T>(T x, T alpha) -> T { return x > 0 ? x : alpha * math::expm1(x); }),
+                  []<class T>(T x, T alpha, T scale) -> T {
+                    return scale * (x > 0 ? x : alpha * math::expm1(x));
+                  }),
     kernel<kReal>("elu_backward", 1.2f,
-                  []<class T>(T grad, T x, T alpha) -> T {
-                    return x > 0 ? grad : grad * alpha * math::exp(x);
+                  []<class T>(T grad, T x, T alpha, T scale) -> T {
+                    return grad * scale * (x > 0 ? T{1} : alpha * math::exp(x));
+                  }),
+    kernel<kReal>("rising_elu_backward", 0.4f,
+                  []<class T>(T grad, T result, T alpha, T scale) -> T {
+                    return grad * (result > 0 ? scale : result + alpha * scale);
                   }),
     kernel<kReal>("silu", 1.5f, []<class T>(T x) -> T { return x * math::sigmoid(x); }),
     kernel<kReal>("silu_backward", 1.7f,
@@ -93,6 +104,17 @@ constexpr ElementKernel kKernels[] = {
                     return x * beta > threshold ? grad : grad * math::sigmoid(x * beta);
                   }),
     kernel<kReal>("logsigmoid", 3, []<class T>(T x) -> T { return -softplus(-x); }),
+    kernel<kReal>("mish", 1.7f,
+                  []<class T>(T x) -> T {
+                    const T e = math::exp(min(x, kMishLimit<T>)), n = e * (e + 2);
+                    return x * (n / (n + 2));
+                  }),
+    kernel<kReal>("mish_backward", 2,
+                  []<class T>(T grad, T x) -> T {
+                    x = min(x, kMishLimit<T>);
+                    const T e = math::exp(x), n = e * (e + 2), share = 1 / (n + 2);
+                    return grad * share * (n + 4 * x * e * (e + 1) * share);
+                  }),
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Each activation's gradient is one fused kernel, itself an op so that it can be differentiated.
 
+#include <cmath>
 #include <numbers>
 
 #include "ops/creation.h"
@@ -39,14 +40,35 @@ const ElementOp relu{"relu(input)",
                      kPublic | kRefusesBool,
                      {{kResult, [](Terms t) { return relu_backward(t.grad, t.result); }}}};
 
+const ElementOp hardtanh_backward{
+    "hardtanh_backward",
+    0,
+    {{kY | kZ | kW, [](Terms t) { return hardtanh_backward(t.grad, t.y, t.z, t.w); }}, kFlat}};
+const ElementOp hardtanh{
+    "hardtanh(input, min_val=-1.0, max_val=1.0)",
+    kFunctional,
+    {{kX | kY | kZ, [](Terms t) { return hardtanh_backward(t.grad, t.x, t.y, t.z); }}},
+    "clamp"};
+
 const ElementOp leaky_relu_backward{
     "leaky_relu_backward",
     0,
-    {{kY | kZ, [](Terms t) { return leaky_relu_backward(t.grad, t.y, t.z); }}, kFlat}};
+    {{kY | kZ, [](Terms t) { return leaky_relu_backward(t.grad, t.y, t.z); }},
+     kFlat,
+     {kX | kY, [](Terms t) { return where(gt(t.y, 0), 0, t.grad * t.x); }}}};
 const ElementOp leaky_relu{
     "leaky_relu(input, negative_slope=0.01)",
     kFunctional,
-    {{kX | kY, [](Terms t) { return leaky_relu_backward(t.grad, t.x, t.y); }}}};
+    {{kX | kY, [](Terms t) { return leaky_relu_backward(t.grad, t.x, t.y); }},
+     {kX, [](Terms t) { return t.grad * minimum(t.x, 0); }}}};
+
+// A `rising_` form needs a positive parameter. Its result then gives the gradient, so that it can
+// work in place without a copy of its input.
+const ElementOp rising_leaky_relu{
+    "rising_leaky_relu(input, negative_slope)",
+    kFunctional,
+    {{kY | kResult, [](Terms t) { return leaky_relu_backward(t.grad, t.result, t.y); }}},
+    "leaky_relu"};
 
 const ElementOp sigmoid_backward{"sigmoid_backward",
                                  0,
@@ -61,15 +83,26 @@ const ElementOp tanh{"tanh(input)",
                      kPublic | kFloating,
                      {{kResult, [](Terms t) { return tanh_backward(t.grad, t.result); }}}};
 
-const ElementOp elu_backward{"elu_backward",
-                             0,
-                             {{kY | kZ, [](Terms t) { return elu_backward(t.grad, t.y, t.z); }},
-                              {kX | kY | kZ, [](Terms t) {
-                                 return where(gt(t.y, 0), 0, elu_backward(t.grad * t.x, t.y, t.z));
-                               }}}};
-const ElementOp elu{"elu(input, alpha=1.0)",
+const ElementOp elu_backward{
+    "elu_backward",
+    0,
+    {{kY | kZ | kW, [](Terms t) { return elu_backward(t.grad, t.y, t.z, t.w); }},
+     {kX | kY | kZ | kW,
+      [](Terms t) { return where(gt(t.y, 0), 0, elu_backward(t.grad * t.x, t.y, t.z, t.w)); }}}};
+const ElementOp elu{"elu(input, alpha=1.0, scale=1.0)",
                     kFunctional,
-                    {{kX | kY, [](Terms t) { return elu_backward(t.grad, t.x, t.y); }}}};
+                    {{kX | kY | kZ, [](Terms t) { return elu_backward(t.grad, t.x, t.y, t.z); }}}};
+
+const ElementOp rising_elu_backward{
+    "rising_elu_backward",
+    0,
+    {{kY | kZ | kW, [](Terms t) { return rising_elu_backward(t.grad, t.y, t.z, t.w); }},
+     {kX | kY, [](Terms t) { return where(gt(t.y, 0), 0, t.grad * t.x); }}}};
+const ElementOp rising_elu{
+    "rising_elu(input, alpha, scale=1.0)",
+    kFunctional,
+    {{kY | kZ | kResult, [](Terms t) { return rising_elu_backward(t.grad, t.result, t.y, t.z); }}},
+    "elu"};
 
 const ElementOp silu_backward{
     "silu_backward",
@@ -110,7 +143,20 @@ const ElementOp softplus{
     {{kX | kY | kZ, [](Terms t) { return softplus_backward(t.grad, t.x, t.y, t.z); }}}};
 
 const ElementOp logsigmoid{
-    "logsigmoid(input)", kFunctional, {{kX, [](Terms t) { return t.grad * sigmoid(-t.x); }}}};
+    "logsigmoid(input)",
+    kFunctional,
+    {{kX, [](Terms t) { return softplus_backward(t.grad, t.x, -1, INFINITY); }}}};
+
+const ElementOp mish_backward{
+    "mish_backward",
+    0,
+    {{kY, [](Terms t) { return mish_backward(t.grad, t.y); }},
+     {kX | kY, [](Terms t) {
+        const Tensor gate = tanh(softplus(t.y, 1, INFINITY)), rate = sigmoid(t.y);
+        return tanh_backward(t.grad * t.x * rate, gate) * (2 + t.y * (1 - rate - 2 * gate * rate));
+      }}}};
+const ElementOp mish{
+    "mish(input)", kFunctional, {{kX, [](Terms t) { return mish_backward(t.grad, t.x); }}}};
 
 }  // namespace
 

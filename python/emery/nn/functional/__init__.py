@@ -6,4 +6,6 @@ from emery.nn.functional._activation import *
 from emery.nn.functional._dropout import *
 from emery.nn.functional._linear import *
 from emery.nn.functional._loss import *
+from emery.nn.functional._nonlinearity import *
+from emery.nn.functional._normalization import *
 from emery.nn.functional._padding import *

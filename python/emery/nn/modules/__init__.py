@@ -10,3 +10,5 @@ from emery.nn.modules.flatten import *
 from emery.nn.modules.linear import *
 from emery.nn.modules.loss import *
 from emery.nn.modules.module import *
+from emery.nn.modules.nonlinearity import *
+from emery.nn.modules.normalization import *
