@@ -108,7 +108,7 @@ def _check(workload: Workload, inputs: Arrays, measurements: list[Measurement]) 
         return
     expected = np.asarray(workload.score(inputs, ours.result))
     for other in measurements:
-        if other is ours:
+        if other is ours or not other.side.checked:
             continue
         score = np.asarray(workload.score(inputs, other.result))
         error = np.abs(score - expected).max() / np.abs(score).max()

@@ -65,13 +65,15 @@ class Side:
     """One library's way to do the work.
 
     `prepare(library, inputs)` runs in a process of its own, and imports what it needs there. Of a
-    peer's variants only the fastest is reported.
+    peer's variants only the fastest is reported. A side that is not `checked` is timed, and counts
+    in the ratio, whatever its result.
     """
 
     library: str
     prepare: Callable[[str, Arrays], Trial]
     variant: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
+    checked: bool = True
 
     @property
     def label(self) -> str:
