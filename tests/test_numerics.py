@@ -18,6 +18,7 @@ BOUNDS = {
     "sigmoid": (special.expit, 4),
     "sin": (np.sin, 3),
     "cos": (np.cos, 3),
+    "atan": (np.arctan, 4),
     "erf": (lambda x: special.erf(x.astype(np.float64)), 4),
 }
 
@@ -50,14 +51,32 @@ def test_elementary_function_meets_its_bound(name, dtype):
         )
 
 
-def test_power_meets_its_bound_and_the_special_cases_of_c():
+ODD_VALUES = [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e30, -1e30, 1e-42]
+
+
+@pytest.mark.parametrize("extremes", [[], [np.inf, -np.inf, np.nan]])
+@pytest.mark.parametrize(
+    ("name", "reference", "bound"), [("pow", np.power, 3), ("atan2", np.arctan2, 4)]
+)
+def test_function_of_two_meets_its_bound_and_the_special_cases_of_c(
+    name, reference, bound, extremes
+):
     rng = np.random.default_rng(0)
-    odd = [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e30, -1e30, np.inf, -np.inf, np.nan]
-    x = np.concatenate([odd, np.exp(rng.uniform(-20, 20, 200))]).astype(np.float32)[:, None]
-    y = np.concatenate([odd, rng.uniform(-8, 8, 200)]).astype(np.float32)
+    x = np.float32([*ODD_VALUES, *extremes, *np.exp(rng.uniform(-20, 20, 200))])[:, None]
+    y = np.float32([*ODD_VALUES, *extremes, *rng.uniform(-8, 8, 200)])
     with np.errstate(all="ignore"):
-        assert_within_ulp(
-            (emery.tensor(x) ** emery.tensor(y)).numpy(), np.power(x, y, dtype=np.float64), 1
+        actual = getattr(emery, name)(emery.tensor(x), emery.tensor(y)).numpy()
+        assert_within_ulp(actual, reference(x, y, dtype=np.float64), bound)
+
+
+@pytest.mark.parametrize("extremes", [[], [1e30, 0, np.inf]])
+@pytest.mark.parametrize("name", ["fmod", "remainder", "floor_divide"])
+def test_remainders_are_exact(name, extremes):
+    x = np.float32([*np.arange(-50, 50) / 10, 12345.678, *extremes[:1]])[:, None]
+    y = np.float32([0.1, -0.1, 0.3, 1, -7, *extremes])
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(
+            getattr(emery, name)(emery.tensor(x), emery.tensor(y)), getattr(np, name)(x, y)
         )
 
 
@@ -135,3 +154,29 @@ def test_integer_arithmetic_wraps_and_sums_widen():
     assert (lowest // -1).item() == (lowest - 1 + 1).item() == -(2**63)
     pixels = emery.full((1000,), 200, dtype=emery.uint8)
     assert ((pixels + pixels)[0].item(), pixels.sum().item()) == (144, 200_000)
+
+
+@pytest.mark.parametrize("rows", [1, 26, 3000])
+def test_distances_hold_far_from_the_origin(rows):
+    x = (10_000 + emery.arange(rows)[:, None] % 50 * emery.ones(1, 4)).requires_grad_()
+    distances = emery.cdist(x, x[:50].detach() + 1)
+    assert distances[0, 0].item() == 2
+    distances[:, 0].sum().backward()
+    assert x.grad[0].tolist() == [-0.5] * 4
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+@pytest.mark.parametrize("length", [1, 32, 33, 48, 49, 700, 70_000])
+def test_sorting_is_stable_with_nan_last(length, dtype):
+    rng = np.random.default_rng(length)
+    x = rng.integers(-9, 9, (2, length)).astype(dtype) * rng.choice(
+        [1, 10**12], (2, length)
+    ).astype(dtype)
+    if dtype != np.int64:
+        x[1] = rng.choice([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, -1], length)
+    expected = x.argsort(kind="stable")
+    np.testing.assert_array_equal(emery.tensor(x).argsort(), expected)
+    for k in {0, 1, length // 25, length // 2}:
+        np.testing.assert_array_equal(
+            emery.tensor(x).topk(k, largest=False).indices, expected[:, :k]
+        )

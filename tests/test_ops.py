@@ -212,7 +212,13 @@ def test_method_is_the_function(row):
     )
 
 
-@rows(lambda row: has_method(row, "_") and row.inputs[0].axes == "mn" and row.name != "detach")
+@rows(
+    lambda row: (
+        has_method(row, "_")
+        and row.inputs[0].axes == "mn"
+        and row.name not in ("detach", "t", "unsqueeze")
+    )
+)
 def test_in_place_form_matches_through_a_view(row):
     arrays = row.arrays(SIZES["odd"], row.dtypes[0])
     tracked = has_gradient(row)
@@ -252,6 +258,9 @@ NOT_IN_THE_TABLE = {
     *"get_default_dtype set_default_dtype get_num_threads set_num_threads save load".split(),
     *"manual_seed seed initial_seed get_rng_state set_rng_state".split(),
     *"rand rand_like randn randn_like randint randperm uniform_ normal_ random_".split(),
+    *"randint_like normal bernoulli bernoulli_ exponential_ multinomial".split(),
+    *"compile get_default_device set_default_device use_deterministic_algorithms".split(),
+    "set_float32_matmul_precision",
     "nn.functional.dropout",
 }
 

@@ -55,6 +55,35 @@ def test_permutations_are_equally_likely():
     assert sorted(emery.randperm(5000).tolist()) == list(range(5000))
 
 
+def test_draws_with_a_parameter_for_each_element():
+    chances = emery.tensor([0, 0.25, 1]).expand(40_000, 3)
+    assert emery.bernoulli(chances).mean(0).tolist() == pytest.approx([0, 0.25, 1], abs=0.01)
+    assert emery.empty(40_000).bernoulli_(0.1).mean().item() == pytest.approx(0.1, abs=0.01)
+    x = emery.normal(chances, emery.tensor([1.0, 2, 0]))
+    assert [*x.mean(0).tolist(), *x.std(0).tolist()] == pytest.approx(
+        [0, 0.25, 1, 1, 2, 0], abs=0.03
+    )
+    assert stats.kstest(emery.normal(1, 2, (9999,)).numpy(), stats.norm(1, 2).cdf).pvalue > 1e-3
+    assert (
+        stats.kstest(emery.empty(9999).exponential_(2).numpy(), stats.expon(0, 0.5).cdf).pvalue
+        > 1e-3
+    )
+    assert set(emery.randint_like(x, 2, 4).flatten().tolist()) == {2, 3}
+
+
+def test_multinomial_follows_its_weights_with_and_without_replacement():
+    weights = emery.tensor([0, 1, 0, 3, 6, 0.0])
+    counts = weights.multinomial(30_000, replacement=True).bincount(minlength=6).numpy()
+    assert (
+        not counts[[0, 2, 5]].any()
+        and stats.chisquare(counts[[1, 3, 4]], [3000, 9000, 18_000]).pvalue > 1e-3
+    )
+    first, second = weights.expand(30_000, 6).multinomial(2).unbind(1)
+    assert (first != second).all()
+    assert (first == 4).float().mean().item() == pytest.approx(0.6, abs=0.01)
+    assert (second[first == 4] == 3).float().mean().item() == pytest.approx(0.75, abs=0.015)
+
+
 def test_dropout_keeps_the_mean_and_its_gradient_has_the_same_mask():
     x = emery.ones(300, 1001, requires_grad=True)
     y = _core.dropout(x.t(), 0.3)
@@ -98,6 +127,10 @@ def test_state_resumes_the_stream():
         (lambda: emery.empty(2).uniform_(1, 0), "range"),
         (lambda: emery.empty(2).normal_(0, -1), "negative"),
         (lambda: emery.randint(0, (2,)), "less than"),
+        (lambda: emery.tensor([1, emery.nan]).multinomial(1), "finite"),
+        (lambda: emery.zeros(2, 3).multinomial(2), "positive sum"),
+        (lambda: emery.ones(2).multinomial(3), "without replacement"),
+        (lambda: emery.tensor([1.5]).bernoulli(), "from 0 to 1"),
         (lambda: emery.set_rng_state(emery.zeros(3)), "get_state"),
     ],
 )

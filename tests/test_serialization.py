@@ -7,7 +7,6 @@ import pickle
 import random
 from collections import Counter, OrderedDict
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest

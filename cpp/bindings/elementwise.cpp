@@ -131,6 +131,7 @@ const Bindings bindings([](py::module_&) {
       [](const Tensor& condition, const Operand& input, const Operand& other) {
         return choose::where(condition, input, other).run();
       });
+  def("equal(input, other)", kBoth, equal);
   def_operators();
 });
 

@@ -96,6 +96,7 @@ const Bindings bindings([](py::module_& module) {
       [](Self self, int64_t low, std::optional<int64_t> high, Generator* generator) {
         return integers_(self, high ? low : 0, high.value_or(low), generator);
       });
+  def("draw_categories(weights, count, generator=None)", kInternal, draw_categories);
   def("dropout(input, p)", kInternal, dropout);
 });
 

@@ -1,8 +1,10 @@
 #include "ops/views.h"
 
+#include "autograd/history.h"
 #include "bindings/module.h"
 #include "bindings/op.h"
 #include "core/integer.h"
+#include "ops/creation.h"
 #include "ops/join.h"
 
 namespace emery {
@@ -47,6 +49,28 @@ TensorVector chunk(Self input, int64_t chunks, int64_t dim) {
   return split_evenly(input, total, divide_up(total, std::min(chunks, total)), dim);
 }
 
+// Gives a tensor the layout and history of a view of itself.
+template <auto make_view, class... Args>
+Tensor in_place(Self self, Args... args) {
+  EMERY_CHECK(!self->leaf_requires_grad || !grad_enabled(),
+              "a leaf tensor that requires grad cannot be reshaped by an in-place operation");
+  const GradMode mode(static_cast<bool>(grad_fn(self)));
+  const Tensor view = make_view(self, args...);
+  self->share_elements_of(*view);
+  self->grad_fn = view->grad_fn;
+  self->output_index = 0;
+  self->accumulator = nullptr;
+  return self;
+}
+
+template <bool Upper>
+void def_triangle(const std::string& name) {
+  def(name + "(input, diagonal=0)", kBoth,
+      [](Self input, int64_t diagonal) { return triangle(input, diagonal, Upper); });
+  def(name + "_(self, diagonal=0)", kMethod,
+      [](Self self, int64_t diagonal) { return copy_(self, triangle(self, diagonal, Upper)); });
+}
+
 const Bindings bindings([](py::module_&) {
   def("view(self, *size)", kMethod, view);
   def("view_as(self, other)", kMethod,
@@ -59,6 +83,10 @@ const Bindings bindings([](py::module_&) {
   def("unsqueeze(input, dim)", kBoth, unsqueeze);
   def("permute(input, *dims)", kBoth, permute);
   def("transpose(input, dim0, dim1)", kBoth, transpose);
+  def("squeeze_(self, *dim=None)", kMethod, in_place<squeeze, const Dims&>);
+  def("unsqueeze_(self, dim)", kMethod, in_place<unsqueeze, int64_t>);
+  def("transpose_(self, dim0, dim1)", kMethod, in_place<transpose, int64_t, int64_t>);
+  def("t_(self)", kMethod, in_place<reverse_axes>);
   def("t(input)", kBoth, [](Self input) {
     EMERY_CHECK(input.ndim() <= 2, "t: needs at most 2 dimensions, but the shape is ",
                 input.shape());
@@ -82,6 +110,8 @@ const Bindings bindings([](py::module_&) {
   for (const std::string name : {"cat", "concat", "concatenate"})
     def(name + "(tensors, dim=0)", kFunction, cat);
   def("stack(tensors, dim=0)", kFunction, stack);
+  def_triangle<false>("tril");
+  def_triangle<true>("triu");
   def("flip(input, *dims)", kBoth, flip);
 });
 

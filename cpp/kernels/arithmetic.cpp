@@ -26,59 +26,64 @@ T minimum(T x, T y) {
   return (y < x) | (y != y) ? y : x;
 }
 
-template <class T>
-T truncated_quotient(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    if (y == 0) fail_in_kernel(ErrorKind::Runtime, "ZeroDivisionError: integer division by zero");
-    return y == -1 ? negate(x) : x / y;
-  } else {
-    return std::trunc(x / y);
+enum class Division {
+  kTruncatedRemainder,
+  kFlooredRemainder,
+  kTruncatedQuotient,
+  kFlooredQuotient
+};
+
+template <Division Wanted, class T>
+T finish_division(T quotient, T remainder, T y) {
+  const bool rounds_down = (remainder != 0) & ((remainder < 0) != (y < 0));
+  if constexpr (Wanted == Division::kFlooredRemainder)
+    return rounds_down ? remainder + y : remainder;
+  if constexpr (Wanted == Division::kFlooredQuotient) return rounds_down ? quotient - 1 : quotient;
+  return Wanted == Division::kTruncatedQuotient ? quotient : remainder;
+}
+
+template <Division Wanted>
+struct Divide {
+  template <class T>
+  T operator()(T x, T y) const {
+    if constexpr (std::is_integral_v<T>) {
+      if (y == 0) fail_in_kernel(ErrorKind::Runtime, "ZeroDivisionError: integer division by zero");
+      return y == -1 ? finish_division<Wanted, T>(negate(x), 0, y)
+                     : finish_division<Wanted>(x / y, x % y, y);
+    } else {
+      // Dividing an exact multiple keeps the quotient consistent with the remainder.
+      const T remainder = std::fmod(x, y);
+      return finish_division<Wanted>(y == 0 ? x / y : std::nearbyint((x - remainder) / y),
+                                     remainder, y);
+    }
   }
-}
+};
 
-template <class T>
-T truncated_remainder(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    return wrapping(x) - wrapping(truncated_quotient(x, y)) * wrapping(y);
-  } else {
-    return std::fmod(x, y);
+// While the quotient is small, double precision makes a float's remainder exact.
+using HasSmallQuotient = decltype([](float x, float y) {
+  return (std::abs(x) * 0x1p-23f < std::abs(y)) & (y - y == 0);
+});
+
+template <Division Wanted>
+struct DivideQuickly {
+  float operator()(float x, float y) const {
+    const double quotient = std::trunc(static_cast<double>(x) / y);
+    return finish_division<Wanted, float>(
+        quotient, std::copysign(static_cast<float>(x - quotient * y), x), y);
   }
+};
+
+template <Division Wanted>
+consteval ElementKernel division(const char* name) {
+  return {name,
+          3,
+          false,
+          guarded_loop<HasSmallQuotient, DivideQuickly<Wanted>, Divide<Wanted>, float, 0, 1>,
+          scalar_loop<Divide<Wanted>, double>,
+          scalar_loop<Divide<Wanted>, int64_t>};
 }
 
-template <class T>
-bool rounds_down(T remainder, T divisor) {
-  return remainder != 0 && (remainder < 0) != (divisor < 0);
-}
-
-template <class T>
-T floored_quotient(T x, T y) {
-  const T remainder = truncated_remainder(x, y);
-  if constexpr (std::is_integral_v<T>) {
-    return truncated_quotient(x, y) - rounds_down(remainder, y);
-  } else {
-    // Dividing an exact multiple keeps the quotient consistent with the remainder.
-    return y == 0 ? x / y : std::nearbyint((x - remainder) / y) - rounds_down(remainder, y);
-  }
-}
-
-// `omp simd` loops may not throw, so these run one element at a time.
-template <class T, T (*function)(T, T)>
-void division_loop(void* output, const void* const* inputs, int64_t count) {
-  const T *x = static_cast<const T*>(inputs[0]), *y = static_cast<const T*>(inputs[1]);
-  for (int64_t i = 0; i < count; ++i) static_cast<T*>(output)[i] = function(x[i], y[i]);
-}
-
-template <class T>
-T floored_remainder(T x, T y) {
-  const T remainder = truncated_remainder(x, y);
-  return rounds_down(remainder, y) ? remainder + y : remainder;
-}
-
-#define EMERY_DIVISION(name, function)                                                \
-  ElementKernel {                                                                     \
-    name, 10, false, division_loop<float, function>, division_loop<double, function>, \
-        division_loop<int64_t, function>                                              \
-  }
+using TruncatedRatio = decltype([]<class T>(T x, T y) { return std::trunc(x / y); });
 
 // A cost of 0.3 cycles stands for anything that is bound by memory.
 constexpr ElementKernel kKernels[] = {
@@ -101,10 +106,12 @@ constexpr ElementKernel kKernels[] = {
                   []<class T>(T x, T y, T weight) -> T {
                     return weight < T{0.5} ? x + weight * (y - x) : y - (1 - weight) * (y - x);
                   }),
-    EMERY_DIVISION("trunc_divide", truncated_quotient),
-    EMERY_DIVISION("floor_divide", floored_quotient),
-    EMERY_DIVISION("fmod", truncated_remainder),
-    EMERY_DIVISION("remainder", floored_remainder),
+    {"trunc_divide", 1, false, element_loop<TruncatedRatio, float, 0, 1>,
+     element_loop<TruncatedRatio, double, 0, 1>,
+     scalar_loop<Divide<Division::kTruncatedQuotient>, int64_t>},
+    division<Division::kFlooredQuotient>("floor_divide"),
+    division<Division::kTruncatedRemainder>("fmod"),
+    division<Division::kFlooredRemainder>("remainder"),
 
     kernel<kNumber>("neg", 0.3f, []<class T>(T x) -> T { return negate(x); }),
     kernel<kNumber>("abs", 0.3f,
@@ -122,6 +129,8 @@ constexpr ElementKernel kKernels[] = {
     kernel<kNumber>("square", 0.3f, []<class T>(T x) -> T { return wrapping(x) * wrapping(x); }),
     kernel<kNumber>("cube", 0.3f,
                     []<class T>(T x) -> T { return wrapping(x) * wrapping(x) * wrapping(x); }),
+    kernel<kReal>("fourth_power", 0.3f, []<class T>(T x) -> T { return (x * x) * (x * x); }),
+    kernel<kNumber>("one", 0.3f, []<class T>(T) -> T { return 1; }),
     kernel<kReal>("reciprocal", 0.5f, []<class T>(T x) -> T { return 1 / x; }),
     kernel<kReal>("sqrt", 0.7f, []<class T>(T x) -> T { return std::sqrt(x); }),
     kernel<kReal>("rsqrt", 1, []<class T>(T x) -> T { return 1 / std::sqrt(x); }),

@@ -35,6 +35,9 @@ void move_block(const Block& target, const Block& source, int64_t rows, int64_t 
   for (int64_t i = 0; i < rows; ++i, to += to_row, from += from_row) {
     if (to_step == 1 && from_step == 1) {
       __builtin_memcpy(to, from, columns * kSize);
+    } else if (to_step == 1 && from_step == -1) {
+#pragma omp simd
+      for (int64_t j = 0; j < columns; ++j) to[j] = from[-j];
     } else if (to_step == 1 && from_step == 0) {
       const T value = *from;
 #pragma omp simd
@@ -114,8 +117,18 @@ template <class From, class To>
 void convert(void* output, const void* const* inputs, int64_t count) {
   const auto* from = static_cast<const typename From::Stored*>(inputs[0]);
   auto* to = static_cast<typename To::Stored*>(output);
+  int64_t done = 0;
+#ifdef __F16C__
+  if constexpr (std::is_same_v<From, Plain<float>> && std::is_same_v<To, HalfFloat>) {
+    for (; done + 8 <= count; done += 8) {
+      const __m128i halves =
+          _mm256_cvtps_ph(_mm256_loadu_ps(from + done), _MM_FROUND_TO_NEAREST_INT);
+      __builtin_memcpy(to + done, &halves, sizeof halves);
+    }
+  }
+#endif
 #pragma omp simd
-  for (int64_t i = 0; i < count; ++i) to[i] = To::write(From::read(from[i]));
+  for (int64_t i = done; i < count; ++i) to[i] = To::write(From::read(from[i]));
 }
 
 template <class... Formats>

@@ -29,6 +29,25 @@ template <class F, class T, int... Input>
   for (int64_t i = 0; i < count; ++i) to[i] = F{}(from[Input][i]...);
 }
 
+// Uses `Quick` if `IsEasy` holds for all the elements, and otherwise `General`, which need not be
+// vectorisable and may throw.
+template <class IsEasy, class Quick, class General, class T, int... Input>
+[[gnu::flatten]] void guarded_loop(void* output, const void* const* inputs, int64_t count) {
+  const T* const from[] = {static_cast<const T*>(inputs[Input])...};
+  std::conditional_t<sizeof(T) == 4, int32_t, int64_t> any_hard = 0;
+#pragma omp simd reduction(| : any_hard)
+  for (int64_t i = 0; i < count; ++i) any_hard |= IsEasy{}(from[Input][i]...) ? 0 : 1;
+  if (!any_hard) return element_loop<Quick, T, Input...>(output, inputs, count);
+  for (int64_t i = 0; i < count; ++i) static_cast<T*>(output)[i] = General{}(from[Input][i]...);
+}
+
+// For a function of two arguments that is not vectorisable or may throw.
+template <class F, class T>
+void scalar_loop(void* output, const void* const* inputs, int64_t count) {
+  const T *x = static_cast<const T*>(inputs[0]), *y = static_cast<const T*>(inputs[1]);
+  for (int64_t i = 0; i < count; ++i) static_cast<T*>(output)[i] = F{}(x[i], y[i]);
+}
+
 template <bool Exists, class F, class T>
 consteval ElementLoop loop_for() {
   if constexpr (Exists) {

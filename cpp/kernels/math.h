@@ -104,23 +104,33 @@ EMERY_INLINE T expm1(T x) {
   return std::abs(x) < std::numeric_limits<T>::epsilon() ? x : result;
 }
 
+// Returns m from sqrt(1/2) to sqrt(2), such that a positive, finite x is m 2^exponent.
+template <class T>
+EMERY_INLINE T split_exponent(T x, T& exponent) {
+  constexpr int kShift = kMantissaBits<T>;
+  constexpr Bits<T> kLowestM = __builtin_bit_cast(Bits<T>, std::numbers::sqrt2_v<T> / 2);
+  const bool denormal = x < std::numeric_limits<T>::min();
+  const T normal = denormal ? x * static_cast<T>(Bits<T>{1} << kShift) : x;
+  const Bits<T> shifted = to_bits(normal) + (to_bits(T{1}) - kLowestM);
+  exponent = from_bits<T>((shifted >> kShift) | to_bits(kRounder<T>)) -
+             (denormal ? kRounder<T> + kExponentBias<T> + kShift : kRounder<T> + kExponentBias<T>);
+  return from_bits<T>((shifted & ((Bits<T>{1} << kShift) - 1)) + kLowestM);
+}
+
+// log(m 2^exponent), from log m = 2 atanh(s), arranged so that the leading term, f, is exact.
+template <int Terms, class T>
+EMERY_INLINE T log_of_split(T m, T exponent) {
+  const T f = m - 1, s = f / (m + 1), square = s * s;
+  constexpr auto atanh = [](int k) { return 2.0 / (2 * k + 3); };
+  const T tail = square * series<Terms, atanh>(square);
+  return exponent * kLn2High<T> + (f + (s * (tail - f) + exponent * kLn2Low<T>));
+}
+
 // Within 2 ulp.
 template <class T>
 EMERY_INLINE T log(T x) {
-  constexpr int kShift = kMantissaBits<T>;
-  const bool denormal = x < std::numeric_limits<T>::min();
-  const T normal = denormal ? x * static_cast<T>(Bits<T>{1} << kShift) : x;
-  // x = m 2^e with m from sqrt(1/2) to sqrt(2).
-  constexpr Bits<T> kLowestM = __builtin_bit_cast(Bits<T>, std::numbers::sqrt2_v<T> / 2);
-  const Bits<T> shifted = to_bits(normal) + (to_bits(T{1}) - kLowestM);
-  const T m = from_bits<T>((shifted & ((Bits<T>{1} << kShift) - 1)) + kLowestM);
-  const T e = from_bits<T>((shifted >> kShift) | to_bits(kRounder<T>)) -
-              (denormal ? kRounder<T> + kExponentBias<T> + kShift : kRounder<T> + kExponentBias<T>);
-  // log m = 2 atanh(s), arranged so that its leading term, f, is exact.
-  const T f = m - 1, s = f / (m + 1), square = s * s;
-  constexpr auto atanh = [](int k) { return 2.0 / (2 * k + 3); };
-  const T tail = square * series<kSingle<T> ? 4 : 10, atanh>(square);
-  const T result = e * kLn2High<T> + (f + (s * (tail - f) + e * kLn2Low<T>));
+  T exponent;
+  const T m = split_exponent(x, exponent), result = log_of_split<kSingle<T> ? 4 : 10>(m, exponent);
   const T special = x == 0 ? -kInfinity<T> : x < 0 ? kNaN<T> : x;
   return (x > 0) & (x < kInfinity<T>) ? result : special;
 }
@@ -217,20 +227,30 @@ EMERY_INLINE T sine(T x) {
   return small_sine(static_cast<T>(from_bits<double>(to_bits(r) ^ (to_bits(rounded) << 63))));
 }
 
-// Within 1 ulp, with the special cases of C's pow. Double precision calls the C library.
+// x^y for a finite y and a positive, finite x, within 3 ulp.
+EMERY_INLINE float positive_power(float x, float y) {
+  float exponent;
+  const float m = split_exponent(x, exponent);
+  // The logarithm's error is multiplied by y, so it needs more than single precision.
+  const double z = y * log_of_split<5, double>(m, exponent);
+  const float rounded = static_cast<float>(z), result = exp(rounded);
+  return std::abs(rounded) < 200 ? result * (1 + static_cast<float>(z - rounded)) : result;
+}
+
+// The angle of the point (x, y), within 4 ulp.
 template <class T>
-EMERY_INLINE T pow(T x, T y) {
-  if constexpr (kSingle<T>) {
-    const T size = std::abs(x);
-    const T result = static_cast<T>(exp(y * log(static_cast<double>(size))));
-    const bool whole = std::floor(y) == y, odd = whole & (std::floor(y / 2) != y / 2);
-    const T plain = (y == 0) | (x == 1) | ((size == 1) & whole) ? T{1} : result;
-    return (x < 0) & !whole & (size < kInfinity<T>) ? kNaN<T>
-           : odd                                    ? std::copysign(plain, x)
-                                                    : plain;
-  } else {
-    return std::pow(x, y);
-  }
+EMERY_INLINE T atan2(T y, T x) {
+  constexpr T kPi = std::numbers::pi_v<T>;
+  const T across = std::abs(x), up = std::abs(y);
+  const T ratio = up == across ? (up == 0 ? T{0} : T{1}) : up < across ? up / across : across / up;
+  // Past tan(pi / 8), turn back by pi / 4 to where the series is short.
+  const bool turns = ratio > std::numbers::sqrt2_v<T> - 1;
+  const T z = turns ? (ratio - 1) / (ratio + 1) : ratio, square = z * z;
+  constexpr auto taylor = [](int k) { return (k % 2 ? 1.0 : -1.0) / (2 * k + 3); };
+  const T octant =
+      (turns ? kPi / 4 : T{0}) + (z + z * square * series<kSingle<T> ? 8 : 19, taylor>(square));
+  const T quadrant = up > across ? kPi / 2 - octant : octant;
+  return std::copysign(std::copysign(T{1}, x) < 0 ? kPi - quadrant : quadrant, y);
 }
 
 }  // namespace emery::EMERY_ISA::math

@@ -252,7 +252,7 @@ constexpr ReduceLoops kLocators{start<Rule, T>, locate_along<Rule, T>, locate_ac
                                 locate_merge<Rule, T>};
 
 template <class Rule>
-constexpr ReduceKernel kReduction{0.25f, kLoops<Rule, float>, kLoops<Rule, double>,
+constexpr ReduceKernel kReduction{0.35f, kLoops<Rule, float>, kLoops<Rule, double>,
                                   kLoops<Rule, int64_t>};
 template <class Rule>
 constexpr ReduceKernel kSearch{0.5f, kLocators<Rule, float>, kLocators<Rule, double>,

@@ -4,31 +4,47 @@
 namespace emery::EMERY_ISA {
 namespace {
 
-template <bool Cosine, class T>
-void sine_loop(void* output, const void* const* inputs, int64_t count) {
-  const T* x = static_cast<const T*>(inputs[0]);
-  T* result = static_cast<T*>(output);
-  math::Bits<T> any_huge = 0;
-#pragma omp simd reduction(| : any_huge)
-  for (int64_t i = 0; i < count; ++i) any_huge |= std::abs(x[i]) > T{math::kLargestAngle} ? 1 : 0;
-  if (any_huge) {
-    for (int64_t i = 0; i < count; ++i) result[i] = Cosine ? std::cos(x[i]) : std::sin(x[i]);
-    return;
-  }
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) result[i] = math::sine<Cosine>(x[i]);
+template <bool Cosine>
+consteval ElementKernel sine_kernel(const char* name) {
+  using IsEasy = decltype([]<class T>(T x) { return !(std::abs(x) > T{math::kLargestAngle}); });
+  using Quick = decltype([]<class T>(T x) { return math::sine<Cosine>(x); });
+  using General = decltype([]<class T>(T x) { return Cosine ? std::cos(x) : std::sin(x); });
+  return {name, 2, false, guarded_loop<IsEasy, Quick, General, float, 0>,
+          guarded_loop<IsEasy, Quick, General, double, 0>};
 }
 
-template <class T>
-T power(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    if (y < 0) return x == 1 || x == -1 ? (y % 2 ? x : 1) : 0;
-    uint64_t result = 1;
-    for (uint64_t base = x; y; y /= 2, base *= base) result *= y % 2 ? base : 1;
-    return static_cast<T>(result);
-  } else {
-    return math::pow(x, y);
+struct Power {
+  template <class T>
+  T operator()(T x, T y) const {
+    if constexpr (std::is_integral_v<T>) {
+      if (y < 0) return x == 1 || x == -1 ? (y % 2 ? x : 1) : 0;
+      uint64_t result = 1;
+      for (uint64_t base = x; y; y /= 2, base *= base) result *= y % 2 ? base : 1;
+      return static_cast<T>(result);
+    } else {
+      return std::pow(x, y);
+    }
   }
+};
+
+struct FinitePower {
+  float operator()(float x, float y) const {
+    const float at_zero = y > 0 ? 0 : y < 0 ? math::kInfinity<float> : 1;
+    const float size = x == 0 ? at_zero : math::positive_power(std::abs(x), y);
+    const bool whole = std::floor(y) == y, odd = whole & (std::floor(y / 2) != y / 2);
+    return (x < 0) & !whole ? math::kNaN<float> : odd ? std::copysign(size, x) : size;
+  }
+};
+
+using AreFinite = decltype([](float x, float y) { return (x - x == 0) & (y - y == 0); });
+
+// Exact at powers of two.
+template <class T>
+T binary_log(T x) {
+  T exponent = 0;
+  const bool ordinary = (x > 0) & (x < math::kInfinity<T>);
+  const T m = math::split_exponent(x, exponent);
+  return exponent + math::log(ordinary ? m : x) * std::numbers::log2e_v<T>;
 }
 
 // log(1 + e^x).
@@ -57,10 +73,15 @@ constexpr ElementKernel kKernels[] = {
     kernel<kReal>("exp", 1, []<class T>(T x) -> T { return math::exp(x); }),
     kernel<kReal>("expm1", 1.2f, []<class T>(T x) -> T { return math::expm1(x); }),
     kernel<kReal>("log", 1.5f, []<class T>(T x) -> T { return math::log(x); }),
+    kernel<kReal>("log2", 1.5f, []<class T>(T x) -> T { return binary_log(x); }),
+    kernel<kReal>("log10", 2,
+                  []<class T>(T x) -> T { return math::log(x) / std::numbers::ln10_v<T>; }),
     kernel<kReal>("log1p", 2, []<class T>(T x) -> T { return math::log1p(x); }),
-    kernel<kNumber>("pow", 8, []<class T>(T x, T y) -> T { return power(x, y); }),
-    {"sin", 2, false, sine_loop<false, float>, sine_loop<false, double>},
-    {"cos", 2, false, sine_loop<true, float>, sine_loop<true, double>},
+    {"pow", 5, false, guarded_loop<AreFinite, FinitePower, Power, float, 0, 1>,
+     scalar_loop<Power, double>, scalar_loop<Power, int64_t>},
+    sine_kernel<false>("sin"),
+    sine_kernel<true>("cos"),
+    kernel<kReal>("atan2", 2.5f, []<class T>(T y, T x) -> T { return math::atan2(y, x); }),
     kernel<kReal>("tanh", 1.5f, []<class T>(T x) -> T { return math::tanh(x); }),
     kernel<kReal>("sigmoid", 1.5f, []<class T>(T x) -> T { return math::sigmoid(x); }),
     kernel<kReal>("erf", 2.5f, []<class T>(T x) -> T { return math::erf(x); }),

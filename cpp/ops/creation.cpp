@@ -31,10 +31,10 @@ Tensor progression(T start, T step, int64_t count, DType dtype) {
     const void* source = values;
     for (int64_t first = begin; first < end; first += kChunk) {
       const int length = static_cast<int>(std::min(kChunk, end - first));
-      const T offset = static_cast<T>(first);
-#pragma omp simd
-      for (int i = 0; i < length; ++i) values[i] = start + (offset + i) * step;
-      convert(data + first * item_size(dtype), &source, length);
+      const T offset = static_cast<T>(first), from = start, by = step;
+      T* const target = dtype == kType ? reinterpret_cast<T*>(data) + first : values;
+      for (int i = 0; i < length; ++i) target[i] = from + (offset + i) * by;
+      if (dtype != kType) convert(data + first * item_size(dtype), &source, length);
     }
   });
   return result;

@@ -1,5 +1,6 @@
 #include "ops/elementwise.h"
 
+#include <cstring>
 #include <numbers>
 
 #include "ops/creation.h"
@@ -61,12 +62,15 @@ const ElementOp sign{"sign(input)", kPublic};
 const ElementOp floor{"floor(input)", kPublic | kRounds};
 const ElementOp ceil{"ceil(input)", kPublic | kRounds};
 const ElementOp trunc{"trunc(input)", kPublic | kRounds};
-const ElementOp round{"round(input)", kPublic | kRounds};
+const ElementOp round{"round_half_even(input)", kFunctional | kRounds, {}, "round"};
 
 // Powers, logarithms and angles.
 
 const ElementOp square{"square(input)", kPublic, {{kX, [](Terms t) { return 2 * t.grad * t.x; }}}};
 const ElementOp cube{"pow", 0, {{kX, [](Terms t) { return 3 * t.grad * square(t.x); }}}, "cube"};
+const ElementOp fourth_power{
+    "pow", 0, {{kX, [](Terms t) { return 4 * t.grad * cube(t.x); }}}, "fourth_power"};
+const ElementOp zeroth_power{"pow", 0, {}, "one"};
 const ElementOp reciprocal{"reciprocal(input)",
                            kPublic | kFloating,
                            {{kResult, [](Terms t) { return -t.grad * square(t.result); }}}};
@@ -94,12 +98,23 @@ const ElementOp expm1{"expm1(input)",
                       {{kResult, [](Terms t) { return t.grad * (t.result + 1); }}}};
 const ElementOp log{
     "log(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad / t.x; }}}};
+const ElementOp log2{"log2(input)",
+                     kPublic | kFloating,
+                     {{kX, [](Terms t) { return t.grad / (t.x * std::numbers::ln2); }}}};
+const ElementOp log10{"log10(input)",
+                      kPublic | kFloating,
+                      {{kX, [](Terms t) { return t.grad / (t.x * std::numbers::ln10); }}}};
 const ElementOp log1p{
     "log1p(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad / (t.x + 1); }}}};
 const ElementOp sin{
     "sin(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad * cos(t.x); }}}};
 const ElementOp cos{
     "cos(input)", kPublic | kFloating, {{kX, [](Terms t) { return -t.grad * sin(t.x); }}}};
+const ElementOp atan2{
+    "atan2(input, other)",
+    kPublic | kFloating,
+    {{kX | kY, [](Terms t) { return t.grad * t.y / (square(t.x) + square(t.y)); }},
+     {kX | kY, [](Terms t) { return -t.grad * t.x / (square(t.x) + square(t.y)); }}}};
 const ElementOp erf{
     "erf(input)",
     kPublic | kFloating,
@@ -185,6 +200,20 @@ Tensor operator*(const Operand& a, const Operand& b) { return op::mul(a, b); }
 Tensor operator/(const Operand& a, const Operand& b) { return op::div(a, b); }
 Tensor operator-(const Tensor& a) { return op::neg(a); }
 
+bool equal(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape()) return false;
+  const auto all_equal = [](const Tensor& x, const Tensor& y) {
+    const Tensor same = packed(op::eq(x, y));
+    return std::memchr(same.data(), 0, same.numel()) == nullptr;
+  };
+  // Tensors that differ mostly do so from the start.
+  static constexpr int64_t kSample = 64;
+  const auto first_few = [](const Tensor& x) {
+    return x.alias({std::min(kSample, x.size(-1))}, {x.stride(-1)});
+  };
+  return (a.numel() < 16 * kSample || all_equal(first_few(a), first_few(b))) && all_equal(a, b);
+}
+
 namespace choose {
 
 ElementCall add(const Operand& input, const Operand& other, const Operand& alpha) {
@@ -214,9 +243,11 @@ ElementCall pow(const Operand& input, const Operand& exponent) {
                 "; convert with .float()");
     if (power != 2 || is_floating(exponent.dtype())) return {op::pow, {input, exponent}};
   }
+  if (power == 0) return {op::zeroth_power, {input}};
   if (power == 1) return {op::mul, {input, 1}};
   if (power == 2) return {op::square, {input}};
   if (power == 3) return {op::cube, {input}};
+  if (power == 4) return {op::fourth_power, {input}};
   if (power == 0.5) return {op::sqrt, {input}};
   if (power == -0.5) return {op::rsqrt, {input}};
   if (power == -1) return {op::reciprocal, {input}};

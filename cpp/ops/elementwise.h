@@ -21,6 +21,9 @@ Tensor operator*(const Operand& a, const Operand& b);
 Tensor operator/(const Operand& a, const Operand& b);
 Tensor operator-(const Tensor& a);
 
+// Whether the shapes and all the elements are equal.
+bool equal(const Tensor& a, const Tensor& b);
+
 // Ops whose arguments decide which ElementOp runs.
 namespace choose {
 ElementCall add(const Operand& input, const Operand& other, const Operand& alpha);

@@ -1,8 +1,10 @@
 #include "ops/join.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "autograd/history.h"
+#include "core/parallel.h"
 #include "ops/creation.h"
 #include "ops/reduction.h"
 #include "ops/strided/map.h"
@@ -80,6 +82,34 @@ Tensor stack(Tensors tensors, int64_t dim) {
     record("stack", {result}, tensors, {}, [axis](Backward& pass) {
       int i = 0;
       for (Tensor& part : unbind(pass.grad(), axis)) pass.set(i++, std::move(part));
+    });
+  }
+  return result;
+}
+
+Tensor triangle(const Tensor& input, int64_t diagonal, bool upper) {
+  const char* op = upper ? "triu" : "tril";
+  EMERY_CHECK(input.ndim() >= 2, op, ": needs at least 2 dimensions, but the shape is ",
+              input.shape());
+  const Tensor source = packed(input), result = empty(input.shape(), input.dtype());
+  const int64_t rows = input.size(-2), columns = input.size(-1), size = input.item_size(),
+                row_bytes = columns * size;
+  const int64_t first_split = std::clamp(diagonal, -rows, columns) + !upper;
+  const char* from = source.data();
+  char* to = result.data();
+  parallel_for(
+      columns ? input.numel() / columns : 0, 20 + row_bytes / 8.0, [=](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row) {
+          const int64_t split = std::clamp<int64_t>(first_split + row % rows, 0, columns) * size,
+                        start = row * row_bytes;
+          const int64_t kept = start + (upper ? split : 0), zeroed = start + (upper ? 0 : split);
+          std::memcpy(to + kept, from + kept, upper ? row_bytes - split : split);
+          std::memset(to + zeroed, 0, upper ? split : row_bytes - split);
+        }
+      });
+  if (tracks(input)) {
+    record(op, {result}, {input}, {}, [diagonal, upper](Backward& pass) {
+      pass.set(0, triangle(pass.grad(), diagonal, upper));
     });
   }
   return result;

@@ -1,9 +1,13 @@
 #include "ops/random.h"
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "autograd/history.h"
 #include "core/function_ref.h"
+#include "core/parallel.h"
+#include "core/scratch.h"
 #include "kernels/random.h"
 #include "ops/creation.h"
 
@@ -83,6 +87,46 @@ Tensor randperm(int64_t count, Generator* generator) {
                      kernels<RandomIntegerKernels>().permutation(stream, values.data<int64_t>(),
                                                                  count);
                    });
+}
+
+Tensor draw_categories(const Tensor& weights, int64_t count, Generator* generator) {
+  EMERY_CHECK((weights.ndim() == 1 || weights.ndim() == 2) && is_floating(weights.dtype()),
+              "multinomial: needs a floating-point vector or matrix, but got ", weights.dtype(),
+              " of shape ", weights.shape());
+  EMERY_CHECK(count > 0, "multinomial: the number of samples must be positive, but is ", count);
+  Dims shape = weights.shape();
+  const int64_t length = std::exchange(shape.back(), count);
+  const Tensor uniform = uniform_(empty(shape, DType::Float64), 0, 1, generator),
+               result = empty(shape, DType::Int64);
+  const Tensor rows = packed(weights, compute_type(weights.dtype()));
+  with_real(rows.dtype(), [&]<class T>(T) {
+    parallel_for(
+        result.numel() / count, 3.0 * length + 30.0 * count, [&](int64_t begin, int64_t end) {
+          const Scratch<double> ends(length);
+          for (int64_t row = begin; row < end; ++row) {
+            const T* weight = rows.data<T>() + row * length;
+            double total = 0;
+            bool valid = true;
+            for (int64_t j = 0; j < length; ++j) {
+              valid &= weight[j] >= 0;
+              ends[j] = total += weight[j];
+            }
+            EMERY_CHECK(valid && total > 0 && std::isfinite(total),
+                        "multinomial: the weights must be finite and non-negative with a positive "
+                        "sum, but those of row ",
+                        row, " are not");
+            for (int64_t i = row * count; i < (row + 1) * count; ++i) {
+              // The target lies in (0, total], so a category of no weight is never the first to
+              // reach it.
+              const double target = std::max((1 - uniform.data<double>()[i]) * total,
+                                             std::numeric_limits<double>::denorm_min());
+              result.data<int64_t>()[i] =
+                  std::lower_bound(ends.data(), ends.data() + length, target) - ends.data();
+            }
+          }
+        });
+  });
+  return result;
 }
 
 Tensor dropout(const Tensor& input, double probability) {

@@ -13,6 +13,9 @@ Tensor normal_(const Tensor& target, double mean, double deviation, Generator* g
 Tensor integers_(const Tensor& target, int64_t low, int64_t high, Generator* generator);
 Tensor randperm(int64_t count, Generator* generator);
 
+// `count` indices for a vector of weights, or for each row of a matrix, drawn with replacement.
+Tensor draw_categories(const Tensor& weights, int64_t count, Generator* generator);
+
 // Zeroes each element with the given probability, and scales the others to keep the mean.
 Tensor dropout(const Tensor& input, double probability);
 

@@ -36,6 +36,40 @@ class dtype(enum.Enum):
     __hash__ = object.__hash__
 
 
+class finfo:
+    """The limits of a floating-point dtype."""
+
+    def __init__(self, type: dtype = dtype.float32) -> None:
+        if not type.is_floating_point:
+            raise TypeError(f"finfo: needs a floating-point dtype, but got {type}; use iinfo")
+        self.bits = 8 * type.itemsize
+        exponent_bits = {dtype.float16: 5, dtype.float64: 11}.get(type, 8)
+        largest_exponent = 2 ** (exponent_bits - 1) - 1
+        self.eps = 2.0 ** (exponent_bits + 1 - self.bits)
+        self.max = (2 - self.eps) * 2.0**largest_exponent
+        self.min = -self.max
+        self.tiny = self.smallest_normal = 2.0 ** (1 - largest_exponent)
+
+
+class iinfo:
+    """The limits of an integer dtype."""
+
+    def __init__(self, type: dtype) -> None:
+        if type.is_floating_point or type is dtype.bool:
+            raise TypeError(f"iinfo: needs an integer dtype, but got {type}")
+        self.bits = 8 * type.itemsize
+        self.min = -(2 ** (self.bits - 1)) if type.is_signed else 0
+        self.max = self.min + 2**self.bits - 1
+
+
+class memory_format(enum.Enum):
+    """Accepted wherever PyTorch takes one. Emery's kernels choose their own layout."""
+
+    contiguous_format = enum.auto()
+    channels_last = enum.auto()
+    preserve_format = enum.auto()
+
+
 class Size(tuple[int, ...]):
     """The shape of a tensor."""
 

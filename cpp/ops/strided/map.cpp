@@ -14,10 +14,13 @@ namespace {
 constexpr int64_t kBufferBytes = Tiling::kTileElements * 8;
 // From this length on, calling the kernel once a row beats packing the rows together.
 constexpr int64_t kLongRow = 48;
-constexpr double kCopyCycles = 0.25;
+constexpr double kCopyCycles = 0.5;
 
-double cycles_for(const TypedLoop& loop, int64_t elements) {
-  return static_cast<double>(elements) * loop.cycles * (item_size(loop.input) == 8 ? 2 : 1);
+// Each operand streams through the L2 cache at about 20 bytes a cycle.
+double cycles_for(const TypedLoop& loop, size_t arity, int64_t elements) {
+  const double bytes = static_cast<double>(arity * item_size(loop.input) + item_size(loop.output));
+  return static_cast<double>(elements) *
+         (loop.cycles * (item_size(loop.input) == 8 ? 2 : 1) + bytes / 20);
 }
 
 void map_flat(const TypedLoop& loop, const Tensor& output, Tensors inputs) {
@@ -28,7 +31,7 @@ void map_flat(const TypedLoop& loop, const Tensor& output, Tensors inputs) {
   char* const to = output.data();
   const char* from[kMaxOperands];
   for (size_t i = 0; i < arity; ++i) from[i] = inputs[i].data();
-  parallel_for(divide_up(count, kChunk), cycles_for(loop, std::min(count, kChunk)),
+  parallel_for(divide_up(count, kChunk), cycles_for(loop, arity, std::min(count, kChunk)),
                [&](int64_t begin, int64_t end) {
                  for (int64_t first = begin * kChunk; first < end * kChunk; first += kChunk) {
                    const void* at[kMaxOperands];
@@ -59,7 +62,7 @@ class TiledMap {
   }
 
   void run() const {
-    const double cycles = 60 + 1.3 * cycles_for(loop_, tiling_.rows * tiling_.columns);
+    const double cycles = 60 + cycles_for(loop_, count_ - 1, tiling_.rows * tiling_.columns);
     parallel_for(tiling_.count, cycles, [&](int64_t begin, int64_t end) {
       const Scratch<char> buffers((count_ + 1) * kBufferBytes);
       Tiling::Tile previous;

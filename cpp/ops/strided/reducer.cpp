@@ -30,7 +30,8 @@ class Reducer {
     const int64_t outputs = kept_.size[0], length = std::max<int64_t>(reduced_.size[0], 1);
     const bool reduced_is_finer =
         outputs == 1 || (length > 1 && reduced_.stride[0][0] < kept_.stride[0][0]);
-    along_ = reduced_is_finer && (length >= kShortestRow || length > outputs);
+    const bool few_outputs = outputs <= 3 && length >= kShortestRow;
+    along_ = few_outputs || (reduced_is_finer && (length >= kShortestRow || length > outputs));
     direct_ =
         stored_ == computed_ && (along_ ? reduced_ : kept_).stride[0][0] == item_size(stored_);
     if (along_) {

@@ -14,7 +14,7 @@ namespace {
 
 // Turns an index on one axis into a byte offset.
 struct Axis {
-  int64_t size, stride;
+  int64_t size, stride;  // The size is 0 where no index is negative.
   int64_t offset(int64_t index) const { return (index < 0 ? index + size : index) * stride; }
 };
 
@@ -36,7 +36,13 @@ Tensor checked_index(const Selection& selection, const Tensor& source, int axis,
   const int64_t size = source.size(axis), lowest = selection.allows_negative ? -size : 0;
   const int64_t* values = index.data<int64_t>();
   parallel_for(index.numel(), 0.7, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
+    // Either difference has its sign bit set for a bad index, which even SSE2 can test quickly.
+    uint64_t signs = 0;
+    const uint64_t low = lowest, high = size - 1,
+                   *words = reinterpret_cast<const uint64_t*>(values);
+#pragma omp simd reduction(| : signs)
+    for (int64_t i = begin; i < end; ++i) signs |= (words[i] - low) | (high - words[i]);
+    for (int64_t i = begin; i < end && signs >> 63; ++i) {
       if (values[i] >= lowest && values[i] < size) [[likely]]
         continue;
       fail(selection.out_of_range, {selection.op, ": index ", values[i],
@@ -63,7 +69,7 @@ Lookup look_up(const Tensor& source, const Selection& selection, Tensors indices
     return checked_index(selection, source, selection.indexed[i], indices[i]);
   };
   const auto axis_at = [&](size_t i) {
-    return Axis{source.size(selection.indexed[i]),
+    return Axis{selection.allows_negative ? source.size(selection.indexed[i]) : 0,
                 source.stride(selection.indexed[i]) * source.item_size()};
   };
   if (indices.size() == 1) return {window, index_at(0), axis_at(0)};
@@ -89,6 +95,9 @@ void transfer_tile(const Tiling::Tile& tile, Axis axis) {
   const int64_t columns = tile.columns;
   const bool whole_rows = index.column_stride == 0 && dense.column_stride == sizeof(T) &&
                           window.column_stride == sizeof(T);
+  const bool within_a_row = axis.size == 0 && axis.stride == sizeof(T) &&
+                            window.column_stride == 0 && dense.column_stride == sizeof(T) &&
+                            index.column_stride == sizeof(int64_t);
   for (int64_t row = 0; row < tile.rows; ++row) {
     char *plain = dense.data + row * dense.row_stride,
          *origin = window.data + row * window.row_stride;
@@ -99,6 +108,13 @@ void transfer_tile(const Tiling::Tile& tile, Axis axis) {
           reinterpret_cast<T*>(origin + axis.offset(*reinterpret_cast<const int64_t*>(position)));
 #pragma omp simd
       for (int64_t j = 0; j < columns; ++j) transfer(first[j], second[j]);
+      continue;
+    }
+    if (within_a_row) {
+      T *first = reinterpret_cast<T*>(plain), *second = reinterpret_cast<T*>(origin);
+      const int64_t* at = reinterpret_cast<const int64_t*>(position);
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < columns; ++j) transfer(first[j], second[at[j]]);
       continue;
     }
     for (int64_t j = 0; j < columns; ++j) {

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 from emery import _core
 from emery._core import Tensor
 from emery._tensor.attach import method, numpy_keywords
-from emery._types import Ints
+from emery._types import Ints, dtype
 
-__all__ = ["max", "min", "std", "var"]
+__all__ = [
+    "count_nonzero",
+    "max",
+    "min",
+    "nanmean",
+    "nansum",
+    "norm",
+    "std",
+    "std_mean",
+    "var",
+    "var_mean",
+]
 
 
 class ValuesAndIndices(NamedTuple):
@@ -78,8 +90,87 @@ def std(
     correction: float | None = None,
 ) -> Tensor:
     """The square root of `var`. Its gradient is zero where all the values are equal."""
-    variance = var(input, dim, unbiased, keepdim, correction=correction)
-    if variance.requires_grad:
-        constant = variance == 0
-        return variance.masked_fill(constant, 1).sqrt().masked_fill(constant, 0)
-    return variance.sqrt_()
+    if dim is True or dim is False:
+        return std(input, None, dim, keepdim, correction=correction)
+    return root_with_zero_slope(
+        _core.variance(input, dim, unbiased if correction is None else correction, keepdim), 2
+    )
+
+
+def var_mean(
+    input: Tensor,
+    dim: Ints | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    return var(input, dim, unbiased, keepdim, correction=correction), input.mean(dim, keepdim)
+
+
+def std_mean(
+    input: Tensor,
+    dim: Ints | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    return std(input, dim, unbiased, keepdim, correction=correction), input.mean(dim, keepdim)
+
+
+@method
+@numpy_keywords
+def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
+    return input.bool().sum(dim)
+
+
+@method
+@numpy_keywords
+def nansum(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    return input.masked_fill(input.isnan(), 0).sum(dim, keepdim)
+
+
+@method
+@numpy_keywords
+def nanmean(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    return nansum(input, dim, keepdim) / (input == input).sum(dim, keepdim)
+
+
+@method
+@numpy_keywords
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtype | None = None,
+) -> Tensor:
+    """The p-norm of the elements along `dim`, taken as one vector.
+
+    >>> emery.tensor([3.0, -4.0]).norm()
+    tensor(5.)
+    """
+    x = input if dtype is None else input.to(dtype)
+    if p is None or p == 2 or p == "fro":
+        return _core.euclidean_norm(x, dim, keepdim)
+    if isinstance(p, str):
+        raise RuntimeError(f"norm: p must be a number or 'fro', but is {p!r}")
+    if not x.is_floating_point():
+        raise RuntimeError(f"norm: needs a floating-point tensor, but got {x.dtype}")
+    if p == 0:
+        return (x != 0).sum(dim, keepdim, dtype=x.dtype)
+    if p == 1:
+        return x.abs().sum(dim, keepdim)
+    if math.isinf(p):
+        return (_core.amax if p > 0 else _core.amin)(x.abs(), dim, keepdim)
+    return root_with_zero_slope((x.abs() ** p).sum(dim, keepdim), p)
+
+
+def root_with_zero_slope(power: Tensor, degree: float) -> Tensor:
+    """power ** (1 / degree), with a gradient of zero rather than infinity at zero."""
+    if not power.requires_grad:
+        return power.pow_(1 / degree)
+    vanishes = power == 0
+    return power.masked_fill(vanishes, 1).pow(1 / degree).masked_fill(vanishes, 0)

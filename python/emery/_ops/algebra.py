@@ -1,0 +1,101 @@
+"""Products and distances that are composed from matmul."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from emery import _core
+from emery._core import Tensor
+from emery._ops.reductions import norm
+from emery._ops.shapes import broadcast_shapes
+from emery._tensor.attach import method
+from emery.autograd.function import Function
+
+__all__ = ["addmm", "baddbmm", "cdist", "outer"]
+
+
+def _scaled_sum(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    if alpha != 1:
+        product.mul_(alpha)
+    # A beta of 0 ignores the input, even its NaNs.
+    return product.add_(input, alpha=beta) if beta != 0 else product
+
+
+@method
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """beta input + alpha mat1 mat2."""
+    return _scaled_sum(input, _core.mm(mat1, mat2), beta, alpha)
+
+
+@method
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    return _scaled_sum(input, _core.bmm(batch1, batch2), beta, alpha)
+
+
+@method
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    if input.ndim != 1 or vec2.ndim != 1:
+        raise RuntimeError(
+            f"outer: needs two vectors, but got {tuple(input.shape)} and {tuple(vec2.shape)}"
+        )
+    return input.unsqueeze(1) * vec2
+
+
+def _euclidean(x1: Tensor, x2: Tensor) -> Tensor:
+    if x1.ndim > 2:
+        return _core.stack([_euclidean(a, b) for a, b in zip(x1, x2, strict=True)])
+    return _core.from_numpy(
+        _core.euclidean_distances(x1.contiguous().numpy(), x2.contiguous().numpy())
+    )
+
+
+class _EuclideanDistances(Function):
+    @staticmethod
+    def forward(ctx: Any, x1: Tensor, x2: Tensor) -> Tensor:
+        distances = _euclidean(x1.detach(), x2.detach())
+        ctx.save_for_backward(x1, x2, distances)
+        return distances
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
+        x1, x2, distances = ctx.saved_tensors
+        same = distances == 0
+        # Each sum is a difference of large terms, which centring and double precision make safe.
+        weights = (grad / distances.masked_fill(same, 1)).masked_fill(same, 0).double()
+        centre = x1.detach().mean(-2, True)
+        a, b = x1.double() - centre, x2.double() - centre
+        return a * weights.sum(-1, True) - weights @ b, b * weights.mT.sum(
+            -1, True
+        ) - weights.mT @ a
+
+
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str | None = None) -> Tensor:
+    """The p-norm distance from each row of `x1` (..., m, d) to each of `x2` (..., n, d).
+
+    >>> emery.cdist(emery.tensor([[10000.0]]), emery.tensor([[10001.0]]))
+    tensor([[1.]])
+    """
+    if min(x1.ndim, x2.ndim) < 2 or x1.size(-1) != x2.size(-1) or p < 0:
+        raise RuntimeError(
+            f"cdist: needs rows of one length and p >= 0, but got {tuple(x1.shape)}, "
+            f"{tuple(x2.shape)} and p = {p}"
+        )
+    if x1.dtype is not x2.dtype or x1.dtype.name not in ("float32", "float64"):
+        raise RuntimeError(
+            f"cdist: needs two float32 or two float64 tensors, but got {x1.dtype} and {x2.dtype}"
+        )
+    if x1.ndim > 2 or x2.ndim > 2:
+        batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+        x1, x2 = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
+    # The kernel pays once a single matrix has more differences than a few calls cost.
+    if p == 2 and x1.numel() and x1.size(-2) * x2.size(-2) * x2.size(-1) > 4000:
+        return _EuclideanDistances.apply(x1, x2)  # type: ignore[no-any-return]
+    rows_at_once = max(1, 2**18 // max(x2.numel(), 1))
+    parts = [
+        norm(rows.unsqueeze(-2) - x2.unsqueeze(-3), p, -1) for rows in x1.split(rows_at_once, -2)
+    ]
+    return parts[0] if len(parts) == 1 else _core.cat(parts, -2)

@@ -1,0 +1,278 @@
+"""Rearrangements that are composed from views, joins and indexing."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from emery import _core
+from emery._core import Tensor
+from emery._tensor.attach import method, numpy_keywords
+from emery._types import Ints, Size
+
+__all__ = [
+    "broadcast_shapes",
+    "broadcast_tensors",
+    "diag",
+    "diag_embed",
+    "hstack",
+    "masked_select",
+    "meshgrid",
+    "moveaxis",
+    "movedim",
+    "repeat_interleave",
+    "roll",
+    "swapaxes",
+    "take_along_dim",
+    "tensor_split",
+    "tile",
+    "trace",
+    "unflatten",
+    "vstack",
+]
+
+
+def as_ints(values: Any) -> tuple[int, ...]:
+    """One integer, a sequence of them, or a tuple that holds just such a sequence."""
+    if not isinstance(values, tuple | list):
+        return (operator.index(values),)
+    nested = len(values) == 1 and isinstance(values[0], tuple | list)
+    return tuple(map(operator.index, values[0] if nested else values))
+
+
+def wrap_dim(op: str, dim: int, ndim: int) -> int:
+    count = max(ndim, 1)
+    if not -count <= dim < count:
+        raise IndexError(f"{op}: dim must be from {-count} to {count - 1}, but is {dim}")
+    return dim % count
+
+
+@method
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    return input.transpose(axis0, axis1)
+
+
+@method
+def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
+    """A view with the `source` dimensions at `destination`, and the others in their old order."""
+    moved, places = (
+        [wrap_dim("movedim", d, input.ndim) for d in as_ints(dims)]
+        for dims in (source, destination)
+    )
+    if not len(set(moved)) == len(set(places)) == len(moved) == len(places):
+        raise RuntimeError(
+            f"movedim: {source} and {destination} must name equally many distinct dimensions"
+        )
+    order = [d for d in range(input.ndim) if d not in moved]
+    for place, dim in sorted(zip(places, moved, strict=True)):
+        order.insert(place, dim)
+    return input.permute(order)
+
+
+@method
+def moveaxis(input: Tensor, source: Ints, destination: Ints) -> Tensor:
+    return movedim(input, source, destination)
+
+
+@method
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """A view with one dimension split into several, of which one may be -1."""
+    shape, dim = tuple(input.shape), wrap_dim("unflatten", dim, input.ndim)
+    known = math.prod(size for size in sizes if size != -1)
+    parts = [shape[dim] // known if size == -1 and known else size for size in sizes]
+    if math.prod(parts) != shape[dim]:
+        raise RuntimeError(
+            f"unflatten: the sizes {tuple(sizes)} do not multiply up to dimension {dim} of {shape}"
+        )
+    return input.view(*shape[:dim], *parts, *shape[dim + 1 :])
+
+
+def broadcast_shapes(*shapes: Sequence[int]) -> Size:
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for place, size in enumerate(shape, len(result) - len(shape)):
+            if size != 1 and result[place] not in (1, size):
+                raise RuntimeError(
+                    f"the shapes {[tuple(s) for s in shapes]} cannot be broadcast together"
+                )
+            result[place] = result[place] if size == 1 else size
+    return Size(result)
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    if all(x.shape == tensors[0].shape for x in tensors[1:]):
+        return tensors
+    shape = broadcast_shapes(*(x.shape for x in tensors))
+    return tuple(x.expand(shape) for x in tensors)
+
+
+def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """Expands vectors to a grid: along dimensions 0, 1, ... ("ij"), or 1, 0, ... ("xy")."""
+    vectors = tensors[0] if isinstance(tensors[0], tuple | list) else tensors
+    if indexing not in (None, "ij", "xy"):
+        raise RuntimeError(f"meshgrid: indexing must be 'ij' or 'xy', but is {indexing!r}")
+    count = len(vectors)
+    shape = [x.numel() for x in vectors]
+    grids = tuple(
+        x.view(x.numel(), *[1] * (count - 1 - i)).expand(shape) for i, x in enumerate(vectors)
+    )
+    return tuple(x.transpose(0, 1) for x in grids) if indexing == "xy" and count > 1 else grids
+
+
+@method
+def repeat(self: Tensor, *repeats: Ints) -> Tensor:
+    """A copy that is tiled `repeats[d]` times along each dimension.
+
+    >>> emery.tensor([1, 2]).repeat(2, 2)
+    tensor([[1, 2, 1, 2],
+            [1, 2, 1, 2]])
+    """
+    counts = as_ints(repeats)
+    if len(counts) < self.ndim or min(counts, default=0) < 0:
+        raise RuntimeError(
+            f"repeat: needs a non-negative count for each dimension of {tuple(self.shape)}, "
+            f"but got {counts}"
+        )
+    shape = (1,) * (len(counts) - self.ndim) + self.shape
+    # Each repeated dimension gets a new one before it, along which the copy broadcasts.
+    narrow: list[int] = []
+    wide: list[int] = []
+    for count, size in zip(counts, shape, strict=True):
+        narrow += (size,) if count == 1 else (1, size)
+        wide += (size,) if count == 1 else (count, size)
+    tiled = self.new_empty(wide).copy_(self.view(narrow))
+    return tiled.view(tuple(map(operator.mul, counts, shape)))
+
+
+@method
+def tile(input: Tensor, *dims: Ints) -> Tensor:
+    """`repeat`, with missing leading counts taken as 1."""
+    counts = as_ints(dims)
+    return repeat(input, (1,) * (input.ndim - len(counts)) + counts)
+
+
+@method
+@numpy_keywords
+def repeat_interleave(
+    input: Tensor,
+    repeats: Tensor | int | None = None,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    """Repeats each element (or slice along `dim`) in place, by one count or by one for each."""
+    if repeats is None:
+        input, repeats = _core.arange(len(input)), input
+    if dim is None:
+        input, dim = input.flatten(), 0
+    dim = wrap_dim("repeat_interleave", dim, input.ndim)
+    if not isinstance(repeats, Tensor) or repeats.numel() == 1:
+        copies = input.unsqueeze(dim + 1)
+        return repeat(
+            copies, [operator.index(repeats) if d == dim + 1 else 1 for d in range(copies.ndim)]
+        ).flatten(dim, dim + 1)
+    if repeats.shape != (input.size(dim),) or (repeats < 0).any():
+        raise RuntimeError(
+            f"repeat_interleave: needs {input.size(dim)} non-negative counts, "
+            f"but got a tensor of shape {tuple(repeats.shape)}"
+        )
+    return input.index_select(
+        dim, _core.from_numpy(_core.arange(len(repeats)).numpy().repeat(repeats.numpy()))
+    )
+
+
+@method
+def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
+    """Shifts elements along `dims` (or the flattened tensor); those that fall off come round."""
+    if dims is None:
+        return roll(input.flatten(), shifts, 0).view(input.shape)
+    distances, axes = as_ints(shifts), as_ints(dims)
+    if len(distances) != len(axes):
+        raise RuntimeError(f"roll: needs one shift for each dim, but got {distances} and {axes}")
+    for shift, dim in zip(distances, axes, strict=True):
+        size = input.size(dim)
+        wrapped = shift % max(size, 1)
+        input = _core.cat(input.split([size - wrapped, wrapped], dim)[::-1], dim)
+    return input
+
+
+@method
+def diag_embed(input: Tensor, offset: int = 0) -> Tensor:
+    """Square matrices with the last dimension of `input` on a diagonal."""
+    size = input.size(-1) + abs(offset)
+    matrices = input.new_zeros(*input.shape[:-1], size, size)
+    matrices.diagonal(offset, -2, -1).copy_(input)
+    return matrices
+
+
+@method
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """A matrix's diagonal, or the matrix that has a vector as its diagonal."""
+    if input.ndim not in (1, 2):
+        raise RuntimeError(
+            f"diag: needs a vector or a matrix, but the shape is {tuple(input.shape)}"
+        )
+    return diag_embed(input, diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
+
+
+@method
+def fill_diagonal_(self: Tensor, fill_value: float) -> Tensor:
+    if self.ndim != 2:
+        raise RuntimeError(f"fill_diagonal_: needs a matrix, but the shape is {tuple(self.shape)}")
+    self.diagonal().fill_(fill_value)
+    return self
+
+
+@method
+def trace(input: Tensor) -> Tensor:
+    if input.ndim != 2:
+        raise RuntimeError(f"trace: needs a matrix, but the shape is {tuple(input.shape)}")
+    return input.diagonal().sum()
+
+
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    parts = [x if x.ndim else x[None] for x in tensors]
+    return _core.cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
+
+
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    return _core.cat([x if x.ndim > 1 else x.view(1, x.numel()) for x in tensors])
+
+
+@method
+def tensor_split(input: Tensor, indices_or_sections: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+    """Splits into so many nearly equal parts, or before each of the given indices."""
+    size = input.size(dim)
+    if isinstance(indices_or_sections, int):
+        if indices_or_sections < 1:
+            raise RuntimeError("tensor_split: the number of sections must be positive")
+        each, larger = divmod(size, indices_or_sections)
+        return input.split([each + (i < larger) for i in range(indices_or_sections)], dim)
+    edges, before = [0, *indices_or_sections, size], (slice(None),) * (dim % input.ndim)
+    return tuple(input[(*before, slice(edges[i], edges[i + 1]))] for i in range(len(edges) - 1))
+
+
+@method
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    if mask.dtype.name != "bool":
+        raise RuntimeError(f"masked_select: the mask must be a bool tensor, but is {mask.dtype}")
+    input, mask = broadcast_tensors(input, mask)
+    return input[mask]
+
+
+@method
+@numpy_keywords
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """`gather`, with the other dimensions broadcast."""
+    if dim is None:
+        return input.flatten().gather(0, indices.flatten())
+    dim = wrap_dim("take_along_dim", dim, input.ndim)
+    shape = list(
+        broadcast_shapes(
+            *([1 if d == dim else size for d, size in enumerate(x.shape)] for x in (input, indices))
+        )
+    )
+    shape[dim] = -1
+    return input.expand(shape).gather(dim, indices.expand(shape))
