@@ -9,3 +9,4 @@ from emery.nn.functional._loss import *
 from emery.nn.functional._nonlinearity import *
 from emery.nn.functional._normalization import *
 from emery.nn.functional._padding import *
+from emery.nn.functional._pooling import *

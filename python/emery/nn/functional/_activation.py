@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from emery import _core
-from emery._core import Tensor, relu_
+from emery._core import Tensor, log_softmax, relu_, softmax
 
-__all__ = ["relu", "relu_"]
+__all__ = ["log_softmax", "relu", "relu_", "softmax"]
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from emery._core import Tensor, relu, relu_
+from emery._core import Tensor, log_softmax, relu, relu_, softmax
 from emery.nn.modules.module import Module
 
-__all__ = ["ReLU"]
+__all__ = ["LogSoftmax", "ReLU", "Softmax"]
 
 
 class ReLU(Module):
@@ -24,3 +24,34 @@ class ReLU(Module):
 
     def extra_repr(self) -> str:
         return "inplace=True" if self.inplace else ""
+
+
+class _AlongDim(Module):
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def extra_repr(self) -> str:
+        return self._settings("dim")
+
+
+class Softmax(_AlongDim):
+    """exp(input), scaled to sum to 1 along `dim`. A score of -inf gets the probability 0.
+
+    >>> emery.nn.Softmax(0)(emery.tensor([3.0, 3.0, -emery.inf]))
+    tensor([0.5000, 0.5000, 0.0000])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return softmax(input, self.dim)
+
+
+class LogSoftmax(_AlongDim):
+    """The logarithm of `Softmax`, accurate even where that underflows.
+
+    >>> emery.nn.LogSoftmax(0)(emery.tensor([0.0, 500.0]))
+    tensor([-500.,    0.])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return log_softmax(input, self.dim)

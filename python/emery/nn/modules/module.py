@@ -157,7 +157,7 @@ class Module:
 
     def get_submodule(self, target: str) -> Module:
         """The module at a dotted path such as "encoder.0"."""
-        return self._find(target, Module) if target else self  # type: ignore[no-any-return]
+        return self._find(target, Module) if target else self
 
     def set_submodule(self, target: str, module: Module) -> None:
         parent, _, name = target.rpartition(".")
@@ -267,7 +267,7 @@ class Module:
         dtype = requested_dtype(args, dtype, device)
         if dtype is None:
             return self
-        if not (dtype is float or getattr(dtype, "is_floating_point", False)):
+        if not _core.empty(0, dtype=dtype).is_floating_point():
             raise TypeError(f"{type(self).__name__}: to needs a floating-point dtype, not {dtype}")
         for parameter in self.parameters():
             if parameter.is_floating_point():

@@ -1,0 +1,51 @@
+#pragma once
+
+// Pooling over the last one or two axes. The batch axis may be absent.
+
+#include <optional>
+#include <utility>
+
+#include "core/tensor.h"
+#include "kernels/pool.h"
+
+namespace emery {
+
+// Each list has one value for all axes or one for each. An empty stride is the kernel's size.
+struct PoolOptions {
+  Dims kernel, stride, padding, dilation;
+  bool ceil_mode;
+  bool counts_padding = true;
+  std::optional<int64_t> divisor;
+};
+
+// Where the windows lie on an input of one shape.
+class PoolWindows {
+ public:
+  static PoolWindows sliding(const char* op, int axes, const Tensor& input,
+                             const PoolOptions& options);
+  // Windows that cover the input evenly, however many are asked for.
+  static PoolWindows adaptive(const char* op, int axes, const Tensor& input,
+                              const Dims& output_size);
+
+  // Valid while this object is.
+  PoolShape kernel_shape() const;
+
+  const char* op;
+  int axes;
+  Dims input_shape, output_shape;
+
+ private:
+  PoolWindows(const char* op, int axes, const Tensor& input);
+  Dims per_axis(const char* name, const Dims& values, int64_t least) const;
+
+  PoolVector<PoolSpan> spans_[2];  // Rows, then columns.
+  int64_t dilation_[2] = {1, 1};
+};
+
+// The maxima and, if asked for, their positions in each flattened plane.
+std::pair<Tensor, Tensor> max_pool(const Tensor& input, const PoolWindows& windows,
+                                   bool with_indices);
+Tensor average_pool(const Tensor& input, const PoolWindows& windows);
+Tensor adaptive_average_pool(const Tensor& input, const PoolWindows& windows);
+
+}  // namespace emery
