@@ -1,6 +1,8 @@
 """Seeding and saving the default random generator."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 
 from emery._core import Generator, Tensor, default_generator
 
@@ -31,3 +33,14 @@ def get_rng_state() -> Tensor:
 
 def set_rng_state(new_state: Tensor) -> None:
     default_generator.set_state(new_state)
+
+
+@contextlib.contextmanager
+def fork_rng(devices: object = None, enabled: bool = True) -> Iterator[None]:
+    """Puts the default generator back as it was when the block ends."""
+    state = get_rng_state()
+    try:
+        yield
+    finally:
+        if enabled:
+            set_rng_state(state)

@@ -1,0 +1,111 @@
+"""What ready models share: checked arguments, initial weights, and saving without pickle."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, ClassVar, Self, TypeVar
+
+import emery
+from emery import Tensor, nn
+from emery._parameters import Rule, check_parameters, integer, real
+
+Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
+
+SIZE = integer(1)
+SIZES = Rule(
+    "a sequence of positive integers",
+    lambda value: isinstance(value, Sequence) and all(map(SIZE.accepts, value)),
+)
+SHARE = Rule("at least 0 and below 1", lambda value: real(0).accepts(value) and value < 1)
+
+# While a model is rebuilt from a file, its layers may take no more weights than the file holds.
+_weights_left: ContextVar[float] = ContextVar("weights_left", default=math.inf)
+
+
+class ReadyModel(nn.Module):
+    """A network that its constructor's arguments describe fully.
+
+    The constructor stores the arguments named in `_rules` through `_configure`, makes its layers
+    with `linear` and `convolution`, and ends with `_mark_built`.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]]
+
+    def _configure(self, **arguments: Any) -> None:
+        vars(self).update(arguments)
+        check_parameters(self, self._rules)
+        for name, value in arguments.items():
+            if isinstance(value, Sequence):
+                setattr(self, name, tuple(map(int, value)))
+
+    def _mark_built(self) -> None:
+        self._built_as = self._outline()
+
+    def _is_as_built(self) -> bool:
+        """False once a layer is replaced or gains a hook, which the arguments do not record."""
+        return self._built_as == self._outline()
+
+    def _outline(self) -> list[Any]:
+        modules = [
+            (type(module), vars(module).keys() - {"_built_as"}, module._hooks is None)
+            for module in self.modules()
+        ]
+        return [repr(self), repr(self._arguments()), modules]
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._rules}
+
+    def _saved_parts(self) -> tuple[dict[str, Any], dict[str, Tensor], list[bool]]:
+        modes = [bool(module.training) for module in self.modules()]
+        return self._arguments(), dict(self.state_dict(keep_vars=True)), modes
+
+    @classmethod
+    def _from_saved_parts(
+        cls, arguments: dict[str, Any], state: dict[str, Any], modes: list[bool]
+    ) -> Self:
+        if not all(isinstance(value, Tensor) for value in state.values()):
+            raise ValueError(f"{cls.__name__}: its weights must all be tensors")
+        budget = _weights_left.set(sum(tensor.numel() for tensor in state.values()))
+        try:
+            with emery.random.fork_rng():
+                model = cls(**arguments)
+        finally:
+            _weights_left.reset(budget)
+        if _shapes(state) != _shapes(model.state_dict()):
+            raise ValueError(f"{cls.__name__}: its weights do not fit the arguments {arguments}")
+        for key, tensor in state.items():
+            owner, _, name = key.rpartition(".")
+            setattr(model.get_submodule(owner), name, tensor)
+        for module, training in zip(model.modules(), modes, strict=True):
+            module.training = bool(training)
+        return model
+
+
+def linear(inputs: int, outputs: int, *, before_relu: bool) -> nn.Linear:
+    _take_weights(inputs * outputs)
+    layer = nn.Linear(inputs, outputs)
+    return _for_relu(layer) if before_relu else layer
+
+
+def convolution(inputs: int, outputs: int) -> nn.Conv2d:
+    """A 3 x 3 convolution that keeps the image's size, to be followed by a ReLU."""
+    _take_weights(inputs * outputs * 9)
+    return _for_relu(nn.Conv2d(inputs, outputs, 3, padding=1))
+
+
+def _for_relu(layer: Layer) -> Layer:
+    """He's initialisation, which keeps the signal's scale from layer to layer."""
+    nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+    return layer
+
+
+def _take_weights(count: int) -> None:
+    if count > _weights_left.get():
+        raise ValueError("a model's arguments call for more weights than the file holds")
+    _weights_left.set(_weights_left.get() - count)
+
+
+def _shapes(state: Mapping[str, Tensor]) -> dict[str, emery.Size]:
+    return {key: tensor.shape for key, tensor in state.items()}

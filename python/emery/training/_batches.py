@@ -1,0 +1,54 @@
+"""Turns each form of data that the Trainer takes into batches."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import emery
+from emery import Tensor
+
+Batch = Sequence[Any]
+
+
+class TensorBatches:
+    """Batches of rows, each taken from its tensor by one op."""
+
+    def __init__(self, arrays: Sequence[Any], size: int, shuffle: bool) -> None:
+        self._tensors = [emery.as_tensor(array) for array in arrays]
+        self._size, self._shuffle = size, shuffle
+        counts = {tensor.shape[:1] for tensor in self._tensors}
+        if len(counts) != 1 or counts & {(), (0,)}:
+            shapes = [tuple(tensor.shape) for tensor in self._tensors]
+            raise ValueError(
+                f"Trainer: the arrays must have the same, positive number of rows, "
+                f"but their shapes are {shapes}"
+            )
+
+    def __len__(self) -> int:
+        return math.ceil(len(self._tensors[0]) / self._size)
+
+    def __iter__(self) -> Iterator[Sequence[Tensor]]:
+        if not self._shuffle:
+            return zip(*(tensor.split(self._size) for tensor in self._tensors), strict=True)
+        batches = emery.randperm(len(self._tensors[0])).split(self._size)
+        return ([tensor.index_select(0, rows) for tensor in self._tensors] for rows in batches)
+
+
+def as_batches(data: Any, size: int, shuffle: bool) -> Iterable[Batch]:
+    if isinstance(data, tuple):
+        return TensorBatches(data, size, shuffle)
+    if hasattr(data, "__array__"):
+        return TensorBatches([data], size, shuffle)
+    tools = emery.utils.data
+    if isinstance(data, tools.Dataset):
+        shuffle = shuffle and not isinstance(data, tools.IterableDataset)
+        loader: Iterable[Batch] = tools.DataLoader(data, size, shuffle=shuffle)
+        return loader
+    if not isinstance(data, Iterable) or isinstance(data, Iterator):
+        raise TypeError(
+            "Trainer: data must be a tuple of arrays, a Dataset, or batches that can be read "
+            f"repeatedly, such as a DataLoader, but is {type(data).__name__}"
+        )
+    return data

@@ -1,0 +1,46 @@
+"""Shows how training goes, on standard error."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Progress:
+    """A bar on a terminal, and otherwise a plain line for each epoch."""
+
+    def __init__(self, epochs: int, batches: Iterable[Any], enabled: bool) -> None:
+        self._epochs, self._enabled = epochs, enabled and sys.stderr is not None
+        self._bar = None
+        if self._enabled and sys.stderr.isatty():
+            from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
+
+            steps = epochs * operator.length_hint(batches)
+            self._bar = tqdm(total=steps or None, unit="step", leave=False, dynamic_ncols=True)
+
+    def count(self, batches: Iterable[T]) -> Iterable[T]:
+        return batches if self._bar is None else _advancing(self._bar, batches)
+
+    def end_epoch(self, epoch: int, scores: Mapping[str, float]) -> None:
+        heading = f"epoch {epoch}/{self._epochs}"
+        if self._bar is not None:
+            losses = {name: f"{value:.4f}" for name, value in scores.items() if "loss" in name}
+            self._bar.set_description(heading, refresh=False)
+            self._bar.set_postfix(losses, refresh=False)
+        elif self._enabled:
+            shown = (f"{name} {value:.4f}" for name, value in scores.items())
+            print(heading, *shown, sep="  ", file=sys.stderr)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _advancing(bar: Any, batches: Iterable[T]) -> Iterator[T]:
+    for batch in batches:
+        yield batch
+        bar.update()

@@ -1,0 +1,117 @@
+import copy
+import math
+import sys
+
+import numpy as np
+import pytest
+
+import emery
+from emery import nn, optim
+from emery.training import Trainer
+from emery.utils.data import DataLoader, TensorDataset
+
+
+@pytest.fixture
+def data():
+    x = emery.randn(50, 3)
+    return x, x.sum(1, keepdim=True)
+
+
+def make_trainer(lr=0.1, **options):
+    model = nn.Linear(3, 1)
+    options = {"epochs": 4, "batch_size": 16, "progress": False, **options}
+    return Trainer(model, nn.MSELoss(), optim.SGD(model.parameters(), lr=lr), **options)
+
+
+def test_it_equals_a_plain_loop(data):
+    trainer, (x, y) = make_trainer(), data
+    twin = copy.deepcopy(trainer.model)
+    with emery.random.fork_rng():
+        trainer.fit(data)
+    sgd = optim.SGD(twin.parameters(), lr=0.1)
+    for _ in range(4):
+        for rows in emery.randperm(50).split(16):
+            sgd.zero_grad()
+            nn.functional.mse_loss(twin(x[rows]), y[rows]).backward()
+            sgd.step()
+    assert emery.equal(twin.weight, trainer.model.weight)
+    assert trainer.step == 16 and not trainer.model.training
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda x, y: (x.numpy(), y.numpy()),
+        TensorDataset,
+        lambda x, y: DataLoader(TensorDataset(x, y), batch_size=7),
+    ],
+)
+def test_every_form_of_data(data, wrap):
+    trainer = make_trainer(metrics={"worst": lambda y, output: np.abs(y - output).max()})
+    errors = (trainer.model(data[0]) - data[1]).detach()
+    expected = {"loss": errors.square().mean().item(), "worst": errors.abs().max().item()}
+    assert trainer.evaluate(wrap(*data)) == pytest.approx(expected, rel=1e-5)
+    history = trainer.fit(wrap(*data), wrap(*data))
+    assert list(history) == ["loss", "val_loss", "val_worst"]
+    assert history["val_loss"][-1] < expected["loss"] / 10
+
+
+@pytest.mark.parametrize(("keep_best", "epoch"), [(True, 1), (False, 4)])
+def test_the_best_weights_are_kept(data, keep_best, epoch):
+    trainer, opposite = make_trainer(keep_best=keep_best), (data[0], -data[1])
+    history = trainer.fit(data, opposite)
+    assert history.best_epoch == 1
+    assert trainer.evaluate(opposite)["loss"] == history["val_loss"][epoch - 1]
+
+
+def test_a_monitored_metric_is_maximised(data):
+    scores = iter([math.nan, 0.2, 0.7, 0.5])
+    trainer = make_trainer(metrics={"skill": lambda *_: next(scores)}, monitor="skill")
+    assert trainer.fit(data, data).best_epoch == 3
+
+
+@pytest.mark.parametrize(
+    ("make", "by", "halvings"),
+    [
+        (lambda sgd: optim.lr_scheduler.ExponentialLR(sgd, 0.5), "epoch", 4),
+        (lambda sgd: optim.lr_scheduler.ExponentialLR(sgd, 0.5), "step", 16),
+        (lambda sgd: optim.lr_scheduler.ReduceLROnPlateau(sgd, "max", 0.5, 0), "epoch", 3),
+    ],
+)
+def test_schedulers(data, make, by, halvings):
+    model = nn.Linear(3, 1)
+    sgd = optim.SGD(model.parameters(), lr=0.1)
+    options = {"epochs": 4, "batch_size": 16, "scheduler": make(sgd), "schedule_by": by}
+    Trainer(model, nn.MSELoss(), sgd, **options).fit(data, data)
+    assert sgd.param_groups[0]["lr"] == pytest.approx(0.1 / 2**halvings)
+
+
+def test_a_loss_that_is_not_finite_is_explained(data):
+    with pytest.raises(FloatingPointError, match=r"at step \d+, in epoch \d; the learning rate"):
+        make_trainer(lr=1e6).fit(data)
+    data[1][7] = math.inf
+    with pytest.raises(FloatingPointError, match="targets hold NaN or infinity"):
+        make_trainer().fit(data)
+    data[0][7] = math.nan
+    with pytest.raises(FloatingPointError, match="inputs hold NaN or infinity"):
+        make_trainer().fit(data)
+
+
+def test_bad_arguments(data):
+    with pytest.raises(ValueError, match="Trainer: epochs"):
+        make_trainer(epochs=0)
+    with pytest.raises(ValueError, match="Trainer: monitor"):
+        make_trainer(monitor="accuracy")
+    with pytest.raises(ValueError, match=r"\(50, 3\), \(9, 1\)"):
+        make_trainer().fit((data[0], data[1][:9]))
+    with pytest.raises(TypeError, match="read repeatedly"):
+        make_trainer().fit(iter([data]))
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_a_bar_appears_only_on_a_terminal(data, capsys, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    make_trainer(progress=True).fit(data)
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert ("\r" in err, err.count("\n")) == ((True, 0) if terminal else (False, 4))
