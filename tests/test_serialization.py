@@ -7,6 +7,7 @@ import pickle
 import random
 from collections import Counter, OrderedDict
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,6 +113,41 @@ def test_estimators():
     model.cluster_centers_ = np.zeros((2, 3))
     with pytest.raises(ValueError, match="damaged: KMeans: cluster_centers_"):
         round_trip(model)
+
+
+def test_training_resumes_from_a_checkpoint():
+    def begin():
+        model = emery.nn.Linear(2, 2)
+        adam = emery.optim.Adam(model.parameters())
+        return model, adam, emery.optim.lr_scheduler.MultiStepLR(adam, [1, 3])
+
+    def advance(model, adam, scheduler):
+        for _ in range(2):
+            adam.zero_grad()
+            model(emery.randn(4, 2)).square().sum().backward()
+            adam.step()
+            scheduler.step()
+        return model.weight.tolist()
+
+    original, resumed = begin(), begin()
+    advance(*original)
+    *states, rng = round_trip([*(part.state_dict() for part in original), emery.get_rng_state()])
+    expected = advance(*original)
+    for part, state in zip(resumed, states, strict=True):
+        part.load_state_dict(state)
+    emery.set_rng_state(rng)
+    assert advance(*resumed) == expected
+
+
+def test_format_version_1_still_loads():
+    saved = emery.load(Path(__file__).with_name("data") / "version_1.emery")
+    assert saved["plain"] == {1: (None, math.inf, b"x"), "set": {2}}
+    weight, tied, half = saved["tensors"]
+    assert type(weight) is emery.nn.Parameter and weight.data_ptr() == tied.data_ptr()
+    assert (weight.tolist(), half.dtype, half.tolist()) == ([1, 2], emery.bfloat16, [1, 2])
+    assert saved["kmeans"].predict(POINTS).tolist() == [1, 1, 0, 0]
+    assert saved["predictor"].predict(POINTS).tolist() == ["left", "left", "right", "right"]
+    assert saved["cnn"](emery.ones(1, 1, 8, 8)).item() == 12.5
 
 
 def test_other_objects_need_trust():

@@ -90,6 +90,11 @@ def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]:
     raise ValueError(f"read_idx: {path} {cause}")
 
 
+def is_idx_name(name: str) -> bool:
+    """Whether `load_idx` would read a file of this name."""
+    return _FILE_NAME.fullmatch(name) is not None
+
+
 def _parse(stream: io.BufferedIOBase, most_bytes: int) -> NDArray[Any]:
     magic = stream.read(4)
     if len(magic) < 4:

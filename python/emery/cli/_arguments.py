@@ -1,0 +1,61 @@
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from typing import NoReturn
+
+import emery
+from emery._parameters import integer
+from emery.cli import _commands
+
+
+class UsageError(Exception):
+    """The command line makes no sense."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="emery", description="Train a model on your data, and predict with it.")
+    parser.add_argument("--version", action="version", version=f"emery {emery.__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        command = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        command.set_defaults(run=run)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+        return command
+
+    train = add(_commands.train)
+    train.add_argument("data", metavar="DATA", help="digits, iris, or a folder of IDX files")
+    train.add_argument(
+        "--model", choices=["mlp", "cnn"], help="default: cnn for images, mlp for tables"
+    )
+    train.add_argument(
+        "--epochs", type=_whole_number(1), metavar="N", help="default: fewer for more data"
+    )
+    train.add_argument(
+        "--seed", type=_whole_number(0), default=0, metavar="N", help="default: %(default)s"
+    )
+    train.add_argument("-o", "--output", metavar="FILE", help="save the model here")
+
+    predict = add(_commands.predict)
+    predict.add_argument("file", metavar="FILE", help="a model saved by emery train -o")
+    predict.add_argument("data", metavar="DATA", help="digits, iris, or an IDX file or folder")
+
+    add(_commands.info)
+    return parser
+
+
+def _whole_number(least: int) -> Callable[[str], int]:
+    rule = integer(least)
+
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and rule.accepts(int(text))):
+            raise argparse.ArgumentTypeError(f"must be {rule.description}, but is {text!r}")
+        return int(text)
+
+    return parse

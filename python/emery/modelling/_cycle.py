@@ -1,0 +1,158 @@
+from __future__ import annotations
+
+import os
+import pickle
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import emery
+from emery import metrics
+from emery._files import check_writable
+from emery._labels import check_labels
+from emery._parameters import check_parameters
+from emery.modelling._predictor import Predictor
+from emery.modelling._sources import Examples, Source, is_part_of, read_examples
+from emery.modelling._split import split_rows
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Scores = dict[str, float]
+
+_TEST_SHARE = 0.2
+_VALIDATION_SHARE = 0.1
+
+
+class Report(NamedTuple):
+    """What `train` did and found. `_asdict()` is ready for JSON."""
+
+    task: str
+    model: str
+    baseline: Scores  # On the test data, from the training labels' frequencies alone.
+    train: Scores
+    validation: Scores
+    test: Scores
+    rows: dict[str, int]
+    official_test: bool  # Whether the test set came with the data, or was drawn from it.
+    classes: list[Any]
+    epochs: int
+    best_epoch: int
+    seed: int
+
+
+def train(
+    data: Source | tuple[Any, Any],
+    model: str | None = None,
+    *,
+    epochs: int | None = None,
+    seed: int = 0,
+    output: Source | None = None,
+    progress: bool = False,
+) -> tuple[Report, Predictor]:
+    """Split the data, fit a baseline, train a classifier, and score it once on the test data.
+
+    `data` is "digits", "iris", a folder of IDX files, or arrays `(X, y)`. The predictor is saved to
+    `output`, if there is one, which is checked before training. The other arguments are
+    `Predictor`'s, and the seed also decides the split.
+
+    >>> report, predictor = train("iris")
+    >>> report.test["accuracy"] > 2 * report.baseline["accuracy"]
+    True
+    >>> predictor.predict([[5.1, 3.5, 1.4, 0.2]]).tolist()
+    ['setosa']
+    """
+    predictor = Predictor(model, epochs=epochs, seed=seed, progress=progress)
+    check_parameters(predictor, predictor._rules)
+    if output is not None:
+        _check_output(output, data)
+    sets = _labelled_sets(data)
+    parts = _split(sets, seed)
+    predictor.fit(*parts["train"], validation=parts["validation"])
+    report = Report(
+        task="classification",
+        model=type(predictor.network_).__name__.lower(),
+        baseline=_score_baseline(parts["train"], parts["test"]),
+        train=score(predictor, *parts["train"]),
+        validation=score(predictor, *parts["validation"]),
+        test=score(predictor, *parts["test"]),
+        rows={name: len(parts[name].inputs) for name in ("train", "validation", "test")},
+        official_test=len(sets) == 2,
+        classes=predictor.classes_.tolist(),
+        epochs=len(predictor.history_["loss"]),
+        best_epoch=predictor.best_epoch_,
+        seed=seed,
+    )
+    if output is not None:
+        emery.save(predictor, output)
+    return report, predictor
+
+
+def predict(file: Source, data: Source) -> tuple[NDArray[Any], Scores | None]:
+    """A saved predictor's labels for `data`, and its scores if the true labels are there.
+
+    `data` is what `read_examples` takes. Of a folder with two sets, the test set is used.
+    """
+    try:
+        predictor = emery.load(file)
+    except pickle.UnpicklingError:
+        predictor = None
+    if not isinstance(predictor, Predictor):
+        raise ValueError(f"predict: {file} must hold a model saved by emery train, but does not")
+    *_, (inputs, truth) = read_examples(data).values()
+    probabilities = predictor.predict_proba(inputs)
+    scores = None if truth is None else _score(truth, probabilities, predictor.classes_)
+    return predictor.classes_[probabilities.argmax(axis=1)], scores
+
+
+def score(predictor: Predictor, X: Any, y: Any) -> Scores:
+    """The report's scores for labelled data. A class that training never saw counts as missed."""
+    return _score(np.asarray(y), predictor.predict_proba(X), predictor.classes_)
+
+
+def _check_output(output: Source, data: Source | tuple[Any, Any]) -> None:
+    if isinstance(data, str | os.PathLike) and is_part_of(output, data):
+        raise ValueError(f"train: the output {output} is one of the data's files")
+    check_writable(output)
+
+
+def _labelled_sets(data: Source | tuple[Any, Any]) -> list[Examples]:
+    if not isinstance(data, str | os.PathLike):
+        inputs, labels = data
+        return [Examples(np.asarray(inputs), check_labels("train", labels, rows=len(inputs)))]
+    first, *others = read_examples(data).values()
+    if first.labels is None:
+        raise ValueError(
+            f"train: {data} has no labels to train on; "
+            "give a folder with a file like train-labels-idx1-ubyte beside the images"
+        )
+    return [first, *(found for found in others if found.labels is not None)]
+
+
+def _split(sets: list[Examples], seed: int) -> dict[str, Examples]:
+    """A second set is the test set. Otherwise one is drawn from the first, like validation data."""
+    pool, *official = sets
+    shares = {"validation": _VALIDATION_SHARE}
+    if not official:
+        shares["test"] = _TEST_SHARE
+    rows = split_rows(np.asarray(pool.labels), shares, seed)
+    parts = {name: pool.take(chosen) for name, chosen in rows.items()}
+    return {"test": official[0], **parts} if official else parts
+
+
+def _score_baseline(known: Examples, test: Examples) -> Scores:
+    classes, counts = np.unique(np.asarray(known.labels), return_counts=True)
+    frequencies = np.tile(counts / counts.sum(), (len(test.inputs), 1))
+    return _score(np.asarray(test.labels), frequencies, classes)
+
+
+def _score(labels: NDArray[Any], probabilities: NDArray[Any], classes: NDArray[Any]) -> Scores:
+    predicted = classes[probabilities.argmax(axis=1)]
+    scores = {
+        "accuracy": metrics.accuracy_score(labels, predicted),
+        "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted),
+    }
+    every_class = np.union1d(classes, labels)
+    widened = np.zeros((len(labels), len(every_class)))
+    widened[:, np.searchsorted(every_class, classes)] = probabilities
+    return {**scores, "log_loss": metrics.log_loss(labels, widened, labels=every_class)}
