@@ -130,6 +130,14 @@ struct Strip {
   }
   int lanes_from(int first) const { return min(count - first, kLanes<T>); }
 
+  // There are too many classes for the hardware to follow each one's stream.
+  EMERY_INLINE void prefetch_next(const T* array, int64_t c) const {
+    constexpr int kLine = 64 / sizeof(T);
+    if (count < kItems) return;
+    for (int i = 0; i < kItems; i += kLine)
+      __builtin_prefetch(array + offset + c * shape.inner + kItems + i, 0, 2);
+  }
+
   [[gnu::noinline]] void read(const T* array, T* tile) const {
     const int64_t classes = shape.classes;
     if (shape.inner == 1) {
@@ -139,6 +147,7 @@ struct Strip {
       return;
     }
     for (int64_t c = 0; c < classes; ++c) {
+      prefetch_next(array, c);
       for (int i = 0; i < count; i += kLanes<T>)
         store(tile + i * classes + c * kLanes<T>,
               load_first(array + offset + c * shape.inner + i, lanes_from(i)));
@@ -154,6 +163,7 @@ struct Strip {
       return;
     }
     for (int64_t c = 0; c < classes; ++c) {
+      prefetch_next(array, c);
       for (int i = 0; i < count; i += kLanes<T>)
         store_first(array + offset + c * shape.inner + i, load(tile + i * classes + c * kLanes<T>),
                     lanes_from(i));
