@@ -1595,6 +1595,23 @@ def record_function(
     saved: Sequence[Tensor | None],
     twice_differentiable: builtins.bool,
 ) -> None: ...
+def recurrent_cell(
+    mode: str,
+    input: Tensor,
+    weights: Sequence[Tensor | None],
+    hidden: Tensor | None = None,
+    memory: Tensor | None = None,
+) -> Any: ...
+def recurrent_layers(
+    mode: str,
+    input: Tensor,
+    weights: Sequence[Tensor | None],
+    bidirectional: builtins.bool,
+    dropout: builtins.float,
+    batch_sizes: Tensor | None = None,
+    hidden: Tensor | None = None,
+    memory: Tensor | None = None,
+) -> tuple[Tensor, Any]: ...
 def relu(input: Tensor) -> Tensor: ...
 def relu_(input: Tensor) -> Tensor: ...
 def remainder(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...

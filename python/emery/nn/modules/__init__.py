@@ -13,3 +13,4 @@ from emery.nn.modules.module import *
 from emery.nn.modules.nonlinearity import *
 from emery.nn.modules.normalization import *
 from emery.nn.modules.pooling import *
+from emery.nn.modules.rnn import *
