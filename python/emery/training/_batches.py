@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,9 +12,12 @@ from emery import Tensor
 
 Batch = Sequence[Any]
 
+# Small batches are gathered several at a time, to share the cost of the op while staying in cache.
+_GATHER_BYTES = 64 << 10
+
 
 class TensorBatches:
-    """Batches of rows, each taken from its tensor by one op."""
+    """Batches of the rows of tensors that are already in memory."""
 
     def __init__(self, arrays: Sequence[Any], size: int, shuffle: bool) -> None:
         self._tensors = [emery.as_tensor(array) for array in arrays]
@@ -31,9 +35,17 @@ class TensorBatches:
 
     def __iter__(self) -> Iterator[Sequence[Tensor]]:
         if not self._shuffle:
-            return zip(*(tensor.split(self._size) for tensor in self._tensors), strict=True)
-        batches = emery.randperm(len(self._tensors[0])).split(self._size)
-        return ([tensor.index_select(0, rows) for tensor in self._tensors] for rows in batches)
+            return self._cut(self._tensors)
+        batch_bytes = self._size * sum(tensor[0].nbytes for tensor in self._tensors)
+        together = max(1, _GATHER_BYTES // max(1, batch_bytes))
+        if any(tensor.requires_grad for tensor in self._tensors):
+            together = 1  # A backward pass frees the history of its gather.
+        runs = emery.randperm(len(self._tensors[0])).split(self._size * together)
+        gathered = ([tensor.index_select(0, rows) for tensor in self._tensors] for rows in runs)
+        return itertools.chain.from_iterable(map(self._cut, gathered))
+
+    def _cut(self, tensors: Sequence[Tensor]) -> Iterator[Sequence[Tensor]]:
+        return zip(*(tensor.split(self._size) for tensor in tensors), strict=True)
 
 
 def as_batches(data: Any, size: int, shuffle: bool) -> Iterable[Batch]:
