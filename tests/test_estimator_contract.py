@@ -20,6 +20,7 @@ import emery
 from emery.base import BaseEstimator, ClusterMixin, clone
 from emery.cluster import KMeans
 from emery.exceptions import NotFittedError
+from emery.modelling import Predictor
 
 
 def find_estimators():
@@ -32,7 +33,8 @@ def find_estimators():
                 for value in vars(module).values()
                 if isinstance(value, type) and issubclass(value, BaseEstimator)
             }
-    return sorted(found - {BaseEstimator}, key=lambda kind: kind.__name__)
+    # Predictor takes images as well as matrices, so its contract is in test_modelling.py.
+    return sorted(found - {BaseEstimator, Predictor}, key=lambda kind: kind.__name__)
 
 
 EXPECTED_FAILURES = {

@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -54,6 +55,18 @@ def test_the_official_test_set_is_used_even_with_a_new_class(tmp_path):
     assert report.official_test and report.test["accuracy"] == 0.9
 
 
+def test_a_predictor_keeps_the_habits_of_estimators():
+    iris = emery.datasets.load_iris(as_frame=True)
+    predictor = modelling.Predictor(epochs=1).fit(iris.data, iris.target)
+    expected = predictor.predict_proba(iris.data)
+    leaf = emery.tensor(iris.data.to_numpy(), requires_grad=True)
+    assert_array_equal(pickle.loads(pickle.dumps(predictor)).predict_proba(leaf), expected)
+    with pytest.raises(ValueError, match="same order"):
+        predictor.predict(iris.data.iloc[:, ::-1])
+    with pytest.raises(emery.exceptions.NotFittedError):
+        emery.base.clone(predictor).predict(iris.data)
+
+
 def test_colour_channels_may_come_first_or_last():
     grey, labels = striped_images(30)
     images = np.stack([grey, grey // 2, np.zeros_like(grey)], axis=1)
@@ -78,6 +91,9 @@ def test_a_loaded_predictor_is_checked(field):
         (np.ones((9, 2)), [1] * 9, "needs two classes"),
         (np.ones((9, 2)), [0, 1], r"shape \(9,\)"),
         (np.full((10, 2), np.nan), [0, 1] * 5, "must be finite"),
+        (np.ma.masked_equal([[1], [2]], 2), [0, 1], r"NaN at \[1, 0\]"),
+        ([[1, 2], [3]], [0, 1], "real numbers"),
+        (np.ones(9), [1] * 9, "a table or images"),
     ],
 )
 def test_bad_data(X, y, message):

@@ -42,6 +42,15 @@ def check_matrix(who: str, data: Any, name: str = "X", dtype: DTypeLike | None =
     return matrix
 
 
+def check_array(who: str, data: Any, name: str = "X") -> NDArray[Any]:
+    """Return `data` as finite numbers of any shape. An integer array, such as pixels, stays so."""
+    if type(data) is np.ndarray and data.dtype.kind in "biu":
+        return data
+    array = _as_floats(who, data, name, None)
+    _check_finite(who, array, name)
+    return array
+
+
 def check_weights(who: str, data: Any, rows: int) -> NDArray[np.float64] | None:
     """Return one float64 weight for each row, or None if there are no weights."""
     if data is None:

@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with contextlib.suppress(SystemExit):  # After --help or --version.
             arguments = make_parser().parse_args(argv)
             arguments.run(arguments)
-        sys.stdout.flush()
+        print(end="", flush=True)
     except UsageError as error:
         return _fail(str(error), 2)
     except KeyboardInterrupt:
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("the output was closed before its end", _KILLED_BY + signal.SIGPIPE)
     except OSError as error:
         named = error.filename is not None
-        return _fail(f"{error.filename}: {error.strerror}" if named else str(error), 1)
+        return _fail(f"'{error.filename}': {error.strerror}" if named else str(error), 1)
     except Exception as error:
         if sys.flags.dev_mode:
             raise

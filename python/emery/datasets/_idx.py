@@ -152,6 +152,6 @@ def _read_copies(paths: list[Path]) -> NDArray[Any]:
         if not np.array_equal(first, read_idx(other), equal_nan=first.dtype.kind == "f"):
             raise ValueError(
                 f"load_idx: {paths[0]} and {other} differ, so it is unclear which to read; "
-                "keep one data set in the folder"
+                "keep one data set in the folder, or pass load_idx a prefix"
             )
     return first

@@ -9,6 +9,7 @@ import numpy as np
 import emery
 from emery import metrics
 from emery._files import check_writable
+from emery._inputs import check_array
 from emery._labels import check_labels
 from emery._parameters import check_parameters
 from emery.modelling._predictor import Predictor
@@ -118,8 +119,9 @@ def _check_output(output: Source, data: Source | tuple[Any, Any]) -> None:
 
 def _labelled_sets(data: Source | tuple[Any, Any]) -> list[Examples]:
     if not isinstance(data, str | os.PathLike):
-        inputs, labels = data
-        return [Examples(np.asarray(inputs), check_labels("train", labels, rows=len(inputs)))]
+        X, y = data
+        inputs = np.atleast_1d(check_array("train", X))
+        return [Examples(inputs, check_labels("train", y, rows=len(inputs)))]
     first, *others = read_examples(data).values()
     if first.labels is None:
         raise ValueError(

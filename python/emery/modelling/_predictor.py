@@ -13,6 +13,7 @@ from emery._parameters import BOOLEAN, NONE, Rule, check_parameters, integer, on
 from emery.base import BaseEstimator
 from emery.modelling import _recipe
 from emery.modelling._scaling import check_examples, fit_scaling, standardise
+from emery.models._ready import SIZES
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -125,7 +126,7 @@ class Predictor(BaseEstimator):
         network, shape = getattr(self, "network_", None), getattr(self, "input_shape_", ())
         if not isinstance(network, models.CNN | models.MLP):
             raise ValueError(f"{self._name}: network_ must be a model, but is {network!r}")
-        if math.prod(map(float, shape)) != self.n_features_in_:
+        if not SIZES.accepts(shape) or math.prod(shape) != self.n_features_in_:
             raise ValueError(f"{self._name}: input_shape_ {shape} contradicts n_features_in_")
         classes = getattr(self, "classes_", None)
         if not isinstance(classes, np.ndarray) or classes.shape != (network.out_features,):

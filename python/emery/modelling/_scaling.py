@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery._inputs import check_matrix
+from emery._inputs import check_array
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -22,11 +22,9 @@ def check_examples(who: str, data: Any) -> NDArray[Any]:
 
     Of the first and last axes of a colour image, the shorter holds the channels.
     """
-    array = np.asarray(data)
+    array = check_array(who, data)
     if not 2 <= array.ndim <= 4 or array.size == 0:
-        raise ValueError(f"{who}: needs a table or a set of images, but got shape {array.shape}")
-    if array.dtype.kind not in "biu":
-        array = check_matrix(who, array.reshape(len(array), -1)).reshape(array.shape)
+        raise ValueError(f"{who}: X must be a table or images, but has shape {array.shape}")
     if array.ndim == 3:
         return array[:, None]
     channels_last = array.ndim == 4 and array.shape[3] < array.shape[1]

@@ -15,8 +15,8 @@ Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
 SIZE = integer(1)
 SIZES = Rule(
-    "a sequence of positive integers",
-    lambda value: isinstance(value, Sequence) and all(map(SIZE.accepts, value)),
+    "a list or tuple of positive integers",
+    lambda value: isinstance(value, list | tuple) and all(map(SIZE.accepts, value)),
 )
 SHARE = Rule("at least 0 and below 1", lambda value: real(0).accepts(value) and value < 1)
 
