@@ -1659,6 +1659,16 @@ def run_backward(
     create_graph: builtins.bool,
 ) -> None: ...
 def scale_grads(params: Sequence[Tensor], factor: builtins.float) -> None: ...
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: builtins.float = 0.0,
+    is_causal: builtins.bool = False,
+    scale: builtins.float | None = None,
+    enable_gqa: builtins.bool = False,
+) -> Tensor: ...
 def scatter(
     input: Tensor,
     dim: builtins.int,

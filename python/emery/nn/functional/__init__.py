@@ -3,6 +3,7 @@
 # ruff: noqa: F403
 
 from emery.nn.functional._activation import *
+from emery.nn.functional._attention import *
 from emery.nn.functional._dropout import *
 from emery.nn.functional._linear import *
 from emery.nn.functional._loss import *
