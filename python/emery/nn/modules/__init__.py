@@ -3,6 +3,7 @@
 # ruff: noqa: F403
 
 from emery.nn.modules.activation import *
+from emery.nn.modules.attention import *
 from emery.nn.modules.container import *
 from emery.nn.modules.conv import *
 from emery.nn.modules.dropout import *
@@ -14,3 +15,4 @@ from emery.nn.modules.nonlinearity import *
 from emery.nn.modules.normalization import *
 from emery.nn.modules.pooling import *
 from emery.nn.modules.rnn import *
+from emery.nn.modules.transformer import *
