@@ -55,16 +55,23 @@ def update_page(
     page: Path, workloads: Iterable[Workload], changed: Workload, row: str, machine: str
 ) -> None:
     """Puts `row` in its table. Other rows stay, unless their machine or versions were different."""
-    text = page.read_text(encoding="utf-8")
-    marker = f"<!-- table: {changed.table} -->"
-    table = re.search(f"(?s){re.escape(marker)}(.*?)<!-- end -->", text)
-    if table is None:
-        raise ValueError(f"{page} needs the lines {marker} and <!-- end -->")
-    lines = table[1].splitlines()
+    lines = _find_table(page, changed.table)[1].splitlines()
     kept = [line for line in lines if line.startswith("| ")] if machine in lines else []
     rows = {line.split(" | ")[0].removeprefix("| "): line for line in [*kept, row]}
     ordered = [rows[each.title] for each in workloads if each.title in rows]
-    body = "\n".join(
-        ["", HEADER, *ordered, "", machine, "", f"Command: `python -m bench {changed.table}/`", ""]
-    )
+    replace_table(page, changed.table, [HEADER, *ordered], machine, f"python -m bench {changed.table}/")
+
+
+def replace_table(page: Path, name: str, lines: list[str], machine: str, command: str) -> None:
+    table = _find_table(page, name)
+    body = "\n".join(["", *lines, "", machine, "", f"Command: `{command}`", ""])
+    text = table.string
     page.write_text(text[: table.start(1)] + body + text[table.end(1) :], encoding="utf-8")
+
+
+def _find_table(page: Path, name: str) -> re.Match[str]:
+    marker = f"<!-- table: {name} -->"
+    table = re.search(f"(?s){re.escape(marker)}(.*?)<!-- end -->", page.read_text(encoding="utf-8"))
+    if table is None:
+        raise ValueError(f"{page} needs the lines {marker} and <!-- end -->")
+    return table
