@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/host.h"
+#include "core/scratch.h"
 
 namespace emery {
 namespace {
@@ -29,6 +30,10 @@ thread_local bool inside_region = false;
 // libgomp's workers do not exist in a forked child, which would wait for them forever.
 [[maybe_unused]] const int fork_handler =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+
+struct alignas(64) Share {
+  std::atomic<int64_t> taken;
+};
 
 int64_t count_pieces(int64_t count, double cycles, int threads) {
   const double share = cycles / threads;
@@ -55,7 +60,7 @@ int threads_for(double cycles) {
 void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t, int64_t)> body) {
   const int threads = static_cast<int>(std::min<int64_t>(threads_for(cycles), count));
   const int64_t pieces = count_pieces(count, cycles, threads);
-  const auto run_piece = [&](int64_t piece) {
+  const auto run_piece = [=](int64_t piece) {
     const int64_t size = count / pieces, larger = count % pieces;
     const int64_t begin = piece * size + std::min(piece, larger);
     body(begin, begin + size + (piece < larger));
@@ -68,20 +73,27 @@ void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t
     return;
   }
 
-  std::atomic<int64_t> handed_out{0};
+  // Each thread owns a consecutive share, the same one in every call, so that the next op finds its
+  // data in the same cache. A thread that finishes early takes pieces from the others.
+  const bool balances = pieces > threads;
+  const Scratch<Share> memory(balances ? threads : 0);
+  Share* const shares = memory.data();
+  for (int owner = 0; balances && owner < threads; ++owner) new (shares + owner) Share{};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
   // libgomp ends surplus workers when a team shrinks, so the whole team always starts.
-#pragma omp parallel num_threads(thread_count())
+#pragma omp parallel num_threads(thread_count()) firstprivate(run_piece, threads, pieces, balances, shares)
   {
-    const int team = std::min(threads, omp_get_num_threads());
+    const int self = omp_get_thread_num(), team = omp_get_num_threads();
     inside_region = true;
     try {
-      // A thread's first piece is fixed, so consecutive ops find their data in the same cache.
-      int64_t piece = omp_get_thread_num() < team ? omp_get_thread_num() : pieces;
-      while (piece < pieces && !failed.load(std::memory_order_relaxed)) {
-        run_piece(piece);
-        piece = pieces == team ? pieces : team + handed_out.fetch_add(1);
+      for (int piece = self; !balances && piece < pieces; piece += team) run_piece(piece);
+      for (int turn = 0; balances && self < threads && turn < threads; ++turn) {
+        const int owner = (self + turn) % threads;
+        const int64_t first = pieces * owner / threads, size = pieces * (owner + 1) / threads - first;
+        for (int64_t next; !failed.load(std::memory_order_relaxed) && (next = shares[owner].taken++) < size;) {
+          run_piece(first + next);
+        }
       }
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
