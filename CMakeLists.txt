@@ -39,6 +39,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
 
+# Two GCC passes copy the arithmetic after a clamp into each of its branches, which a vectorised loop
+# then computes several times over, if it is vectorised at all. Products have no clamps, and gain.
+set(branching_sources ${kernel_sources})
+list(FILTER branching_sources EXCLUDE REGEX "kernels/(conv|gemm)/")
+set_source_files_properties(${branching_sources} PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-thread-jumps>")
+
 function(add_kernel_variants name objects)
   foreach(isa IN LISTS instruction_sets)
     add_library(${name}_${isa} OBJECT ${ARGN})

@@ -12,10 +12,10 @@ from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
+from tests.op_table import ROWS
 
 from bench.machine import Machine, use_default_settings
 from bench.report import format_quantity, replace_table
-from tests.op_table import ROWS
 
 ROOT = Path(__file__).parents[1]
 SIZES = {
@@ -43,7 +43,9 @@ def time_rows(library: str, size: str, filters: list[str]) -> Timings:
             continue
         keys = [(place, spec, row.dtypes[0]) for place, spec in enumerate(row.inputs)]
         arrays = {
-            key: arrays[key] if key in arrays else key[1].make(np.random.default_rng(key[0]), SIZES[size], key[2])
+            key: arrays[key]
+            if key in arrays
+            else key[1].make(np.random.default_rng(key[0]), SIZES[size], key[2])
             for key in keys
         }
         tensors = [lib.tensor(arrays[key]) for key in keys]
@@ -72,7 +74,9 @@ def compare(size: str, filters: list[str], rounds: int) -> dict[str, tuple[float
 
 def main() -> None:
     parser = ArgumentParser("python -m bench.op_table", description=__doc__)
-    parser.add_argument("filters", nargs="*", help="print only these rows, and leave the page alone")
+    parser.add_argument(
+        "filters", nargs="*", help="print only these rows, and leave the page alone"
+    )
     parser.add_argument("--size", action="append", choices=SIZES, help="implies the same")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--below", type=float, default=LISTED_BELOW, help="list ratios below this")
@@ -83,15 +87,23 @@ def main() -> None:
     for size in options.size or SIZES:
         times = compare(size, options.filters, options.rounds)
         ratios = {name: theirs / ours for name, (ours, theirs) in times.items()}
-        slow = sorted((name for name in ratios if ratios[name] < options.below), key=ratios.__getitem__)
+        slow = sorted(
+            (name for name in ratios if ratios[name] < options.below), key=ratios.__getitem__
+        )
         for name in slow:
-            print(f"{ratios[name]:5.2f}x", name, *(format_quantity(t, "seconds") for t in times[name]))
+            print(
+                f"{ratios[name]:5.2f}x", name, *(format_quantity(t, "seconds") for t in times[name])
+            )
         listed = ", ".join(f"`{name}` {ratios[name]:.2f}x" for name in slow) or "none"
-        lines.append(f"| {size} | {len(ratios)} | {geometric_mean(ratios.values()):.2f}x | {listed} |")
+        lines.append(
+            f"| {size} | {len(ratios)} | {geometric_mean(ratios.values()):.2f}x | {listed} |"
+        )
         print(f"{size}: {geometric_mean(ratios.values()):.2f}x over {len(ratios)} rows", flush=True)
     if not options.filters and not options.size:
         machine = Machine(ROOT / "build/emery_bench").describe()
-        replace_table(ROOT / "docs/performance.md", "op-table", lines, machine, "python -m bench.op_table")
+        replace_table(
+            ROOT / "docs/performance.md", "op-table", lines, machine, "python -m bench.op_table"
+        )
 
 
 if __name__ == "__main__":

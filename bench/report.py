@@ -59,7 +59,9 @@ def update_page(
     kept = [line for line in lines if line.startswith("| ")] if machine in lines else []
     rows = {line.split(" | ")[0].removeprefix("| "): line for line in [*kept, row]}
     ordered = [rows[each.title] for each in workloads if each.title in rows]
-    replace_table(page, changed.table, [HEADER, *ordered], machine, f"python -m bench {changed.table}/")
+    replace_table(
+        page, changed.table, [HEADER, *ordered], machine, f"python -m bench {changed.table}/"
+    )
 
 
 def replace_table(page: Path, name: str, lines: list[str], machine: str, command: str) -> None:

@@ -15,7 +15,12 @@ BOUNDS = {
     "log": (np.log, 2),
     "log1p": (np.log1p, 3),
     "tanh": (np.tanh, 4),
-    "sigmoid": (special.expit, 4),
+    "asin": (np.arcsin, 4),
+    "acos": (np.arccos, 4),
+    "atanh": (np.arctanh, 4),
+    "sinh": (np.sinh, 4),
+    "cosh": (np.cosh, 4),
+    "log2": (np.log2, 3),
     "sin": (np.sin, 3),
     "cos": (np.cos, 3),
     "atan": (np.arctan, 4),
@@ -49,6 +54,19 @@ def test_elementary_function_meets_its_bound(name, dtype):
         assert_within_ulp(
             getattr(emery, name)(emery.tensor(x)).numpy(), reference(x.astype(np.longdouble)), bound
         )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("function", "reference", "bound"),
+    [(emery.sigmoid, special.expit, 4), (_core.logsigmoid, lambda x: -np.logaddexp(0, -x), 5)],
+)
+def test_gate_meets_its_bound_or_is_zero_near_underflow(function, reference, bound, dtype):
+    x = samples(dtype)
+    with np.errstate(all="ignore"):
+        actual, exact = function(emery.tensor(x)).numpy(), reference(x.astype(np.longdouble))
+        flushed = (actual == 0) & (np.abs(exact) < 2.1 * np.finfo(dtype).tiny)
+        assert_within_ulp(actual[~flushed], exact[~flushed], bound)
 
 
 ODD_VALUES = [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e30, -1e30, 1e-42]

@@ -55,6 +55,7 @@ const Bindings bindings([](py::module_&) {
         return full(size, as_number("new_full", value), dtype.value_or(self.dtype()));
       });
 
+  def("linspace(start, end, steps, *, dtype=None)", kFunction | kFactory, linspace);
   def("arange(start=None, end=None, step=1, *, dtype=None)", kFunction | kFactory,
       [](const Operand& start, const Operand& end, const Operand& step, Type dtype) {
         EMERY_CHECK_AS(Type, start || end, "arange: the argument 'end' is missing");

@@ -19,6 +19,7 @@ const Bindings bindings([](py::module_&) {
         EMERY_CHECK(k >= 0, "topk: k cannot be negative, but is ", k);
         return sorted_positions("topk", input, dim, largest, k);
       });
+  def("median_positions(input, dim)", kInternal, median_positions);
   def("search_sorted(sorted, values, after_equal)", kInternal,
       [](Self sorted, const Operand& values, bool after_equal) {
         return search_sorted(sorted, values, after_equal);

@@ -81,6 +81,10 @@ const Bindings bindings([](py::module_&) {
   def("flatten(input, start_dim=0, end_dim=-1)", kBoth, flatten);
   def("squeeze(input, *dim=None)", kBoth, squeeze);
   def("unsqueeze(input, dim)", kBoth, unsqueeze);
+  def("unflatten(input, dim, sizes)", kBoth, unflatten);
+  def("swapaxes(input, axis0, axis1)", kBoth, transpose);
+  def("movedim(input, source, destination)", kBoth, movedim);
+  def("moveaxis(input, source, destination)", kBoth, movedim);
   def("permute(input, *dims)", kBoth, permute);
   def("transpose(input, dim0, dim1)", kBoth, transpose);
   def("squeeze_(self, *dim=None)", kMethod, in_place<squeeze, const Dims&>);

@@ -82,7 +82,8 @@ void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
   // libgomp ends surplus workers when a team shrinks, so the whole team always starts.
-#pragma omp parallel num_threads(thread_count()) firstprivate(run_piece, threads, pieces, balances, shares)
+#pragma omp parallel num_threads(thread_count()) \
+    firstprivate(run_piece, threads, pieces, balances, shares)
   {
     const int self = omp_get_thread_num(), team = omp_get_num_threads();
     inside_region = true;
@@ -90,8 +91,10 @@ void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t
       for (int piece = self; !balances && piece < pieces; piece += team) run_piece(piece);
       for (int turn = 0; balances && self < threads && turn < threads; ++turn) {
         const int owner = (self + turn) % threads;
-        const int64_t first = pieces * owner / threads, size = pieces * (owner + 1) / threads - first;
-        for (int64_t next; !failed.load(std::memory_order_relaxed) && (next = shares[owner].taken++) < size;) {
+        const int64_t first = pieces * owner / threads,
+                      size = pieces * (owner + 1) / threads - first;
+        for (int64_t next;
+             !failed.load(std::memory_order_relaxed) && (next = shares[owner].taken++) < size;) {
           run_piece(first + next);
         }
       }

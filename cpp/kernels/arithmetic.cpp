@@ -151,6 +151,13 @@ constexpr ElementKernel kKernels[] = {
                     []<class T>(T x, T at_zero) -> T {
                       return x == 0 ? at_zero : x > 0 ? T{1} : T{0};
                     }),
+    kernel<kReal>("nan_to_num", 0.4f,
+                  []<class T>(T x, T nan, T high, T low) -> T {
+                    return x != x                     ? nan
+                           : x == math::kInfinity<T>  ? high
+                           : x == -math::kInfinity<T> ? low
+                                                      : x;
+                  }),
     kernel<kNumber>("relu", 0.3f, []<class T>(T x) -> T { return x < 0 ? T{0} : x; }),
     kernel<kReal>("relu_backward", 0.3f,
                   []<class T>(T grad, T result) -> T { return result <= 0 ? T{0} : grad; }),

@@ -84,13 +84,22 @@ EMERY_INLINE T reduced_expm1(T x, T n) {
 template <class T>
 EMERY_INLINE T exp(T x) {
   constexpr T kUnderflow = kSingle<T> ? -104 : -746, kOverflow = kSingle<T> ? 89 : 710;
-  // Masked scores are common, and computing a zero by underflow is very slow on some CPUs.
-  const bool vanishes = x < kUnderflow;
-  const T bounded = vanishes ? T{0} : min(x, kOverflow);
+  const T bounded = min(max(x, kUnderflow), kOverflow);
   const T n = nearest_whole(bounded * std::numbers::log2e_v<T>);
   const T half = nearest_whole(n * T{0.5});
-  const T result = (1 + reduced_expm1(bounded, n)) * power_of_two(half) * power_of_two(n - half);
-  return vanishes ? T{0} : result;
+  // Masked scores are common, and computing a zero by underflow is very slow on some CPUs.
+  const T scale = x < kUnderflow ? T{0} : power_of_two(half);
+  return (scale + scale * reduced_expm1(bounded, n)) * power_of_two(n - half);
+}
+
+// A quicker exp for x up to 80, whose results under twice the least normal number are zero.
+template <class T>
+EMERY_INLINE T quick_exp(T x) {
+  constexpr T kUnderflow = kSingle<T> ? -86.6 : -707.7;
+  const T bounded = max(x, kUnderflow);
+  const T biased = bounded * std::numbers::log2e_v<T> + (kRounder<T> + kExponentBias<T>);
+  const T scale = x < kUnderflow ? T{0} : from_bits<T>(to_bits(biased) << kMantissaBits<T>);
+  return scale + scale * reduced_expm1(bounded, biased - (kRounder<T> + kExponentBias<T>));
 }
 
 // Within 3 ulp.
@@ -126,13 +135,22 @@ EMERY_INLINE T log_of_split(T m, T exponent) {
   return exponent * kLn2High<T> + (f + (s * (tail - f) + exponent * kLn2Low<T>));
 }
 
+template <class T>
+inline constexpr int kLogTerms = kSingle<T> ? 4 : 10;
+
+// `result` where x is positive and finite; elsewhere what any logarithm is.
+template <class T>
+EMERY_INLINE T with_log_limits(T x, T result) {
+  const T special = x == 0 ? -kInfinity<T> : x < 0 ? kNaN<T> : x;
+  return (x > 0) & (x < kInfinity<T>) ? result : special;
+}
+
 // Within 2 ulp.
 template <class T>
 EMERY_INLINE T log(T x) {
   T exponent;
-  const T m = split_exponent(x, exponent), result = log_of_split<kSingle<T> ? 4 : 10>(m, exponent);
-  const T special = x == 0 ? -kInfinity<T> : x < 0 ? kNaN<T> : x;
-  return (x > 0) & (x < kInfinity<T>) ? result : special;
+  const T m = split_exponent(x, exponent);
+  return with_log_limits(x, log_of_split<kLogTerms<T>>(m, exponent));
 }
 
 // Within 3 ulp.
@@ -141,6 +159,14 @@ EMERY_INLINE T log1p(T x) {
   const T sum = 1 + x;
   const T lost = (x - (sum - 1)) / sum;
   return log(sum) + (lost == lost ? lost : T{0});
+}
+
+// log(1 + e^x), within 5 ulp or zero as quick_exp is. From log(1 + d) = 2 atanh(d / (2 + d)).
+template <class T>
+EMERY_INLINE T softplus(T x) {
+  const T decay = quick_exp(-std::abs(x)), s = decay / (2 + decay);
+  constexpr auto atanh = [](int k) { return 2.0 / (2 * k + 1); };
+  return max(x, T{0}) + s * series<kSingle<T> ? 7 : 16, atanh>(s * s);
 }
 
 // Within 4 ulp.
@@ -152,10 +178,10 @@ EMERY_INLINE T tanh(T x) {
   return std::copysign(grown / (grown + 2), x);
 }
 
-// Within 4 ulp.
+// Within 4 ulp, or zero as quick_exp is.
 template <class T>
 EMERY_INLINE T sigmoid(T x) {
-  const T decay = exp(-std::abs(x));
+  const T decay = quick_exp(-std::abs(x));
   return (x < 0 ? decay : T{1}) / (1 + decay);
 }
 
@@ -178,7 +204,8 @@ EMERY_INLINE T erf(T x) {
       return (k % 2 ? -2 : 2) * std::numbers::inv_sqrtpi * inverse_factorial(k) / (2 * k + 1);
     };
     const T size = min(std::abs(x), T{5}), square = size * size;
-    const T near = size * series<8, taylor>(square), far = 1 - scaled_erfc(size) * exp(-square);
+    const T near = size * series<8, taylor>(square),
+            far = 1 - scaled_erfc(size) * quick_exp(-square);
     return std::copysign(size < T{0.7} ? near : far, x);
   } else {
     return std::erf(x);
@@ -187,7 +214,7 @@ EMERY_INLINE T erf(T x) {
 
 template <class T>
 EMERY_INLINE T normal_density(T x) {
-  return exp(T{-0.5} * x * x) * (std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>);
+  return quick_exp(T{-0.5} * x * x) * (std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>);
 }
 
 // The standard normal distribution function, within 3e-7 in single precision.
@@ -195,7 +222,7 @@ template <class T>
 EMERY_INLINE T normal_cdf(T x) {
   constexpr T kScale = std::numbers::sqrt2_v<T> / 2;
   if constexpr (kSingle<T>) {
-    const T tail = T{0.5} * scaled_erfc(std::abs(x) * kScale) * exp(T{-0.5} * x * x);
+    const T tail = T{0.5} * scaled_erfc(std::abs(x) * kScale) * quick_exp(T{-0.5} * x * x);
     return x < 0 ? tail : 1 - tail;
   } else {
     return T{0.5} * std::erfc(-x * kScale);

@@ -11,8 +11,9 @@ namespace {
 // its bits, do not depend on where the threads' shares meet.
 constexpr int64_t kUpdateBlock = 64;
 
-// Cuts each segment into blocks and shares out the blocks of all. Calls visit(segment, begin, end,
-// block) on runs of them, where `block` numbers the run's first among all the segments' blocks.
+// Cuts each segment into blocks, and gives a thread the same fraction of every segment: the rows of
+// a weight whose gradient it has just computed. Calls visit(segment, begin, end, block) on runs of
+// blocks, where `block` numbers the run's first among all the segments' blocks.
 template <int64_t Block, class Visit>
 void share_blocks(const Segment* segments, int64_t count, double cycles_per_float, Visit visit) {
   const auto blocks_of = [](const Segment& segment) { return (segment.count + Block - 1) / Block; };
@@ -24,11 +25,13 @@ void share_blocks(const Segment* segments, int64_t count, double cycles_per_floa
   if (blocks == 0) return;
   parallel_for(blocks, cycles_per_float * floats / blocks, [&](int64_t begin, int64_t end) {
     const FlushDenormals flush;
-    const Segment* segment = segments;
-    for (int64_t first = 0; first < end; first += blocks_of(*segment++)) {
-      const int64_t block = max(begin, first);
-      const int64_t from = (block - first) * Block, to = min((end - first) * Block, segment->count);
-      if (from < to) visit(*segment, from, to, block);
+    int64_t first = 0;
+    for (const Segment* segment = segments; segment < segments + count; ++segment) {
+      const int64_t own = blocks_of(*segment);
+      const auto edge = [&](int64_t item) { return static_cast<int64_t>(static_cast<double>(own) * item / blocks); };
+      const int64_t from = edge(begin), to = end == blocks ? own : edge(end);
+      if (from < to) visit(*segment, from * Block, min(to * Block, segment->count), first + from);
+      first += own;
     }
   });
 }

@@ -41,16 +41,16 @@ using AreFinite = decltype([](float x, float y) { return (x - x == 0) & (y - y =
 // Exact at powers of two.
 template <class T>
 T binary_log(T x) {
-  T exponent = 0;
-  const bool ordinary = (x > 0) & (x < math::kInfinity<T>);
+  T exponent;
   const T m = math::split_exponent(x, exponent);
-  return exponent + math::log(ordinary ? m : x) * std::numbers::log2e_v<T>;
+  return math::with_log_limits(
+      x, exponent + math::log_of_split<math::kLogTerms<T>>(m, T{0}) * std::numbers::log2e_v<T>);
 }
 
-// log(1 + e^x).
 template <class T>
-T softplus(T x) {
-  return max(x, T{0}) + math::log1p(math::exp(-std::abs(x)));
+T half_exp(T x) {
+  const T root = math::exp(x / 2);  // e^x itself may overflow where half of it does not.
+  return root / 2 * root;
 }
 
 // The tanh form of GELU is x sigmoid(x (a + b x^2)).
@@ -82,6 +82,34 @@ constexpr ElementKernel kKernels[] = {
     sine_kernel<false>("sin"),
     sine_kernel<true>("cos"),
     kernel<kReal>("atan2", 2.5f, []<class T>(T y, T x) -> T { return math::atan2(y, x); }),
+    kernel<kReal>("asin", 4,
+                  []<class T>(T x) -> T { return math::atan2(x, std::sqrt((1 - x) * (1 + x))); }),
+    kernel<kReal>("acos", 4,
+                  []<class T>(T x) -> T { return math::atan2(std::sqrt((1 - x) * (1 + x)), x); }),
+    kernel<kReal>("atanh", 3,
+                  []<class T>(T x) -> T {
+                    return std::copysign(math::log1p(2 * std::abs(x) / (1 - std::abs(x))) / 2, x);
+                  }),
+    kernel<kReal>("sinh", 3,
+                  []<class T>(T x) -> T {
+                    const T grown = math::expm1(std::abs(x));
+                    return std::copysign(std::abs(x) < 20 ? (grown + grown / (grown + 1)) / 2
+                                                          : half_exp(std::abs(x)),
+                                         x);
+                  }),
+    kernel<kReal>("cosh", 2,
+                  []<class T>(T x) -> T {
+                    const T larger = half_exp(std::abs(x));
+                    return larger + T{0.25} / larger;
+                  }),
+    kernel<kReal>("logaddexp", 3,
+                  []<class T>(T x, T y) -> T {
+                    return x == y ? x + std::numbers::ln2_v<T>
+                                  : max(x, y) + math::softplus(-std::abs(x - y));
+                  }),
+    kernel<kReal>(
+        "xlogy", 2,
+        []<class T>(T x, T y) -> T { return (x == 0) & (y == y) ? T{0} : x * math::log(y); }),
     kernel<kReal>("tanh", 1.5f, []<class T>(T x) -> T { return math::tanh(x); }),
     kernel<kReal>("sigmoid", 1.5f, []<class T>(T x) -> T { return math::sigmoid(x); }),
     kernel<kReal>("erf", 2.5f, []<class T>(T x) -> T { return math::erf(x); }),
@@ -118,13 +146,13 @@ constexpr ElementKernel kKernels[] = {
                   }),
     kernel<kReal>("softplus", 3.5f,
                   []<class T>(T x, T beta, T threshold) -> T {
-                    return x * beta > threshold ? x : softplus(x * beta) / beta;
+                    return x * beta > threshold ? x : math::softplus(x * beta) / beta;
                   }),
     kernel<kReal>("softplus_backward", 1.7f,
                   []<class T>(T grad, T x, T beta, T threshold) -> T {
                     return x * beta > threshold ? grad : grad * math::sigmoid(x * beta);
                   }),
-    kernel<kReal>("logsigmoid", 3, []<class T>(T x) -> T { return -softplus(-x); }),
+    kernel<kReal>("logsigmoid", 3, []<class T>(T x) -> T { return -math::softplus(-x); }),
     kernel<kReal>("mish", 1.7f,
                   []<class T>(T x) -> T {
                     const T e = math::exp(min(x, kMishLimit<T>)), n = e * (e + 2);

@@ -110,6 +110,14 @@ Tensor arange(const Operand& start, const Operand& end, const Operand& step,
   return progression(from, by, count, dtype.value_or(DType::Int64));
 }
 
+Tensor linspace(double start, double end, int64_t steps, std::optional<DType> dtype) {
+  EMERY_CHECK(steps >= 0, "linspace: steps cannot be negative, but is ", steps);
+  const Tensor values = progression(start, (end - start) / std::max<int64_t>(steps - 1, 1), steps,
+                                    dtype.value_or(default_dtype()));
+  if (steps > 1) copy_elements(values.alias({}, {}, steps - 1), Operand(end));
+  return values;
+}
+
 Tensor clone(const Tensor& input) { return copied_into("clone", empty_like(input), input); }
 
 Tensor contiguous(const Tensor& input) {

@@ -15,6 +15,7 @@ Tensor full_like(const Tensor& input, const Operand& value, std::optional<DType>
 Tensor zeros_like(const Tensor& input);
 Tensor arange(const Operand& start, const Operand& end, const Operand& step,
               std::optional<DType> dtype);
+Tensor linspace(double start, double end, int64_t steps, std::optional<DType> dtype);
 
 // The value of a one-element tensor, as a double or an int64_t.
 template <class T>

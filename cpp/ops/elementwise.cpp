@@ -115,6 +115,30 @@ const ElementOp atan2{
     kPublic | kFloating,
     {{kX | kY, [](Terms t) { return t.grad * t.y / (square(t.x) + square(t.y)); }},
      {kX | kY, [](Terms t) { return -t.grad * t.x / (square(t.x) + square(t.y)); }}}};
+const ElementOp asin{"asin(input)",
+                     kPublic | kFloating,
+                     {{kX, [](Terms t) { return t.grad * rsqrt(1 - square(t.x)); }}}};
+const ElementOp acos{"acos(input)",
+                     kPublic | kFloating,
+                     {{kX, [](Terms t) { return -t.grad * rsqrt(1 - square(t.x)); }}}};
+const ElementOp atanh{"atanh(input)",
+                      kPublic | kFloating,
+                      {{kX, [](Terms t) { return t.grad / (1 - square(t.x)); }}}};
+extern const ElementOp cosh;
+const ElementOp sinh{
+    "sinh(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad * cosh(t.x); }}}};
+const ElementOp cosh{
+    "cosh(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad * sinh(t.x); }}}};
+const ElementOp logaddexp{"logaddexp(input, other)",
+                          kPublic | kFloating,
+                          {{kX | kY, [](Terms t) { return t.grad * sigmoid(t.x - t.y); }},
+                           {kX | kY, [](Terms t) { return t.grad * sigmoid(t.y - t.x); }}}};
+const ElementOp xlogy{
+    "xlogy(input, other)",
+    kPublic | kFloating,
+    {{kX | kY,
+      [](Terms t) { return where(bitwise_and(eq(t.x, 0), le(t.y, 0)), 0, xlogy(t.grad, t.y)); }},
+     {kX | kY, [](Terms t) { return t.grad * t.x / t.y; }}}};
 const ElementOp erf{
     "erf(input)",
     kPublic | kFloating,
@@ -167,6 +191,10 @@ const ElementOp where{"where",
                       {kNone,
                        {kX, [](Terms t) { return where(t.x, t.grad, 0); }},
                        {kX, [](Terms t) { return where(t.x, 0, t.grad); }}}};
+const ElementOp nan_to_num{"replace_non_finite(input, nan, posinf, neginf)",
+                           kFunctional,
+                           {{kX, [](Terms t) { return where(isfinite(t.x), t.grad, 0); }}},
+                           "nan_to_num"};
 const ElementOp heaviside{"heaviside(input, values)", kPublic};
 
 // Comparisons and logic.

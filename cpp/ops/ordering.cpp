@@ -131,19 +131,48 @@ void order_rows(const T* values, int64_t rows, int64_t length, bool descending, 
   });
 }
 
+// Narrows the candidates down by a byte of their keys at a time, from the most significant.
+template <class T>
+int64_t median_position(const T* x, int64_t length) {
+  using Bits = std::make_unsigned_t<Key<T>>;
+  const auto bits_of = [](T value) { return key_of(value) ^ Bits { 1 } << (8 * sizeof(T) - 1); };
+  const Scratch<Bits> memory(length);
+  Bits* const candidates = memory.data();
+  Bits any_nan = 0;
+#pragma omp simd reduction(| : any_nan)
+  for (int64_t i = 0; i < length; ++i) candidates[i] = bits_of(x[i]), any_nan |= x[i] != x[i];
+  if (any_nan) return std::find_if(x, x + length, [](T value) { return value != value; }) - x;
+  int64_t rank = (length - 1) / 2, left = length;
+  for (int shift = 8 * sizeof(T) - 8; shift >= 0 && left > 16; shift -= 8) {
+    int64_t counts[256] = {}, kept = 0;
+    for (int64_t i = 0; i < left; ++i) ++counts[candidates[i] >> shift & 255];
+    Bits digit = 0;
+    while (rank >= counts[digit]) rank -= counts[digit++];
+    for (int64_t i = 0; i < left; ++i) {
+      candidates[kept] = candidates[i];
+      kept += (candidates[i] >> shift & 255) == digit;
+    }
+    left = kept;
+  }
+  std::nth_element(candidates, candidates + rank, candidates + left);
+  return std::find_if(x, x + length, [&](T value) { return bits_of(value) == candidates[rank]; }) -
+         x;
+}
+
 template <class Body>
 void with_computed(DType dtype, const Body& body) {
   dtype == DType::Int64 ? body(int64_t{}) : with_real(dtype, body);
 }
 
-}  // namespace
-
-Tensor sorted_positions(const char* op, const Tensor& input, int64_t dim, bool descending,
-                        int64_t count) {
+// Calls fill(values, rows, length, result) on the input seen as rows along `dim`. Each row has
+// `count` results, or one for each element if that is negative.
+template <class Fill>
+Tensor positions_by_row(const char* op, const Tensor& input, int64_t dim, int64_t count,
+                        const Fill& fill) {
   const int axis = wrap_dim(op, dim, input.ndim());
   const int64_t length = input.ndim() ? input.size(axis) : 1;
-  EMERY_CHECK(count <= length, op, ": k is ", count, ", but dimension ", axis, " of ",
-              input.shape(), " has only ", length, " elements");
+  EMERY_CHECK(count <= length, op, ": needs ", count, " elements, but dimension ", axis, " of ",
+              input.shape(), " has only ", length);
   if (input.ndim() == 0) return zeros({}, DType::Int64);
   const bool is_last = axis == input.ndim() - 1;
   const Tensor rows =
@@ -153,11 +182,31 @@ Tensor sorted_positions(const char* op, const Tensor& input, int64_t dim, bool d
   const Tensor result = empty(shape, DType::Int64);
   if (result.numel() > 0) {
     with_computed(rows.dtype(), [&]<class T>(T) {
-      order_rows(rows.data<T>(), rows.numel() / length, length, descending, shape.back(),
-                 result.data<int64_t>());
+      fill(rows.data<T>(), rows.numel() / length, length, result.data<int64_t>());
     });
   }
   return is_last ? result : packed(transpose(result, axis, -1));
+}
+
+}  // namespace
+
+Tensor sorted_positions(const char* op, const Tensor& input, int64_t dim, bool descending,
+                        int64_t count) {
+  return positions_by_row(op, input, dim, count,
+                          [=](const auto* values, int64_t rows, int64_t length, int64_t* result) {
+                            order_rows(values, rows, length, descending, count < 0 ? length : count,
+                                       result);
+                          });
+}
+
+Tensor median_positions(const Tensor& input, int64_t dim) {
+  return positions_by_row("median", input, dim, 1,
+                          [](const auto* values, int64_t rows, int64_t length, int64_t* result) {
+                            parallel_for(rows, 50 + 10.0 * length, [=](int64_t begin, int64_t end) {
+                              for (int64_t row = begin; row < end; ++row)
+                                result[row] = median_position(values + row * length, length);
+                            });
+                          });
 }
 
 Tensor search_sorted(const Tensor& sorted, const Tensor& values, bool after_equal) {

@@ -10,6 +10,9 @@ namespace emery {
 Tensor sorted_positions(const char* op, const Tensor& input, int64_t dim, bool descending,
                         int64_t count = -1);
 
+// The position along `dim` of the lower middle element, or of a NaN. The dimension is kept.
+Tensor median_positions(const Tensor& input, int64_t dim);
+
 // Where each value would go in the sorted last axis of `sorted`: before equal ones, or after them.
 Tensor search_sorted(const Tensor& sorted, const Tensor& values, bool after_equal);
 

@@ -114,6 +114,15 @@ Tensor flatten(const Tensor& input, int64_t start_dim, int64_t end_dim) {
   return reshape(input, shape);
 }
 
+Tensor unflatten(const Tensor& input, int64_t dim, const Dims& sizes) {
+  const int axis = axis_of("unflatten", input, dim);
+  const Dims parts = infer_shape("unflatten", input.alias({input.size(axis)}, {0}), sizes);
+  Dims shape = input.shape();
+  shape.erase(axis);
+  for (int i = 0; i < parts.size(); ++i) shape.insert(axis + i, parts[i]);
+  return view(input, shape);
+}
+
 Tensor squeeze(const Tensor& input, const Dims& dims) {
   AxisSet axes = dims.empty() ? kAllAxes : 0;
   for (int64_t dim : dims) axes |= 1u << wrap_dim("squeeze", dim, input.ndim());
@@ -158,6 +167,25 @@ Tensor transpose(const Tensor& input, int64_t dim0, int64_t dim1) {
             b = wrap_dim("transpose", dim1, input.ndim());
   Dims order = input.shape();
   for (int d = 0; d < order.size(); ++d) order[d] = d == a ? b : d == b ? a : d;
+  return permute(input, order);
+}
+
+Tensor movedim(const Tensor& input, const Dims& source, const Dims& destination) {
+  EMERY_CHECK(source.size() == destination.size(), "movedim: ", source, " and ", destination,
+              " must name equally many dimensions");
+  Dims order = Dims::filled(input.ndim(), -1);
+  AxisSet moved = 0;
+  for (int i = 0; i < source.size() && input.ndim() > 0; ++i) {
+    const int from = wrap_dim("movedim", source[i], input.ndim()),
+              to = wrap_dim("movedim", destination[i], input.ndim());
+    EMERY_CHECK(!contains(moved, from) && order[to] < 0, "movedim: ", source, " or ", destination,
+                " names a dimension twice");
+    order[to] = from;
+    moved |= 1u << from;
+  }
+  for (int d = 0; d < input.ndim(); ++d) {
+    if (!contains(moved, d)) *std::find(order.begin(), order.end(), -1) = d;
+  }
   return permute(input, order);
 }
 

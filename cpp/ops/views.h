@@ -12,12 +12,15 @@ namespace emery {
 Tensor view(const Tensor& input, const Dims& shape);
 Tensor reshape(const Tensor& input, const Dims& shape);
 Tensor flatten(const Tensor& input, int64_t start_dim = 0, int64_t end_dim = -1);
+Tensor unflatten(const Tensor& input, int64_t dim, const Dims& sizes);
 // With no dims, drops every axis of size 1.
 Tensor squeeze(const Tensor& input, const Dims& dims);
 Tensor unsqueeze(const Tensor& input, int64_t dim);
 
 Tensor permute(const Tensor& input, const Dims& dims);
 Tensor transpose(const Tensor& input, int64_t dim0 = -2, int64_t dim1 = -1);
+// The other dimensions keep their order.
+Tensor movedim(const Tensor& input, const Dims& source, const Dims& destination);
 Tensor expand(const Tensor& input, const Dims& shape);
 
 Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length);

@@ -28,7 +28,7 @@ def einsum(equation, *inputs, **options):
 
 ROWS = [
     *(Op(name, unit) for name in ("tan", "asin", "acos", "atanh")),
-    *(Op(name, x, dtypes=SIGNED) for name in ("atan", "sinh", "cosh", "exp2")),
+    *(Op(name, x, dtypes=SIGNED) for name in ("atan", "sinh", "cosh")),
     *(Op(name, positive("mn"), dtypes=NUMBERS) for name in ("log2", "log10")),
     Op("atan2", x, row),
     Op("true_divide", x, 2, dtypes=NUMBERS),

@@ -10,45 +10,8 @@ from emery._core import Generator, Tensor
 from emery._ops.shapes import broadcast_shapes
 from emery._tensor.attach import method
 from emery._types import dtype as DType
-from emery._types import require_cpu
 
-__all__ = ["bernoulli", "eye", "linspace", "logspace", "multinomial", "normal", "randint_like"]
-
-
-def _finish(values: Tensor, dtype: DType | None, device: Any, requires_grad: bool) -> Tensor:
-    require_cpu(device)
-    return _core.cast(values, dtype or _core.get_default_dtype()).requires_grad_(requires_grad)
-
-
-def _evenly_spaced(op: str, start: float, end: float, steps: int) -> Tensor:
-    if steps < 0:
-        raise RuntimeError(f"{op}: steps cannot be negative, but is {steps}")
-    start, end = float(start), float(end)
-    values = (
-        _core.arange(0.0, steps, dtype=DType.float64)
-        .mul_((end - start) / max(steps - 1, 1))
-        .add_(start)
-    )
-    if steps > 1:
-        values[-1] = end
-    return values
-
-
-def linspace(
-    start: float,
-    end: float,
-    steps: int,
-    *,
-    dtype: DType | None = None,
-    device: Any = None,
-    requires_grad: bool = False,
-) -> Tensor:
-    """`steps` evenly spaced values from `start` to `end`, both included.
-
-    >>> emery.linspace(0, 1, 3)
-    tensor([0.0000, 0.5000, 1.0000])
-    """
-    return _finish(_evenly_spaced("linspace", start, end, steps), dtype, device, requires_grad)
+__all__ = ["bernoulli", "eye", "logspace", "multinomial", "normal", "randint_like"]
 
 
 def logspace(
@@ -62,9 +25,8 @@ def logspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`base` to the power of `linspace(start, end, steps)`."""
-    return _finish(
-        base ** _evenly_spaced("logspace", start, end, steps), dtype, device, requires_grad
-    )
+    powers = base ** _core.linspace(start, end, steps, dtype=DType.float64, device=device)
+    return _core.cast(powers, dtype or _core.get_default_dtype()).requires_grad_(requires_grad)
 
 
 def eye(

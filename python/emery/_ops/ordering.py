@@ -44,13 +44,17 @@ def topk(
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     """The lower middle value, or NaN if there is one; with a `dim`, also its index."""
     if dim is None:
-        return median(input.flatten(), 0).values if input.numel() else input.mean()
-    order = _core.argsort(input, dim)
-    middle = order.narrow(dim, (input.size(dim) - 1) // 2, 1)
-    last = order.narrow(dim, -1, 1)
-    indices = _core.where(input.gather(dim, last).isnan(), last, middle)
-    pair = input.gather(dim, indices), indices
-    return ValuesAndIndices(*(pair if keepdim else (x.squeeze(dim) for x in pair)))
+        flat = input.flatten()
+        return (
+            flat.gather(0, _core.median_positions(flat, 0)).squeeze() if len(flat) else flat.mean()
+        )
+    indices = _core.median_positions(input, dim)
+    values = input.gather(dim, indices)
+    return (
+        ValuesAndIndices(values, indices)
+        if keepdim
+        else ValuesAndIndices(values.squeeze(dim), indices.squeeze(dim))
+    )
 
 
 @method

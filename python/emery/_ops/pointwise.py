@@ -2,35 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from emery import _core
 from emery._core import Tensor
 from emery._tensor.attach import method, method_named
-from emery._types import finfo
+from emery._types import dtype, finfo
 
 __all__ = [
-    "acos",
     "allclose",
-    "asin",
     "atan",
-    "atanh",
     "clone",
-    "cosh",
-    "exp2",
     "isclose",
-    "logaddexp",
     "logit",
     "nan_to_num",
     "nonzero",
     "round",
-    "sinh",
     "tan",
     "true_divide",
     "where",
-    "xlogy",
 ]
+
+_LARGEST = {type: finfo(type).max for type in dtype if type.is_floating_point}
 
 
 @method
@@ -86,10 +79,6 @@ def clone(input: Any, **options: Any) -> Any:
     return base.clone(input, **options)
 
 
-def _floating(x: Tensor) -> Tensor:
-    return x if x.is_floating_point() else _core.cast(x, _core.get_default_dtype())
-
-
 @method
 def true_divide(input: Tensor, other: Tensor | float) -> Tensor:
     return input / other
@@ -114,11 +103,6 @@ def round_(self: Tensor, *, decimals: int = 0) -> Tensor:
 
 
 @method
-def exp2(input: Tensor) -> Tensor:
-    return 2.0**input
-
-
-@method
 def tan(input: Tensor) -> Tensor:
     return input.sin() / input.cos()
 
@@ -129,56 +113,10 @@ def atan(input: Tensor) -> Tensor:
 
 
 @method
-def asin(input: Tensor) -> Tensor:
-    x = _floating(input)
-    return _core.atan2(x, ((1 - x) * (1 + x)).sqrt())
-
-
-@method
-def acos(input: Tensor) -> Tensor:
-    x = _floating(input)
-    return _core.atan2(((1 - x) * (1 + x)).sqrt(), x)
-
-
-@method
-def sinh(input: Tensor) -> Tensor:
-    x = _floating(input)
-    return (x.expm1() - (-x).expm1()) / 2
-
-
-@method
-def cosh(input: Tensor) -> Tensor:
-    x = _floating(input)
-    return (x.exp() + (-x).exp()) / 2
-
-
-@method
-def atanh(input: Tensor) -> Tensor:
-    x = _floating(input)
-    return (x.log1p() - (-x).log1p()) / 2
-
-
-@method
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), with x first clamped to [eps, 1 - eps]."""
-    x = _floating(input) if eps is None else input.clamp(eps, 1 - eps)
-    return (x / (1 - x)).log()
-
-
-@method
-def logaddexp(input: Tensor, other: Tensor) -> Tensor:
-    """log(exp(input) + exp(other)), without overflow."""
-    gap = input - other
-    gap = gap.masked_fill(
-        gap.isnan(), 0
-    )  # Equal infinities; a NaN operand still reaches the maximum.
-    return _core.maximum(input, other) + (-gap.abs()).exp().log1p()
-
-
-@method
-def xlogy(input: Tensor, other: Tensor) -> Tensor:
-    """input * log(other), taken as 0 where input is 0."""
-    return input * _core.where((input == 0) & (other <= 0), 1, other).log()
+    x = input if eps is None else input.clamp(eps, 1 - eps)
+    return (x / (1.0 - x)).log()
 
 
 @method
@@ -188,7 +126,7 @@ def nan_to_num(
     """Replaces NaN, and infinities by the largest finite numbers unless told otherwise."""
     if not input.is_floating_point():
         return input.clone()
-    largest = finfo(input.dtype).max
-    result = input.masked_fill(input.isnan(), nan)
-    result = result.masked_fill(input == math.inf, largest if posinf is None else posinf)
-    return result.masked_fill(input == -math.inf, -largest if neginf is None else neginf)
+    largest = _LARGEST[input.dtype]
+    return _core.replace_non_finite(
+        input, nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+    )

@@ -128,7 +128,7 @@ def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
 @method
 @numpy_keywords
 def nansum(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return input.masked_fill(input.isnan(), 0).sum(dim, keepdim)
+    return input.nan_to_num(0, math.inf, -math.inf).sum(dim, keepdim)
 
 
 @method

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -20,16 +19,12 @@ __all__ = [
     "hstack",
     "masked_select",
     "meshgrid",
-    "moveaxis",
-    "movedim",
     "repeat_interleave",
     "roll",
-    "swapaxes",
     "take_along_dim",
     "tensor_split",
     "tile",
     "trace",
-    "unflatten",
     "vstack",
 ]
 
@@ -47,46 +42,6 @@ def wrap_dim(op: str, dim: int, ndim: int) -> int:
     if not -count <= dim < count:
         raise IndexError(f"{op}: dim must be from {-count} to {count - 1}, but is {dim}")
     return dim % count
-
-
-@method
-def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
-    return input.transpose(axis0, axis1)
-
-
-@method
-def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
-    """A view with the `source` dimensions at `destination`, and the others in their old order."""
-    moved, places = (
-        [wrap_dim("movedim", d, input.ndim) for d in as_ints(dims)]
-        for dims in (source, destination)
-    )
-    if not len(set(moved)) == len(set(places)) == len(moved) == len(places):
-        raise RuntimeError(
-            f"movedim: {source} and {destination} must name equally many distinct dimensions"
-        )
-    order = [d for d in range(input.ndim) if d not in moved]
-    for place, dim in sorted(zip(places, moved, strict=True)):
-        order.insert(place, dim)
-    return input.permute(order)
-
-
-@method
-def moveaxis(input: Tensor, source: Ints, destination: Ints) -> Tensor:
-    return movedim(input, source, destination)
-
-
-@method
-def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
-    """A view with one dimension split into several, of which one may be -1."""
-    shape, dim = tuple(input.shape), wrap_dim("unflatten", dim, input.ndim)
-    known = math.prod(size for size in sizes if size != -1)
-    parts = [shape[dim] // known if size == -1 and known else size for size in sizes]
-    if math.prod(parts) != shape[dim]:
-        raise RuntimeError(
-            f"unflatten: the sizes {tuple(sizes)} do not multiply up to dimension {dim} of {shape}"
-        )
-    return input.view(*shape[:dim], *parts, *shape[dim + 1 :])
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Size:

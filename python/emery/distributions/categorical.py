@@ -34,7 +34,7 @@ class Categorical(Distribution):
             if self._validate_args:
                 self._require(self.probs >= 0, "probs must be non-negative with a positive sum")
         else:
-            self.logits = given - given.logsumexp(-1, True)
+            self.logits = given.log_softmax(-1)
             if self._validate_args:
                 self._require(self.logits <= 0, "logits cannot be NaN or all -inf")
 
