@@ -4,6 +4,7 @@
 
 from emery.nn.modules.activation import *
 from emery.nn.modules.attention import *
+from emery.nn.modules.batchnorm import *
 from emery.nn.modules.container import *
 from emery.nn.modules.conv import *
 from emery.nn.modules.dropout import *
