@@ -9,10 +9,12 @@ import pytest
 import emery
 from emery import nn
 
-from .op_table.spec import SIZES, index, real
+from .op_table.other_losses import signs
+from .op_table.spec import SIZES, between, index, real
 from .test_ops import assert_same, weighted_sum
 
 IMAGES, SIGNALS, MATRIX = [real("bchw")], [real("bcw")], [real("mk")]
+WORDS, FRACTIONS = [index("mk", "n")], [between("mk", 0.1, 0.9)] * 2
 SCORES = [real("mn"), index("m", "n")]
 
 # The inputs, and an expression in `nn` and `lib` that builds the layer.
@@ -84,6 +86,33 @@ LAYERS = [
     (IMAGES, "nn.LayerNorm([6, 7], bias=False)"),
     (MATRIX, "nn.LayerNorm(4, elementwise_affine=False)"),
     (MATRIX, "nn.RMSNorm(4)"),
+    (WORDS, "nn.Embedding(5, 3, padding_idx=-1, max_norm=1.0, scale_grad_by_freq=True)"),
+    (WORDS, "nn.EmbeddingBag(5, 3, mode='max', padding_idx=0)"),
+    (SIGNALS, "nn.Dropout1d(0.0)"),
+    (IMAGES, "nn.Dropout2d(inplace=True).eval()"),
+    (SIGNALS, "nn.ConstantPad1d((2, -1), 3.5)"),
+    (IMAGES, "nn.ConstantPad2d(1, 2)"),
+    (IMAGES, "nn.ZeroPad2d((1, 0, 2, 3))"),
+    (IMAGES, "nn.ReflectionPad2d((3, -1, 0, 2))"),
+    (IMAGES, "nn.ReplicationPad2d(2)"),
+    (IMAGES, "nn.Upsample(scale_factor=(2, 3), mode='bilinear', align_corners=True)"),
+    (SIGNALS, "nn.Upsample(5)"),
+    (IMAGES, "nn.PixelShuffle(2)"),
+    (MATRIX * 2, "nn.CosineSimilarity(0)"),
+    (MATRIX * 2, "nn.PairwiseDistance(1.0, keepdim=True)"),
+    (MATRIX * 2, "nn.L1Loss(reduction='sum')"),
+    (MATRIX * 2, "nn.SmoothL1Loss(beta=2.0)"),
+    (MATRIX * 2, "nn.HuberLoss('none', 0.5)"),
+    (FRACTIONS, "nn.BCELoss(lib.arange(4.0))"),
+    (FRACTIONS, "nn.BCEWithLogitsLoss(lib.arange(4.0), pos_weight=lib.full([4], 3.0))"),
+    (FRACTIONS, "nn.KLDivLoss(reduction='batchmean', log_target=True)"),
+    (MATRIX + FRACTIONS, "nn.GaussianNLLLoss(full=True, eps=0.5)"),
+    (FRACTIONS, "nn.PoissonNLLLoss(False, eps=0.1)"),
+    (SCORES, "nn.MultiMarginLoss(2, 0.5, lib.arange(5.0))"),
+    ([*MATRIX, *MATRIX, signs("mk")], "nn.MarginRankingLoss(0.5)"),
+    (MATRIX * 3, "nn.TripletMarginLoss(2.0, 1.0, swap=True)"),
+    ([*MATRIX, *MATRIX, signs("m")], "nn.CosineEmbeddingLoss(-0.5)"),
+    ([*MATRIX, signs("mk")], "nn.HingeEmbeddingLoss(2.0)"),
     (MATRIX * 2, "nn.MSELoss(reduction='sum')"),
     (SCORES, "nn.NLLLoss(ignore_index=1, reduction='none')"),
     (SCORES, "nn.CrossEntropyLoss(lib.arange(1.0, 6.0), label_smoothing=0.1)"),

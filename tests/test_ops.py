@@ -262,6 +262,8 @@ NOT_IN_THE_TABLE = {
     *"compile get_default_device set_default_device use_deterministic_algorithms".split(),
     "set_float32_matmul_precision",
     "nn.functional.dropout",
+    "nn.functional.dropout1d",
+    "nn.functional.dropout2d",
 }
 
 

@@ -95,7 +95,6 @@ const Bindings bindings([](py::module_&) {
   def_write<index_write_, Write::kAdd>("index_add", "(input, dim, index, source)");
   def_write<index_write_, Write::kAssign>("index_copy", "(input, dim, index, source)");
   def_write<index_write_, Write::kAssign>("index_fill", "(input, dim, index, value)");
-  def("embedding(input, weight)", kInternal, embedding);
   def("nonzero(input)", kInternal, nonzero);
 });
 

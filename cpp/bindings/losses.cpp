@@ -13,7 +13,8 @@ using Self = const Tensor&;
 using Flag = std::optional<bool>;
 
 // The two flags are the older way to choose, and win if either is given.
-LossReduction reduction_of(const char* op, Flag size_average, Flag reduce, std::string_view name) {
+LossReduction reduction_of(std::string_view op, Flag size_average, Flag reduce,
+                           std::string_view name) {
   if (size_average || reduce)
     name = !reduce.value_or(true) ? "none" : size_average.value_or(true) ? "mean" : "sum";
   if (name == "mean") return LossReduction::kMean;
@@ -32,6 +33,10 @@ Tensor after_cast(Self input, std::optional<int64_t> dim, std::optional<DType> d
 const Bindings bindings([](py::module_&) {
   def("softmax(input, dim=None, dtype=None)", kBoth, after_cast<softmax>);
   def("log_softmax(input, dim=None, dtype=None)", kBoth, after_cast<log_softmax>);
+  def("reduce_losses(op, losses, reduction, size_average=None, reduce=None)", kInternal,
+      [](std::string_view op, Self losses, std::string_view name, Flag average, Flag reduce) {
+        return reduce_losses(losses, reduction_of(op, average, reduce, name));
+      });
   def("mse_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)",
       kInternal,
       [](Self input, Self target, Flag average, Flag reduce, std::string_view name, Self weight) {

@@ -165,6 +165,15 @@ constexpr ElementKernel kKernels[] = {
                   []<class T>(T x, T slope) -> T { return x > 0 ? x : x * slope; }),
     kernel<kReal>("leaky_relu_backward", 0.3f,
                   []<class T>(T grad, T x, T slope) -> T { return x > 0 ? grad : grad * slope; }),
+    kernel<kReal>("huber", 0.4f,
+                  []<class T>(T x, T target, T delta) -> T {
+                    const T error = std::abs(x - target), inside = min(error, delta);
+                    return inside * (error - inside / 2);
+                  }),
+    kernel<kReal>("huber_backward", 0.4f,
+                  []<class T>(T grad, T x, T target, T delta) -> T {
+                    return grad * min(max(x - target, -delta), delta);
+                  }),
     kernel<kReal>("hardtanh_backward", 0.4f,
                   []<class T>(T grad, T x, T low, T high) -> T {
                     return (x <= low) | (x >= high) ? T{0} : grad;

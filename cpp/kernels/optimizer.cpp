@@ -28,7 +28,9 @@ void share_blocks(const Segment* segments, int64_t count, double cycles_per_floa
     int64_t first = 0;
     for (const Segment* segment = segments; segment < segments + count; ++segment) {
       const int64_t own = blocks_of(*segment);
-      const auto edge = [&](int64_t item) { return static_cast<int64_t>(static_cast<double>(own) * item / blocks); };
+      const auto edge = [&](int64_t item) {
+        return static_cast<int64_t>(static_cast<double>(own) * item / blocks);
+      };
       const int64_t from = edge(begin), to = end == blocks ? own : edge(end);
       if (from < to) visit(*segment, from * Block, min(to * Block, segment->count), first + from);
       first += own;

@@ -164,6 +164,34 @@ constexpr ElementKernel kKernels[] = {
                     const T e = math::exp(x), n = e * (e + 2), share = 1 / (n + 2);
                     return grad * share * (n + 4 * x * e * (e + 1) * share);
                   }),
+
+    // Logarithms stop at -100, so that a wrong certainty costs a finite amount. An operand that is
+    // no probability gives NaN.
+    kernel<kReal>("bce", 3.5f,
+                  []<class T>(T x, T target) -> T {
+                    const T loss = (target - 1) * max(math::log1p(-x), T{-100}) -
+                                   target * max(math::log(x), T{-100});
+                    return (target >= 0) & (target <= 1) ? loss : static_cast<T>(NAN);
+                  }),
+    kernel<kReal>("bce_backward", 0.6f,
+                  []<class T>(T grad, T x, T target) -> T {
+                    return grad * (x - target) / max(x * (1 - x), static_cast<T>(1e-12));
+                  }),
+    kernel<kReal>("logit_bce", 3.2f,
+                  []<class T>(T x, T target, T weight) -> T {
+                    const T yes = weight * target, no = 1 - target, share = x > 0 ? no : -yes;
+                    return (share == 0 ? T{0} : share * x) +
+                           (yes + no) * math::log1p(math::exp(-std::abs(x)));
+                  }),
+    kernel<kReal>("logit_bce_backward", 1.7f,
+                  []<class T>(T grad, T x, T target, T weight) -> T {
+                    const T yes = weight * target, no = 1 - target, odds = math::exp(-std::abs(x));
+                    return grad * (x > 0 ? no - yes * odds : no * odds - yes) / (1 + odds);
+                  }),
+    kernel<kReal>("divergence", 1.6f,
+                  []<class T>(T x, T target) -> T {
+                    return (target == 0) & (x == x) ? T{0} : target * (math::log(target) - x);
+                  }),
 };
 
 }  // namespace

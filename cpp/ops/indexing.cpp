@@ -11,12 +11,6 @@
 namespace emery {
 namespace {
 
-void check_index_type(const char* op, const Tensor& index) {
-  EMERY_CHECK(index.dtype() == DType::Int64 || index.dtype() == DType::Int32, op,
-              ": the index must be int64 or int32, but is ", index.dtype(),
-              "; convert it with .long()");
-}
-
 Dims first_axes(int count) {
   Dims axes;
   for (int d = 0; d < count; ++d) axes.push_back(d);
@@ -69,6 +63,12 @@ Tensor values_for(const char* op, const Tensor& target, const Tensor& source) {
 
 }  // namespace
 
+void check_index_type(const char* op, const Tensor& index) {
+  EMERY_CHECK(index.dtype() == DType::Int64 || index.dtype() == DType::Int32, op,
+              ": the index must be int64 or int32, but is ", index.dtype(),
+              "; convert it with .long()");
+}
+
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {
   if (input.ndim() == 0) return reshape(index_select(with_an_axis(input), dim, index), {});
   const auto [selection, positions] = slices_at("index_select", input, dim, index);
@@ -110,17 +110,6 @@ Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Op
   }
   put_(destination, selection, {positions}, values, write);
   return target;
-}
-
-Tensor embedding(const Tensor& input, const Tensor& weight) {
-  check_index_type("embedding", input);
-  EMERY_CHECK(weight.ndim() == 2, "embedding: the weight must be a matrix, but has shape ",
-              weight.shape());
-  Selection selection{"embedding", input.shape(), Dims::filled(input.ndim(), -1),
-                      {0},         false,         ErrorKind::Index};
-  selection.shape.push_back(weight.size(1));
-  selection.walked.push_back(1);
-  return take(weight, selection, {unsqueeze(input, -1)});
 }
 
 Tensor nonzero(const Tensor& input) {

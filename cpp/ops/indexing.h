@@ -16,15 +16,14 @@ Tensor get_item(const Tensor& input, std::span<const Subscript> subscripts);
 Tensor set_item(const Tensor& target, std::span<const Subscript> subscripts, const Operand& value,
                 Write write = Write::kAssign);
 
+void check_index_type(const char* op, const Tensor& index);
+
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index);
 Tensor index_write_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source,
                     Write write);
 Tensor gather(const Tensor& input, int64_t dim, const Tensor& index);
 Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source,
                 Write write);
-
-// The rows of `weight` that `input` names, with the shape (*input.shape, row length).
-Tensor embedding(const Tensor& input, const Tensor& weight);
 
 // The coordinates of the non-zero elements, one row each.
 Tensor nonzero(const Tensor& input);

@@ -7,6 +7,7 @@ from math import inf
 
 from emery import _core
 from emery._core import Tensor
+from emery._types import dtype
 
 __all__ = ["pad"]
 
@@ -34,8 +35,11 @@ def pad(
         return _pad_with(value or 0, input, amounts)
     if value:
         raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
-    for dim, (before, after) in amounts.items():
-        input = input.index_select(dim, _sources(mode, input.shape[dim], before, after))
+    sources = {dim: _sources(mode, input.shape[dim], *pair) for dim, pair in amounts.items()}
+    if len(sources) > 1 and input.dtype in (dtype.float32, dtype.float64):
+        input = _core.take_grid(input, sources.pop(-2), sources.pop(-1))
+    for dim, index in sources.items():
+        input = input.index_select(dim, index)
     return input
 
 

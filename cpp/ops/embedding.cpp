@@ -1,0 +1,178 @@
+#include "ops/embedding.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "autograd/history.h"
+#include "core/parallel.h"
+#include "ops/creation.h"
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/mixing.h"
+#include "ops/reduction.h"
+#include "ops/views.h"
+
+namespace emery {
+namespace {
+
+// Checks the table, and returns the row of the padding or else -1.
+int64_t padding_row(const char* op, const Tensor& weight, std::optional<int64_t> index) {
+  EMERY_CHECK(weight.ndim() == 2, op, ": the weight must be a matrix, but has shape ",
+              weight.shape());
+  if (!index) return -1;
+  const int64_t rows = weight.size(0);
+  EMERY_CHECK_AS(Index, *index >= -rows && *index < rows, op, ": padding_idx ", *index,
+                 " is out of bounds for ", rows, " rows");
+  return *index < 0 ? *index + rows : *index;
+}
+
+// Adds each row of `grad`, times a weight, to the rows of the table that it came from.
+Tensor table_gradient(const char* op, Mixture uses, const Tensor& grad, bool scales_by_frequency) {
+  if (scales_by_frequency) {
+    const Tensor counts = zeros({uses.outputs}, uses.weights.dtype());
+    index_write_(counts, 0, uses.targets, Operand(1), Write::kAdd);
+    uses.weights = uses.weights / index_select(counts, 0, uses.targets);
+  }
+  return mix_rows(op, uses, cast(grad, uses.weights.dtype()));
+}
+
+// Entry k puts the table's row rows[k], which is named at places[k] of the input, in bags[k].
+struct Bags {
+  int64_t count;
+  Tensor bags, rows, places;
+  PoolVector<int64_t> starts;
+};
+
+Bags fill_bags(const Tensor& rows, const Tensor& given_offsets, bool includes_last,
+               int64_t padding) {
+  check_index_type("embedding_bag", given_offsets);
+  const Tensor kept = packed(given_offsets, DType::Int64);
+  const std::span offsets(kept.data<int64_t>(), kept.numel());
+  const int64_t size = rows.numel(), count = kept.numel() - includes_last;
+  EMERY_CHECK(count >= 0 && (offsets.empty() || (offsets[0] == 0 && offsets.back() <= size &&
+                                                 std::ranges::is_sorted(offsets))),
+              "embedding_bag: the offsets must rise from 0 to at most the input's length, ", size);
+  const auto list = [size] { return empty({size}, DType::Int64); };
+  Bags result{count, list(), list(), list(), PoolVector<int64_t>(count + 1)};
+  const int64_t* const named = rows.data<int64_t>();
+  int64_t *bags = result.bags.data<int64_t>(), *taken = result.rows.data<int64_t>(),
+          *places = result.places.data<int64_t>(), entries = 0;
+  for (int64_t bag = 0; bag < count; ++bag) {
+    const int64_t end = bag + 1 < std::ssize(offsets) ? offsets[bag + 1] : size;
+    for (int64_t place = offsets[bag]; place < end; ++place) {
+      bags[entries] = bag, taken[entries] = named[place], places[entries] = place;
+      entries += named[place] != padding;
+    }
+    result.starts[bag + 1] = entries;
+  }
+  for (Tensor* tensor : {&result.bags, &result.rows, &result.places})
+    *tensor = tensor->alias({entries}, {1});
+  return result;
+}
+
+template <class T>
+void locate_largest(const Bags& bags, const T* table, int64_t width, int64_t* winners) {
+  const int64_t *rows = bags.rows.data<int64_t>(), *starts = bags.starts.data();
+  const double cycles = 2.0 * width * (1 + bags.rows.numel() / std::max<int64_t>(bags.count, 1));
+  parallel_for(bags.count, cycles, [&](int64_t begin, int64_t end) {
+    std::vector<T> largest(width);
+    for (int64_t bag = begin; bag < end; ++bag) {
+      int64_t* const winner = winners + bag * width;
+      std::fill_n(winner, width, starts[bag] < starts[bag + 1] ? rows[starts[bag]] : -1);
+      std::ranges::fill(largest, -std::numeric_limits<T>::infinity());
+      for (int64_t k = starts[bag]; k < starts[bag + 1]; ++k) {
+        const int64_t row = rows[k];
+        for (int64_t i = 0; i < width; ++i) {
+          const T value = table[row * width + i], best = largest[i];
+          const int64_t wins =
+              -int64_t{(value > best) | (value != value)};  // A mask avoids a branch.
+          winner[i] ^= (winner[i] ^ row) & wins;
+          largest[i] = std::max(best, value) + (value != value ? value : 0);
+        }
+      }
+    }
+  });
+}
+
+Tensor largest_in_bags(const Bags& bags, const Tensor& weight) {
+  const Tensor winners = empty({bags.count, weight.size(1)}, DType::Int64);
+  with_real(weight.dtype(), [&]<class T>(T) {
+    locate_largest(bags, packed(weight).data<T>(), weight.size(1), winners.data<int64_t>());
+  });
+  return op::where(op::lt(winners, 0), 0, gather(weight, 0, op::maximum(winners, 0)));
+}
+
+Tensor bag_weights(const Bags& bags, BagMode mode, DType dtype) {
+  Tensor weights = empty(bags.rows.shape(), dtype);
+  with_real(dtype, [&]<class T>(T) {
+    for (int64_t bag = 0; bag < bags.count; ++bag) {
+      const int64_t size = bags.starts[bag + 1] - bags.starts[bag];
+      std::fill_n(weights.data<T>() + bags.starts[bag], size,
+                  mode == BagMode::kMean ? T{1} / size : 1);
+    }
+  });
+  return weights;
+}
+
+}  // namespace
+
+Tensor embedding(const Tensor& input, const Tensor& weight, EmbeddingOptions options) {
+  const int64_t padding = padding_row("embedding", weight, options.padding_index);
+  check_index_type("embedding", input);
+  Selection selection{"embedding", input.shape(), Dims::filled(input.ndim(), -1),
+                      {0},         false,         ErrorKind::Index};
+  selection.shape.push_back(weight.size(1));
+  selection.walked.push_back(1);
+  Tensor result = take(weight.alias(), selection, {unsqueeze(input, -1)});
+  if (tracks(weight)) {
+    record("embedding", {result}, {weight}, {input}, [padding, options](Backward& pass) {
+      const Dims& table = pass.input_shape(0);
+      const Tensor rows = checked_positions("embedding", pass.saved(0), table[0]);
+      const int64_t count = rows.numel();
+      const Mixture uses{count, table[0], rows, counting(count),
+                         full({count}, 1, compute_type(pass.grad().dtype()))};
+      const Tensor total = table_gradient(
+          "embedding", uses, reshape(pass.grad(), {count, table[1]}), options.scales_by_frequency);
+      if (padding >= 0) fill_(select(total, 0, padding), 0);
+      pass.set(0, total);
+    });
+  }
+  return result;
+}
+
+Tensor embedding_bag(const Tensor& input, const Tensor& weight, const Tensor& offsets,
+                     bool includes_last_offset, BagMode mode, const Tensor& factors,
+                     EmbeddingOptions options) {
+  constexpr const char* kOp = "embedding_bag";
+  const int64_t padding = padding_row(kOp, weight, options.padding_index);
+  const DType dtype = common_real_type(kOp, {weight, factors});
+  const Bags bags = fill_bags(checked_positions(kOp, input, weight.size(0)), offsets,
+                              includes_last_offset, padding);
+  if (mode == BagMode::kMax) return largest_in_bags(bags, weight);
+
+  const Tensor chosen = factors ? index_select(factors, 0, bags.places) : Tensor();
+  const Tensor weights = chosen ? packed(chosen.alias()) : bag_weights(bags, mode, dtype);
+  Tensor result =
+      mix_rows(kOp, {weight.size(0), bags.count, bags.bags, bags.rows, weights}, weight.alias());
+  if (tracks(weight, chosen)) {
+    record(
+        kOp, {result}, {weight, chosen},
+        {bags.rows, bags.bags, chosen ? chosen : weights, needed_by(chosen, weight)},
+        [options](Backward& pass) {
+          const Tensor rows = pass.saved(0), owners = pass.saved(1), scales = pass.saved(2);
+          const auto spread = [&] { return index_select(pass.grad(), 0, owners); };
+          if (pass.needs(1)) pass.set(1, sum(spread() * index_select(pass.saved(3), 0, rows), {1}));
+          if (!pass.needs(0)) return;
+          Mixture uses{pass.grad().size(0), pass.input_shape(0)[0], rows, owners, scales.alias()};
+          Tensor grad = pass.grad();
+          if (tracks(scales)) {  // A mixture's weights are constants, so apply these beforehand.
+            grad = spread() * unsqueeze(scales, 1);
+            uses = {rows.numel(), uses.outputs, rows, counting(rows.numel()), full_like(scales, 1)};
+          }
+          pass.set(0, table_gradient(kOp, uses, grad, options.scales_by_frequency));
+        });
+  }
+  return result;
+}
+
+}  // namespace emery
