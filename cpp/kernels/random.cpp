@@ -85,9 +85,10 @@ void dropout(RandomStream stream, const T* input, T* output, int64_t count, doub
   const T scale = probability < 1 ? static_cast<T>(1 / (1 - probability)) : 0;
   in_parallel<uint16_t>(
       stream, count, 1, [=](const uint16_t* words, int64_t first, int64_t length) {
+        const T kept = scale;  // A capture that is read under a condition stops vectorisation.
 #pragma omp simd
         for (int64_t i = 0; i < length; ++i)
-          output[first + i] = input[first + i] * (words[i] >= threshold ? scale : 0);
+          output[first + i] = input[first + i] * (words[i] >= threshold ? kept : 0);
       });
 }
 
