@@ -104,6 +104,14 @@ def test_gelu_meets_its_bound():
     assert np.all(np.abs(error) <= 4e-7 * np.abs(x))
 
 
+def test_gelu_slope_meets_its_bound():
+    x = emery.linspace(-12, 12, 100_001, requires_grad=True)
+    _core.gelu(x).sum().backward()
+    exact = x.detach().double().numpy()
+    slope = special.ndtr(exact) + exact * np.exp(-(exact**2) / 2) / np.sqrt(2 * np.pi)
+    assert np.abs(x.grad.numpy() - slope).max() <= 4e-7
+
+
 def test_half_precision_conversions_round_as_the_references_do(torch):
     every_half = np.arange(2**16, dtype=np.uint16).view(np.float16)
     np.testing.assert_array_equal(emery.tensor(every_half).float(), every_half.astype(np.float32))

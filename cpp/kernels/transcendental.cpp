@@ -1,3 +1,4 @@
+#include "kernels/decay.h"
 #include "kernels/element_loop.h"
 #include "kernels/math.h"
 
@@ -51,6 +52,40 @@ template <class T>
 T half_exp(T x) {
   const T root = math::exp(x / 2);  // e^x itself may overflow where half of it does not.
   return root / 2 * root;
+}
+
+// The normal distribution's tail beyond `size`, divided by e^(-size^2 / 2). The fit is weighted, so
+// that the tail is within 3e-8, and 0.1% of itself.
+EMERY_INLINE float scaled_tail(float size) {
+  constexpr auto fit = [](int k) {
+    constexpr float kFit[] = {0.4060326f,  1.1115962f, 8.912266f,
+                              -21.549501f, 170.32771f, -175.21104f};
+    return kFit[k];
+  };
+  const float t = 1 / (size + 3.5f);
+  return t * math::series<6, fit>(t);
+}
+
+template <class T>
+T gelu(T x) {
+  if constexpr (math::kSingle<T>) {
+    const T tail = scaled_tail(std::abs(x)) * math::decay(x * x, T{-0.5});
+    return x * (x < 0 ? tail : 1 - tail);
+  } else {
+    return x * math::normal_cdf(x);
+  }
+}
+
+template <class T>
+T gelu_slope(T x) {
+  if constexpr (math::kSingle<T>) {
+    constexpr T kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    const T size = std::abs(x);
+    const T left = (scaled_tail(size) - kPeak * size) * math::decay(x * x, T{-0.5});
+    return x < 0 ? left : 1 - left;
+  } else {
+    return math::normal_cdf(x) + x * math::normal_density(x);
+  }
 }
 
 // The tanh form of GELU is x sigmoid(x (a + b x^2)).
@@ -132,11 +167,9 @@ constexpr ElementKernel kKernels[] = {
                     const T gate = math::sigmoid(x);
                     return grad * gate * (1 + x * (1 - gate));
                   }),
-    kernel<kReal>("gelu", 2, []<class T>(T x) -> T { return x * math::normal_cdf(x); }),
+    kernel<kReal>("gelu", 2, []<class T>(T x) -> T { return gelu(x); }),
     kernel<kReal>("gelu_backward", 2.2f,
-                  []<class T>(T grad, T x) -> T {
-                    return grad * (math::normal_cdf(x) + x * math::normal_density(x));
-                  }),
+                  []<class T>(T grad, T x) -> T { return grad * gelu_slope(x); }),
     kernel<kReal>("gelu_tanh", 1.7f, []<class T>(T x) -> T { return x * gelu_gate(x); }),
     kernel<kReal>("gelu_tanh_backward", 2,
                   []<class T>(T grad, T x) -> T {
