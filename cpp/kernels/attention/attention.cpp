@@ -14,7 +14,7 @@ EMERY_INLINE Vec<T> decay_lanes(Vec<T> exponents) {
   T lanes[kLanes<T>];
   store(lanes, exponents);
 #pragma omp simd
-  for (int lane = 0; lane < kLanes<T>; ++lane) lanes[lane] = decay(lanes[lane]);
+  for (int lane = 0; lane < kLanes<T>; ++lane) lanes[lane] = math::decay(lanes[lane]);
   return load(lanes);
 }
 
@@ -288,8 +288,7 @@ double head_cycles(const Attention<T>& p) {
 
 template <class T>
 void forward(const Attention<T>& p) {
-  if (p.queries <= max(1, kLanes<T> / 4) && p.keys >= 4 * kLanes<T> && !p.causal &&
-      p.dropout == 0) {
+  if (4 * p.queries <= 3 * kLanes<T> && p.keys >= 4 * kLanes<T> && !p.causal && p.dropout == 0) {
     return attend_with_few_queries(p);
   }
   const int64_t blocks = divide_up(p.queries, kBlockQueries);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/attention.h"
-#include "kernels/math.h"
+#include "kernels/decay.h"
 
 namespace emery::EMERY_ISA::attention {
 
@@ -14,16 +14,6 @@ template <class T>
 T* row_of(const Heads<T>& operand, int64_t heads, int64_t head, int64_t row = 0) {
   return operand.data + head / heads * operand.batch_stride +
          head % heads / operand.repeats * operand.head_stride + row * operand.row_stride;
-}
-
-// e^x where it cannot overflow, and exactly zero where it would be denormal.
-template <class T>
-EMERY_INLINE T decay(T x) {
-  constexpr T kVanishing = -math::kExponentBias<T> * std::numbers::ln2_v<T>;
-  const T bounded = max(x, kVanishing);
-  const T n = math::nearest_whole(bounded * std::numbers::log2e_v<T>);
-  const T scale = math::power_of_two(n);
-  return scale + scale * math::reduced_expm1(bounded, n);
 }
 
 // A query that sees no key gives zeros.

@@ -23,7 +23,7 @@ void weigh(T* scores, const T* mask, int64_t keys, T scale, T* result) {
 #pragma omp simd reduction(max : peak)
   for (int64_t j = 0; j < keys; ++j) peak = max(peak, scores[j]);
 #pragma omp simd reduction(+ : total)
-  for (int64_t j = 0; j < keys; ++j) total += scores[j] = decay(scores[j] - peak);
+  for (int64_t j = 0; j < keys; ++j) total += scores[j] = math::decay(scores[j] - peak);
   result[kPeak] = peak;
   result[kTotal] = total;
 }
@@ -60,7 +60,7 @@ void merge(const Attention<T>& p, int64_t head, int64_t query, T* results, int64
   T* const output = row_of(p.output, p.heads, head, query);
   for (int64_t i = 0; i < count; ++i) {
     const T* const result = results + i * stride;
-    const T shrink = decay(result[kPeak] - peak);
+    const T shrink = math::decay(result[kPeak] - peak);
     total += shrink * result[kTotal];
 #pragma omp simd
     for (int64_t j = 0; j < p.value_width; ++j)
@@ -80,14 +80,18 @@ void attend_with_few_queries(const Attention<T>& p) {
   const int64_t heads = p.batch * p.heads, stretches = divide_up(p.keys, kStretchKeys);
   const int64_t size = kSums + p.value_width, stride = p.queries * size;
   const Scratch<T> results(heads * stretches * stride);
+  const int64_t side_by_side = p.key.head_stride < p.key.row_stride ? p.heads : 1;
   // Memory limits this, at about 12 bytes a cycle.
   const double cycles = 500 + p.keys * (p.key_width + p.value_width) * sizeof(T) / 12.0 / stretches;
   parallel_for(heads * stretches, cycles, [&](int64_t begin, int64_t end) {
     const FlushDenormals flush;
     const Scratch<T> scores(p.queries * kStretchKeys);
     for (int64_t task = begin; task < end; ++task) {
-      attend_to_stretch(p, task / stretches, task % stretches * kStretchKeys, scores.data(),
-                        &results[task * stride]);
+      // Stretches are taken in the order in which they lie in memory.
+      const int64_t head = task / (side_by_side * stretches) * side_by_side + task % side_by_side,
+                    stretch = task / side_by_side % stretches;
+      attend_to_stretch(p, head, stretch * kStretchKeys, scores.data(),
+                        &results[(head * stretches + stretch) * stride]);
     }
   });
   parallel_for(heads, 0.5 * stretches * stride, [&](int64_t begin, int64_t end) {

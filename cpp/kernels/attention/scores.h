@@ -152,11 +152,10 @@ class Scores {
 
   // What dropout multiplies the vector at(key, query) by.
   [[gnu::always_inline]] Vec<T> dropout_factors(int64_t key, int64_t query) const {
-    const uint16_t* const draws = draws_at(key, query);
-    T factors[kLanes<T>];
-#pragma omp simd
-    for (int lane = 0; lane < kLanes<T>; ++lane) factors[lane] = draws[lane];
-    return load(factors) >= threshold_ ? broadcast(boost_) : Vec<T>{};
+    typename VectorOf<uint16_t, 2 * kLanes<T>>::type draws;
+    __builtin_memcpy(&draws, draws_at(key, query), sizeof draws);
+    using Wide = Vec<std::make_signed_t<math::Bits<T>>>;
+    return __builtin_convertvector(draws, Wide) < threshold_ ? Vec<T>{} : broadcast(boost_);
   }
 
   HeadRows<T> keys, values;
@@ -215,7 +214,8 @@ class Scores {
   const Attention<T>& problem_;
   Scratch<T> scaled_queries_, scores_;
   Scratch<uint16_t> draws_;
-  const T threshold_, boost_;
+  const int32_t threshold_;
+  const T boost_;
   int64_t head_ = 0, first_key_ = 0;
 };
 
