@@ -1,10 +1,12 @@
 import errno
+import gzip
 import io
 import json
 import math
 import os
 import pickle
 import random
+import tracemalloc
 from collections import Counter, OrderedDict
 from fractions import Fraction
 from pathlib import Path
@@ -16,6 +18,8 @@ from numpy.testing import assert_array_equal
 
 import emery
 from emery.cluster import KMeans
+from emery.optim import lr_scheduler as lr
+from emery.utils.data import DataLoader
 
 POINTS = np.array([[0.0, 0], [0, 2], [9, 0], [9, 2]])
 
@@ -37,6 +41,12 @@ def round_trip(value, **options):
 def with_structure(structure, version="1", **arrays):
     metadata = {"emery.version": version, "emery.structure": json.dumps(structure)}
     return safetensors.numpy.save(arrays, metadata)
+
+
+def with_header(size, **entries):
+    keys = "dtype", "shape", "data_offsets"
+    text = json.dumps({name: dict(zip(keys, e, strict=False)) for name, e in entries.items()})
+    return len(text).to_bytes(8, "little") + text.encode() + bytes(size)
 
 
 @pytest.mark.parametrize(
@@ -115,19 +125,34 @@ def test_estimators():
         round_trip(model)
 
 
-def test_training_resumes_from_a_checkpoint():
-    def begin():
-        model = emery.nn.Linear(2, 2)
-        adam = emery.optim.Adam(model.parameters())
-        return model, adam, emery.optim.lr_scheduler.MultiStepLR(adam, [1, 3])
+@pytest.mark.parametrize(
+    ("kind", "schedule"),
+    [
+        ("Adam", lambda o: lr.MultiStepLR(o, [1, 5])),
+        ("AdamW", lambda o: lr.OneCycleLR(o, 0.1, 10)),
+        ("SGD", lambda o: lr.OneCycleLR(o, 0.1, 10, anneal_strategy="linear")),
+        ("RMSprop", lambda o: lr.LambdaLR(o, lambda epoch: 0.9**epoch)),
+        ("Adagrad", lambda o: lr.CosineAnnealingWarmRestarts(o, 2, 2)),
+        ("Adadelta", lambda o: lr.ReduceLROnPlateau(o, patience=1)),
+        ("SGD", lambda o: lr.SequentialLR(o, [lr.LinearLR(o), lr.CosineAnnealingLR(o, 5)], [4])),
+    ],
+)
+def test_training_resumes_from_a_checkpoint(kind, schedule):
+    loader = DataLoader(emery.randn(8, 2), 4, shuffle=True)
 
-    def advance(model, adam, scheduler):
-        for _ in range(2):
-            adam.zero_grad()
-            model(emery.randn(4, 2)).square().sum().backward()
-            adam.step()
-            scheduler.step()
-        return model.weight.tolist()
+    def begin():
+        model = emery.models.MLP(2, 2, [8], dropout=0.5)
+        optimizer = getattr(emery.optim, kind)(model.parameters())
+        return model, optimizer, schedule(optimizer)
+
+    def advance(model, optimizer, scheduler):
+        for _ in range(3):
+            for batch in loader:
+                optimizer.zero_grad()
+                model(batch).tanh().mean().backward()
+                optimizer.step()
+            scheduler.step(*[1.0] * isinstance(scheduler, lr.ReduceLROnPlateau))
+        return [weight.tolist() for weight in model.parameters()]
 
     original, resumed = begin(), begin()
     advance(*original)
@@ -157,6 +182,64 @@ def test_other_objects_need_trust():
         loads(content)
     third, holder, loaded = loads(content, weights_only=False)
     assert third == Fraction(1, 3) and holder.stop is loaded
+
+
+def test_a_tensor_that_pickles_share_is_stored_once():
+    model = emery.nn.Linear(100, 100)
+    content = dumps([model, emery.optim.SGD(model.parameters())])
+    assert len(content) < 1.1 * model.weight.nbytes
+    model, sgd = loads(content, weights_only=False)
+    assert sgd.param_groups[0]["params"][0] is model.weight
+
+
+def test_no_second_copy_of_the_data_is_made(tmp_path):
+    def peak(function, *arguments):
+        tracemalloc.start()
+        function(*arguments)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    weight = emery.ones(4 << 20)
+    round_trip(weight[:1])
+    assert peak(emery.save, weight, tmp_path / "file") < 0.1 * weight.nbytes
+    assert peak(emery.load, tmp_path / "file") < 1.1 * weight.nbytes
+
+
+def test_file_objects_of_every_kind(tmp_path):
+    class Hesitant(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:1000])
+
+        def readinto(self, buffer):
+            return super().readinto(buffer[:1000])
+
+    weight, file = emery.randn(300, 301).bfloat16(), Hesitant()
+    file.write(b"preamble")
+    emery.save(weight, file)
+    file.seek(len(b"preamble"))
+    assert emery.equal(emery.load(file), weight)
+    with gzip.open(tmp_path / "file", "wb") as packed:
+        emery.save(weight, packed)
+    with gzip.open(tmp_path / "file") as packed:
+        assert emery.equal(emery.load(packed), weight)
+    reader, writer = os.pipe()
+    with open(writer, "wb") as pipe:
+        emery.save(weight[0], pipe)
+    with open(reader, "rb") as pipe:
+        assert emery.equal(emery.load(pipe), weight[0])
+
+
+def test_the_safetensors_package_agrees_on_every_dtype():
+    names = "bool u1 i1 u2 i2 f2 u4 i4 f4 u8 i8 f8".split()
+    arrays = {name: np.arange(15).astype(name).reshape(3, 5).T for name in names}
+    arrays |= {"empty": np.zeros((0, 2)), "scalar é😀": np.array(1.5)}
+    read = safetensors.numpy.load(dumps(arrays))
+    for name, array in arrays.items():
+        assert_array_equal(read[name], array, strict=True)
+    signed = {name: array for name, array in read.items() if array.dtype.kind != "u"}
+    for name, tensor in loads(safetensors.numpy.save(signed)).items():
+        assert_array_equal(tensor.numpy(), arrays[name], strict=True)
 
 
 def test_a_long_structure_leaves_the_header():
@@ -241,6 +324,14 @@ def test_random_damage_is_harmless_or_reported():
     [
         (b"name,age\nAda,36\n", "neither an Emery nor a safetensors file"),
         ((2**60).to_bytes(8, "little") + b"{}", "truncated or damaged"),
+        (with_header(4, a=("F32", [2**40], [0, 2**42])), "need exactly 4,398,046,511,104 bytes"),
+        (with_header(5, a=("F32", [1], [0, 4])), "need exactly 4 bytes, but it has 5"),
+        (with_header(4, a=("F32", [1], [0, 4]), b=("F32", [1], [0, 4])), "'b' starts at byte 0"),
+        (with_header(4, a=("F32", [2], [0, 4])), "'a' lacks a dtype, shape and offsets that agree"),
+        (with_header(4, a=("F32", [-1, -1], [0, 4])), "'a' lacks"),
+        (with_header(4, a=("F32", [1])), "'a' lacks"),
+        (with_header(0, a=("F32", [0, 2**70], [0, 0])), "damaged"),
+        (with_header(8, a=("C64", [1], [0, 8])), "'a' has dtype C64, but Emery reads BOOL"),
         (with_structure(1, version="2"), "format version 2.*upgrade"),
         (with_structure(["tensor", "gone", False]), "lacks 'gone'"),
         (with_structure(["teapot"]), "unknown kind 'teapot'"),

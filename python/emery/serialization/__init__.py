@@ -22,7 +22,7 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 FORMAT_VERSION = 1
 _VERSION = "emery.version"
 _STRUCTURE = "emery.structure"
-# safetensors refuses a header of over 100 MB, so a long structure is stored as a byte tensor.
+# Other readers refuse a header of over 100 MB, so a long structure is stored as a byte tensor.
 _LONGEST_INLINE_STRUCTURE = 8 << 20
 
 
@@ -48,7 +48,7 @@ def save(obj: Any, f: File) -> None:
     else:
         encoder.entries[_STRUCTURE] = np.frombuffer(structure.encode(), np.uint8)
     with opened as file:
-        file.write(_container.pack(encoder.entries, metadata))
+        _container.write(file, encoder.entries, metadata)
 
 
 def load(
@@ -70,9 +70,9 @@ def load(
     opened = open(f, "rb") if isinstance(f, str | os.PathLike) else _borrow("load", f, "read")  # noqa: SIM115
     with opened as file:
         who = f"load: {getattr(file, 'name', 'the file')}"
-        entries, metadata = _container.unpack(file, who)
+        entries, metadata = _container.read(file, who)
     if _VERSION not in metadata:
-        return {name: _container.to_tensor(entry) for name, entry in entries.items()}
+        return {name: _container.to_tensor(entries.pop(name)) for name in list(entries)}
     if metadata[_VERSION] != str(FORMAT_VERSION):
         raise ValueError(
             f"{who} has format version {metadata[_VERSION]}, but this Emery reads versions up to "

@@ -1,12 +1,17 @@
-"""Named arrays in a safetensors file."""
+"""Named arrays in a safetensors file: a header's length, the header in JSON, and their bytes.
+
+The safetensors package handles file objects and bfloat16 only through copies of the whole file, so
+this module moves the bytes straight between the file and the arrays.
+"""
 
 from __future__ import annotations
 
+import io
 import json
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+import math
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
-import safetensors
 
 import emery
 from emery import Tensor
@@ -25,8 +30,22 @@ DTYPES: dict[str, np.dtype[Any]] = {
     **{f"F{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
     "BF16": _BFLOAT16,
 }
+_CODES = {dtype: code for code, dtype in DTYPES.items()}
+METADATA = "__metadata__"
 _LENGTH_BYTES = 8
+_TRANSFER_BYTES = 1 << 20  # Bounds the copies that a compressing file object makes.
+_WIDENED_AT_ONCE = 1 << 16  # bfloat16 values pass through float32 in blocks that stay in cache.
 _PYTORCH_MAGICS = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")  # Its zip format, and its older pickle.
+
+
+class _Slot(NamedTuple):
+    """An entry as the header describes it. Its offsets count from the header's end."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: list[int]
+    start: int
+    end: int
 
 
 def is_plain(dtype: np.dtype[Any]) -> bool:
@@ -44,39 +63,56 @@ def from_tensor(tensor: Tensor) -> Entry:
 def to_tensor(entry: Entry) -> Tensor:
     if entry.dtype != _BFLOAT16:
         return emery.as_tensor(entry)
-    bits = entry.view(np.uint16).astype(np.uint32) << 16
-    return emery.as_tensor(np.asarray(bits).view(np.float32), emery.bfloat16)
+    bits = entry.view(np.uint16).ravel()
+    tensor = emery.empty(len(bits), dtype=emery.bfloat16)
+    for start in range(0, len(bits), _WIDENED_AT_ONCE):
+        block = slice(start, start + _WIDENED_AT_ONCE)
+        tensor[block] = emery.as_tensor((bits[block].astype(np.uint32) << 16).view(np.float32))
+    return tensor.view(entry.shape).detach()
 
 
-def pack(entries: dict[str, Entry], metadata: dict[str, str]) -> bytes:
-    # safetensors takes bare addresses, so the arrays must be row-major and outlive the call.
-    arrays = {name: np.asarray(entry, order="C") for name, entry in entries.items()}
-    specs = {
-        name: safetensors.TensorSpec(
-            dtype="bfloat16" if array.dtype == _BFLOAT16 else array.dtype.name,
-            shape=array.shape,
-            data_ptr=array.ctypes.data,
-            data_len=array.nbytes,
-        )
-        for name, array in arrays.items()
-    }
+def write(file: IO[bytes], entries: dict[str, Entry], metadata: dict[str, str]) -> None:
+    """Write the header and then each entry, from its own memory if that is row-major."""
     # Hugging Face's loaders refuse metadata that does not name a tensor layout.
-    return safetensors.serialize(specs, {"format": "pt", **metadata})
+    header: dict[str, Any] = {METADATA: {"format": "pt", **metadata}}
+    # With the widest elements first, every entry is aligned for readers that map the file.
+    names, end = sorted(entries, key=lambda name: -entries[name].itemsize), 0
+    for name in names:
+        entry = entries[name]
+        start, end = end, end + entry.nbytes
+        code = _CODES[entry.dtype]
+        header[name] = {"dtype": code, "shape": entry.shape, "data_offsets": (start, end)}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % _LENGTH_BYTES)
+    _write_all(file, memoryview(len(text).to_bytes(_LENGTH_BYTES, "little") + text))
+    for name in names:
+        _write_all(file, _bytes_of(entries[name]))
 
 
-def unpack(file: IO[bytes], who: str) -> tuple[dict[str, Entry], dict[str, str]]:
+def read(file: IO[bytes], who: str) -> tuple[dict[str, Entry], dict[str, str]]:
     """A file's entries and metadata. Every size is checked against the bytes that are there."""
-    start = file.read(_LENGTH_BYTES + 1)
-    _check_start(start, who)
-    content = start + file.read()
+    if not (hasattr(file, "seekable") and file.seekable()):
+        file = io.BytesIO(file.read())
+    origin = file.tell()
+    _check_start(start := file.read(_LENGTH_BYTES + 1), who)
+    file.seek(0, io.SEEK_END)
+    size = file.tell() - origin - _LENGTH_BYTES
+    file.seek(origin + _LENGTH_BYTES)
     try:
-        parts = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
-    except safetensors.SafetensorError as error:
+        header_size = int.from_bytes(start[:_LENGTH_BYTES], "little")
+        if header_size > size:
+            raise ValueError(f"its header needs {header_size:,} bytes, but only {size:,} follow")
+        header = json.loads(file.read(header_size))
+        metadata = dict(header.pop(METADATA, None) or {})
+        slots = [_slot(name, fields) for name, fields in header.items()]
+        slots.sort(key=lambda slot: (slot.start, slot.end))
+        _check_tiling(slots, size - header_size)
+        entries = {slot.name: _read_entry(file, slot) for slot in slots}
+    except NotImplementedError as error:
+        raise ValueError(f"{who}: {error}") from None
+    except (RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"{who} is truncated or damaged: {error}") from None
-    header_end = _LENGTH_BYTES + int.from_bytes(start[:_LENGTH_BYTES], "little")
-    header = json.loads(content[_LENGTH_BYTES:header_end])
-    metadata = header.pop("__metadata__", None) or {}
-    return {name: _entry(parts[name], f"{who}: {name!r}") for name in header}, metadata
+    return {name: entries[name] for name in header}, metadata
 
 
 def _check_start(start: bytes, who: str) -> None:
@@ -92,13 +128,49 @@ def _check_start(start: bytes, who: str) -> None:
     raise ValueError(f"{who} is neither an Emery nor a safetensors file: it starts with {start!r}")
 
 
-def _entry(part: dict[str, Any], who: str) -> Entry:
-    if part["dtype"] not in DTYPES:
-        raise ValueError(f"{who} has dtype {part['dtype']}, but Emery reads {', '.join(DTYPES)}")
-    try:
-        array = np.frombuffer(part["data"], DTYPES[part["dtype"]]).reshape(part["shape"])
-    except ValueError:
-        raise ValueError(f"{who} has the impossible shape {part['shape']}") from None
+def _slot(name: str, fields: Any) -> _Slot:
+    match fields:
+        case {"dtype": str(code), "shape": [*shape], "data_offsets": [int(start), int(end)]}:
+            if code not in DTYPES:
+                raise NotImplementedError(
+                    f"{name!r} has dtype {code}, but Emery reads {', '.join(DTYPES)}"
+                )
+            is_shape = all(type(size) is int and size >= 0 for size in shape)
+            if is_shape and math.prod(shape) * DTYPES[code].itemsize == end - start:
+                return _Slot(name, DTYPES[code], shape, start, end)
+    raise ValueError(f"{name!r} lacks a dtype, shape and offsets that agree: {fields}")
+
+
+def _check_tiling(slots: list[_Slot], size: int) -> None:
+    end = 0
+    for slot in slots:
+        if slot.start != end:
+            raise ValueError(f"{slot.name!r} starts at byte {slot.start:,}, and not at {end:,}")
+        end = slot.end
+    if end != size:
+        raise ValueError(f"its tensors need exactly {end:,} bytes, but it has {size:,}")
+
+
+def _read_entry(file: Any, slot: _Slot) -> Entry:
+    array = np.empty(slot.shape, slot.dtype)
+    rest = _bytes_of(array)
+    while rest:
+        count = file.readinto(rest[:_TRANSFER_BYTES])
+        if not count:
+            raise ValueError(f"it ends inside {slot.name!r}")
+        rest = rest[count:]
     if array.dtype == bool:  # Kernels count on every boolean being 0 or 1.
         np.not_equal(array.view(np.uint8), 0, out=array)
     return array
+
+
+def _write_all(file: IO[bytes], rest: memoryview) -> None:
+    while rest:
+        block = rest[:_TRANSFER_BYTES]
+        count = file.write(block)
+        # An unbuffered file may take only a part, and a home-made one may report nothing.
+        rest = rest[count or len(block) :]
+
+
+def _bytes_of(array: Entry) -> memoryview:
+    return array.ravel().view(np.uint8).data

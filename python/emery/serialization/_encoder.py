@@ -31,7 +31,7 @@ _LONGEST_PATH = 1000  # Of an entry's name, which lies in the header.
 class Encoder:
     def __init__(self, reserved: str) -> None:
         self.entries: dict[str, _container.Entry] = {}
-        self._reserved = (reserved, "__metadata__")
+        self._reserved = (reserved, _container.METADATA)
         # Each object is kept beside its number, so that its id and its memory are not reused.
         self._met: dict[int, tuple[int, Any]] = {}
         self._memories: dict[tuple[Any, ...], str] = {}
@@ -134,7 +134,10 @@ class Encoder:
         class Pickler(pickle.Pickler):
             def persistent_id(self, part: Any) -> Any:
                 """Tensors stay outside the pickle, where other objects can share them."""
-                return encoder.encode(part, path) if _is_plain_tensor(part) else None
+                if not _is_plain_tensor(part):
+                    return None
+                met = encoder._met.get(id(part))
+                return ["ref", met[0]] if met else encoder.encode(part, path)
 
         Pickler(stream, protocol=5).dump(self._meet(value))
         kind = f"{type(value).__module__}.{type(value).__qualname__}"
