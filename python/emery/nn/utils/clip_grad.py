@@ -56,11 +56,5 @@ def _as_list(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
 
 
 def _norm_of_norms(parameters: list[Tensor], order: float) -> Tensor:
-    def norm(values: Tensor) -> Tensor:
-        sizes = values.detach().abs()
-        if math.isinf(order):
-            return sizes.amax() if order > 0 else sizes.amin()
-        return (sizes**order).sum() ** (1 / order) if order else sizes.sign().sum()
-
-    norms = [norm(p.grad) for p in parameters if p.grad is not None and p.numel()]
-    return norm(_core.stack(norms)) if norms else _core.zeros(())
+    norms = [p.grad.detach().norm(order) for p in parameters if p.grad is not None and p.numel()]
+    return _core.stack(norms).norm(order) if norms else _core.zeros(())
