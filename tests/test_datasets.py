@@ -1,5 +1,6 @@
 import copy
 import gzip
+import os
 import pickle
 import tracemalloc
 
@@ -124,3 +125,21 @@ def test_files_must_agree(tmp_path):
     write_set(tmp_path, "t10k", IMAGES[:, :5], LABELS)
     with pytest.raises(ValueError, match=r"shape \(6, 7\), but .*t10k.* \(5, 7\)"):
         datasets.load_idx(tmp_path)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_pipe_is_read(pack):
+    reader, writer = os.pipe()
+    with open(writer, "wb") as pipe:
+        pipe.write(pack(idx_bytes(IMAGES)))
+    with open(reader, "rb"):
+        assert_array_equal(datasets.read_idx(f"/dev/fd/{reader}"), IMAGES)
+
+
+def test_files_in_a_subfolder_are_pointed_out(tmp_path):
+    raw = tmp_path / "MNIST" / "raw"
+    raw.mkdir(parents=True)
+    write_set(raw, "train", IMAGES, LABELS)
+    for folder in (tmp_path, raw.parent):
+        with pytest.raises(ValueError, match=r"no IDX files.*there are some in .*MNIST/raw$"):
+            datasets.load_idx(folder)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import gzip
 import io
+import itertools
 import math
 import os
 import re
+import stat
 import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -61,6 +63,7 @@ def load_idx(folder: str | os.PathLike[str], *, prefix: str = "") -> IdxFolder:
     if not any(found.values()):
         raise ValueError(
             f"load_idx: {folder} has no IDX files, with names like {prefix}train-images-idx3-ubyte"
+            + _look_deeper(Path(folder))
         )
     train, test = (_read_set(files) if files else None for files in found.values())
     if train and test and train.images.shape[1:] != test.images.shape[1:]:
@@ -78,7 +81,8 @@ def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]:
     array([9, 2, 1], dtype=uint8)
     """
     with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
+        facts = os.fstat(file.fileno())
+        size = facts.st_size if stat.S_ISREG(facts.st_mode) else math.inf  # A pipe has no size.
         try:
             if file.peek(2).startswith(_GZIP_MAGIC):
                 return _parse(gzip.GzipFile(fileobj=file), size * _BEST_GZIP_RATIO)
@@ -95,7 +99,14 @@ def is_idx_name(name: str) -> bool:
     return _FILE_NAME.fullmatch(name) is not None
 
 
-def _parse(stream: io.BufferedIOBase, most_bytes: int) -> NDArray[Any]:
+def _look_deeper(folder: Path) -> str:
+    """A hint for downloads that unpack into a folder of their own, like torchvision's MNIST/raw."""
+    nearby = itertools.chain(folder.glob("*/*"), folder.glob("*/raw/*"))
+    found = next((path for path in nearby if is_idx_name(path.name)), None)
+    return f"; there are some in {found.parent}" if found else ""
+
+
+def _parse(stream: io.BufferedIOBase, most_bytes: float) -> NDArray[Any]:
     magic = stream.read(4)
     if len(magic) < 4:
         raise ValueError(f"is truncated: it has {len(magic)} bytes, too few for a header")
