@@ -75,15 +75,40 @@ def test_a_monitored_metric_is_maximised(data):
     [
         (lambda sgd: optim.lr_scheduler.ExponentialLR(sgd, 0.5), "epoch", 4),
         (lambda sgd: optim.lr_scheduler.ExponentialLR(sgd, 0.5), "step", 16),
-        (lambda sgd: optim.lr_scheduler.ReduceLROnPlateau(sgd, "max", 0.5, 0), "epoch", 3),
+        (lambda sgd: optim.lr_scheduler.ReduceLROnPlateau(sgd, "min", 0.5, 0), "epoch", 3),
     ],
 )
 def test_schedulers(data, make, by, halvings):
     model = nn.Linear(3, 1)
     sgd = optim.SGD(model.parameters(), lr=0.1)
     options = {"epochs": 4, "batch_size": 16, "scheduler": make(sgd), "schedule_by": by}
-    Trainer(model, nn.MSELoss(), sgd, **options).fit(data, data)
+    Trainer(model, nn.MSELoss(), sgd, **options).fit(data, (data[0], -data[1]))
     assert sgd.param_groups[0]["lr"] == pytest.approx(0.1 / 2**halvings)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"schedule_by": "step"}, "needs schedule_by='epoch'"), ({"mode": "max"}, "must be 'max'")],
+)
+def test_a_plateau_scheduler_must_fit_the_monitored_score(options, cause):
+    model = nn.Linear(3, 1)
+    sgd = optim.SGD(model.parameters())
+    plateau = optim.lr_scheduler.ReduceLROnPlateau(sgd)
+    with pytest.raises(ValueError, match=cause):
+        Trainer(model, nn.MSELoss(), sgd, scheduler=plateau, **options)
+
+
+def test_evaluating_restores_the_mode_of_each_part(data):
+    model = nn.Sequential(nn.Dropout().eval(), nn.Linear(3, 1))
+    Trainer(model, nn.MSELoss()).evaluate(data)
+    assert [module.training for module in model.modules()] == [True, False, True]
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: (x,), lambda x: [x, x], DataLoader])
+def test_rows_are_never_mistaken_for_an_input_and_a_target(wrap):
+    trainer = Trainer(nn.Linear(3, 3), nn.MSELoss(), progress=False)
+    with pytest.raises(TypeError, match=r"Trainer: .* \(\*inputs, target\)"):
+        trainer.fit(wrap(emery.ones(2, 3)))
 
 
 def test_a_loss_that_is_not_finite_is_explained(data):

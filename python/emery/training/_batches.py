@@ -51,16 +51,26 @@ class TensorBatches:
 def as_batches(data: Any, size: int, shuffle: bool) -> Iterable[Batch]:
     if isinstance(data, tuple):
         return TensorBatches(data, size, shuffle)
-    if hasattr(data, "__array__"):
-        return TensorBatches([data], size, shuffle)
     tools = emery.utils.data
     if isinstance(data, tools.Dataset):
         shuffle = shuffle and not isinstance(data, tools.IterableDataset)
         loader: Iterable[Batch] = tools.DataLoader(data, size, shuffle=shuffle)
         return loader
-    if not isinstance(data, Iterable) or isinstance(data, Iterator):
+    if not isinstance(data, Iterable) or isinstance(data, Iterator) or hasattr(data, "__array__"):
         raise TypeError(
-            "Trainer: data must be a tuple of arrays, a Dataset, or batches that can be read "
-            f"repeatedly, such as a DataLoader, but is {type(data).__name__}"
+            "Trainer: data must be a tuple of arrays (*inputs, target), a Dataset, or batches that "
+            f"can be read repeatedly, such as a DataLoader, but is {type(data).__name__}"
         )
     return data
+
+
+def split_batch(batch: Batch) -> tuple[Batch, Any]:
+    """The inputs and the target. A bare array would unpack too, into its rows, so it is refused."""
+    is_sequence = isinstance(batch, tuple | list)
+    if not is_sequence or len(batch) < 2:
+        found = type(batch).__name__ + (f" of length {len(batch)}" if is_sequence else "")
+        raise TypeError(
+            f"Trainer: each batch must be (*inputs, target), but one is a {found}; "
+            "give whole arrays as a tuple, like (X, y)"
+        )
+    return batch[:-1], batch[-1]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import emery
 from emery import Tensor, nn, optim
 from emery._parameters import Rule, check_parameters, integer, one_of
-from emery.training._batches import Batch, as_batches
+from emery.training._batches import Batch, as_batches, split_batch
 from emery.training._progress import Progress
 
 
@@ -90,8 +90,8 @@ class Trainer:
         self.history = History()
         self.step = 0
         check_parameters(self, {**self._rules, "monitor": one_of("loss", *self.metrics)})
-        if scheduler is not None and scheduler.optimizer is not self.optimizer:
-            raise ValueError("Trainer: the scheduler must belong to the Trainer's optimizer")
+        if scheduler is not None:
+            self._check_scheduler()
 
     def fit(self, train: Any, validation: Any = None) -> History:
         """Train, leave the model in evaluation mode, and return the history.
@@ -129,7 +129,7 @@ class Trainer:
         total, rows, outputs, targets = 0.0, 0, [], []
         with _evaluating(self.model):
             for batch in as_batches(data, self.batch_size, shuffle=False):
-                *inputs, target = batch
+                inputs, target = split_batch(batch)
                 output = self.model(*inputs)
                 loss = self.loss(output, target).item()
                 if not math.isfinite(loss):
@@ -145,6 +145,19 @@ class Trainer:
             scores |= {name: float(metric(*arrays)) for name, metric in self.metrics.items()}
         return scores
 
+    def _check_scheduler(self) -> None:
+        if self.scheduler.optimizer is not self.optimizer:
+            raise ValueError("Trainer: the scheduler must belong to the Trainer's optimizer")
+        if not isinstance(self.scheduler, optim.lr_scheduler.ReduceLROnPlateau):
+            return
+        if self.schedule_by != "epoch":
+            raise ValueError("Trainer: ReduceLROnPlateau needs schedule_by='epoch', not 'step'")
+        if self.scheduler.mode != self.mode:
+            raise ValueError(
+                f"Trainer: ReduceLROnPlateau is given the {self.monitor}, so its mode must be "
+                f"{self.mode!r}, but is {self.scheduler.mode!r}"
+            )
+
     def _train_epoch(self, batches: Iterable[Batch], epoch: int) -> float:
         model, optimizer = self.model, self.optimizer
         scheduler = self.scheduler if self.schedule_by == "step" else None
@@ -152,7 +165,7 @@ class Trainer:
         model.train()
         with emery.enable_grad():
             for batch in batches:
-                *inputs, target = batch
+                inputs, target = split_batch(batch)
                 loss = self.loss(model(*inputs), target)
                 value, count = loss.item(), len(target)
                 if not math.isfinite(value):
@@ -199,13 +212,15 @@ class Trainer:
 
 @contextlib.contextmanager
 def _evaluating(model: nn.Module) -> Iterator[None]:
-    was_training = model.training
+    modes = [(module, module.training) for module in model.modules()]
     model.eval()
     try:
         with emery.no_grad():
             yield
     finally:
-        model.train(was_training)
+        for module, training in modes:  # Parents come first, so a frozen part stays frozen.
+            if module.training != training:
+                module.train(training)
 
 
 def _all_finite(values: Iterable[Any]) -> bool:
