@@ -33,8 +33,7 @@ def find_estimators():
                 for value in vars(module).values()
                 if isinstance(value, type) and issubclass(value, BaseEstimator)
             }
-    # Predictor takes images as well as matrices, so its contract is in test_modelling.py.
-    return sorted(found - {BaseEstimator, Predictor}, key=lambda kind: kind.__name__)
+    return sorted(found - {BaseEstimator}, key=lambda kind: kind.__name__)
 
 
 EXPECTED_FAILURES = {
@@ -45,18 +44,20 @@ EXPECTED_FAILURES = {
     }
 }
 
+QUICK_SETTINGS = {Predictor: {"epochs": 5}}
+
 X = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
 Y = (X[:, 0] > 0).astype(int)
 
 
 @pytest.fixture(params=find_estimators(), ids=lambda kind: kind.__name__)
 def estimator(request):
-    made = request.param()
+    made = request.param(**QUICK_SETTINGS.get(request.param, {}))
     return made.set_params(random_state=0) if "random_state" in made.get_params() else made
 
 
 def outputs(fitted, data=X):
-    methods = [name for name in ("predict", "transform") if hasattr(fitted, name)]
+    methods = [name for name in ("predict", "predict_proba", "transform") if hasattr(fitted, name)]
     return [getattr(fitted, name)(data) for name in methods]
 
 
@@ -148,7 +149,7 @@ def test_columns_are_checked_by_name(estimator, frame):
         ([[1, 2], [3]], "real numbers"),
         ([["a", "b"]], "its dtype is .U1"),
         (pd.DataFrame({"a": [1], "b": ["x"]}), "real numbers.*'x'"),
-        (np.zeros((2, 2, 2)), r"has shape \(2, 2, 2\)"),
+        (np.zeros((2, 1, 1, 1, 2)), r"has shape \(2, 1, 1, 1, 2\)"),
     ],
 )
 def test_bad_data_is_refused_by_name(estimator, data, message):
@@ -181,6 +182,12 @@ def test_works_inside_a_search_over_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), KMeans(random_state=0))
     search = GridSearchCV(pipeline, {"kmeans__n_clusters": [1, 6]}, cv=2).fit(X)
     assert search.best_params_ == {"kmeans__n_clusters": 6}
+
+
+def test_a_classifier_is_scored_by_a_search():
+    pipeline = make_pipeline(StandardScaler(), Predictor())
+    search = GridSearchCV(pipeline, {"predictor__epochs": [1, 9]}, cv=2).fit(X, Y)
+    assert search.score(X, Y) == np.mean(search.predict(X) == Y) > 0.9
 
 
 class Wrapper(BaseEstimator):

@@ -1,5 +1,4 @@
 import math
-import pickle
 
 import numpy as np
 import pytest
@@ -55,16 +54,14 @@ def test_the_official_test_set_is_used_even_with_a_new_class(tmp_path):
     assert report.official_test and report.test["accuracy"] == 0.9
 
 
-def test_a_predictor_keeps_the_habits_of_estimators():
-    iris = emery.datasets.load_iris(as_frame=True)
-    predictor = modelling.Predictor(epochs=1).fit(iris.data, iris.target)
-    expected = predictor.predict_proba(iris.data)
-    leaf = emery.tensor(iris.data.to_numpy(), requires_grad=True)
-    assert_array_equal(pickle.loads(pickle.dumps(predictor)).predict_proba(leaf), expected)
+def test_columns_are_checked_by_name_on_every_route():
+    X, y = emery.datasets.load_iris(return_X_y=True, as_frame=True)
+    swapped = X.iloc[:, ::-1]
     with pytest.raises(ValueError, match="same order"):
-        predictor.predict(iris.data.iloc[:, ::-1])
-    with pytest.raises(emery.exceptions.NotFittedError):
-        emery.base.clone(predictor).predict(iris.data)
+        modelling.Predictor().fit(X, y, validation=(swapped, y))
+    _, predictor = modelling.train((X, y), epochs=1)
+    with pytest.raises(ValueError, match="same order"):
+        round_trip(predictor).predict(swapped)
 
 
 def test_colour_channels_may_come_first_or_last():
@@ -93,7 +90,7 @@ def test_a_loaded_predictor_is_checked(field):
         (np.full((10, 2), np.nan), [0, 1] * 5, "must be finite"),
         (np.ma.masked_equal([[1], [2]], 2), [0, 1], r"NaN at \[1, 0\]"),
         ([[1, 2], [3]], [0, 1], "real numbers"),
-        (np.ones(9), [1] * 9, "a table or images"),
+        (np.ones(9), [1] * 9, "Reshape your data"),
     ],
 )
 def test_bad_data(X, y, message):

@@ -96,6 +96,13 @@ def check_same_columns(who: str, fitted: Names | None, given: Names | None) -> N
     )
 
 
+def check_column_count(who: str, fitted: int, given: int) -> None:
+    if given != fitted:
+        raise ValueError(
+            f"X has {given} features, but {who} is expecting {fitted} features as input"
+        )
+
+
 def _list_names(heading: str, names: set[str]) -> str:
     shown = sorted(names)
     if len(shown) > _MOST_NAMES_LISTED:

@@ -14,7 +14,8 @@ def make_tags(kind: str | None, *, transforms: bool) -> Any:
     transformer = utils.TransformerTags(preserves_dtype=["float64", "float32"])
     return utils.Tags(
         estimator_type=kind,
-        target_tags=utils.TargetTags(required=False),
+        target_tags=utils.TargetTags(required=kind == "classifier"),
+        classifier_tags=utils.ClassifierTags() if kind == "classifier" else None,
         transformer_tags=transformer if transforms else None,
     )
 

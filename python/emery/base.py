@@ -6,20 +6,29 @@ import copy
 import functools
 import inspect
 import reprlib
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
 from emery import _sklearn
-from emery._inputs import Floats, Names, check_matrix, check_same_columns, column_names
+from emery._inputs import (
+    Floats,
+    Names,
+    check_column_count,
+    check_matrix,
+    check_same_columns,
+    column_names,
+)
+from emery._labels import check_labels
 from emery._parameters import Rule, check_parameters
-from emery.exceptions import NotFittedError
+from emery.exceptions import DataConversionWarning, NotFittedError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-__all__ = ["BaseEstimator", "ClusterMixin", "TransformerMixin", "clone"]
+__all__ = ["BaseEstimator", "ClassifierMixin", "ClusterMixin", "TransformerMixin", "clone"]
 
 T = TypeVar("T")
 
@@ -114,14 +123,13 @@ class BaseEstimator:
     def _check_new_data(self, X: Any) -> Floats:
         """Check data against the columns of the fit, and return it as a matrix."""
         self._check_fitted()
-        check_same_columns(self._name, getattr(self, "feature_names_in_", None), column_names(X))
+        self._check_column_names(X)
         matrix = check_matrix(self._name, X)
-        if matrix.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {matrix.shape[1]} features, "
-                f"but {self._name} is expecting {self.n_features_in_} features as input"
-            )
+        check_column_count(self._name, self.n_features_in_, matrix.shape[1])
         return matrix
+
+    def _check_column_names(self, X: Any) -> None:
+        check_same_columns(self._name, getattr(self, "feature_names_in_", None), column_names(X))
 
     def _check_loaded(self) -> None:
         """Raise ValueError unless the fitted fields, just read from a file, can be trusted."""
@@ -147,6 +155,31 @@ class BaseEstimator:
                 f"of shape {shape}, but is {value.dtype} of shape {value.shape}"
             )
         return value
+
+
+class ClassifierMixin:
+    """Gives `score` to an estimator whose `predict` returns labels."""
+
+    _estimator_type = "classifier"
+
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows of X whose label is predicted rightly."""
+        from emery.metrics import accuracy_score
+
+        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+
+    def _find_classes(self: Any, y: Any, rows: int) -> NDArray[Any]:
+        """Check the training labels, and return the distinct ones in order."""
+        if y is None:
+            raise ValueError(f"{self._name} requires y to be passed, but the target y is None")
+        given = np.asarray(y)
+        classes = np.unique(check_labels(self._name, given, rows=rows))
+        if given.ndim == 2:
+            message = "A column-vector y was passed when a 1d array was expected; pass y.ravel()"
+            warnings.warn(_sklearn.make_exception(DataConversionWarning, message), stacklevel=3)
+        if len(classes) < 2:
+            raise ValueError(f"{self._name}: needs two classes, but y has one class, {classes[0]}")
+        return classes
 
 
 class ClusterMixin:

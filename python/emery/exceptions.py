@@ -1,6 +1,6 @@
 """The errors and warnings of estimators."""
 
-__all__ = ["ConvergenceWarning", "NotFittedError"]
+__all__ = ["ConvergenceWarning", "DataConversionWarning", "NotFittedError"]
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -9,3 +9,7 @@ class NotFittedError(ValueError, AttributeError):
 
 class ConvergenceWarning(UserWarning):
     """A fit ended without reaching what was asked of it."""
+
+
+class DataConversionWarning(UserWarning):
+    """The data came in an unusual form, and was converted."""

@@ -9,7 +9,7 @@ import numpy as np
 import emery
 from emery import metrics
 from emery._files import check_writable
-from emery._inputs import check_array
+from emery._inputs import check_array, column_names
 from emery._labels import check_labels
 from emery._parameters import check_parameters
 from emery.modelling._predictor import Predictor
@@ -84,6 +84,8 @@ def train(
         best_epoch=predictor.best_epoch_,
         seed=seed,
     )
+    if not isinstance(data, str | os.PathLike) and (names := column_names(data[0])) is not None:
+        predictor.feature_names_in_ = names
     if output is not None:
         emery.save(predictor, output)
     return report, predictor
@@ -108,7 +110,9 @@ def predict(file: Source, data: Source) -> tuple[NDArray[Any], Scores | None]:
 
 def score(predictor: Predictor, X: Any, y: Any) -> Scores:
     """The report's scores for labelled data. A class that training never saw counts as missed."""
-    return _score(np.asarray(y), predictor.predict_proba(X), predictor.classes_)
+    probabilities = predictor.predict_proba(X)
+    labels = check_labels("score", y, rows=len(probabilities))
+    return _score(labels, probabilities, predictor.classes_)
 
 
 def _check_output(output: Source, data: Source | tuple[Any, Any]) -> None:

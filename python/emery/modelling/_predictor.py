@@ -7,10 +7,10 @@ import numpy as np
 
 import emery
 from emery import models
-from emery._inputs import check_same_columns, column_names
+from emery._inputs import check_column_count, check_same_columns, column_names
 from emery._labels import check_labels
 from emery._parameters import BOOLEAN, NONE, Rule, check_parameters, integer, one_of
-from emery.base import BaseEstimator
+from emery.base import BaseEstimator, ClassifierMixin
 from emery.modelling import _recipe
 from emery.modelling._scaling import check_examples, fit_scaling, standardise
 from emery.models._ready import SIZES
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _PREDICTION_BATCH = 128
 
 
-class Predictor(BaseEstimator):
+class Predictor(ClassifierMixin, BaseEstimator):
     """A network with the scaling and the class names that it needs to classify raw data.
 
     The data is a table (N, features), or images (N, H, W), (N, C, H, W) or (N, H, W, C).
@@ -72,9 +72,9 @@ class Predictor(BaseEstimator):
         """Train on X and y. The `validation` pair, if given, only chooses the best epoch."""
         check_parameters(self, self._rules)
         examples = check_examples(self._name, X)
-        classes = np.unique(check_labels(self._name, y, rows=len(examples)))
-        if len(classes) < 2:
-            raise ValueError(f"{self._name}: needs two classes, but every label is {classes[0]}")
+        classes = self._find_classes(y, len(examples))
+        if validation is not None:
+            check_same_columns(self._name, column_names(X), column_names(validation[0]))
         vars(self).pop("n_features_in_", None)  # A fit that fails leaves it unfitted.
         self.classes_, self.input_shape_ = classes, examples.shape[1:]
         self.mean_, self.scale_ = fit_scaling(examples)
@@ -90,7 +90,7 @@ class Predictor(BaseEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_`, (samples, classes)."""
         self._check_fitted()
-        check_same_columns(self._name, getattr(self, "feature_names_in_", None), column_names(X))
+        self._check_column_names(X)
         with emery.no_grad():
             batches = self._inputs(X).split(_PREDICTION_BATCH)
             logits = emery.cat([self.network_(batch) for batch in batches])
@@ -106,7 +106,9 @@ class Predictor(BaseEstimator):
 
     def _inputs(self, X: Any) -> emery.Tensor:
         examples = check_examples(self._name, X)
-        if examples.shape[1:] != self.input_shape_:
+        if examples.ndim == 2 and len(self.input_shape_) == 1:
+            check_column_count(self._name, self.input_shape_[0], examples.shape[1])
+        elif examples.shape[1:] != self.input_shape_:
             raise ValueError(
                 f"{self._name}: the model takes examples of shape {self.input_shape_}, "
                 f"but these have shape {examples.shape[1:]}"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery._inputs import check_array
+from emery._inputs import check_array, check_matrix
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -23,7 +23,9 @@ def check_examples(who: str, data: Any) -> NDArray[Any]:
     Of the first and last axes of a colour image, the shorter holds the channels.
     """
     array = check_array(who, data)
-    if not 2 <= array.ndim <= 4 or array.size == 0:
+    if array.ndim <= 2:
+        return check_matrix(who, array)
+    if array.ndim > 4 or array.size == 0:
         raise ValueError(f"{who}: X must be a table or images, but has shape {array.shape}")
     if array.ndim == 3:
         return array[:, None]
