@@ -88,8 +88,33 @@ def test_ctrl_c(tmp_path):
         process.stderr.readline()
         process.send_signal(signal.SIGINT)
         err = process.stderr.read()
-    assert process.returncode == 130 and os.listdir(tmp_path) == []
+    assert process.returncode == -signal.SIGINT and os.listdir(tmp_path) == []
     assert err.endswith("emery: interrupted\n") and "Traceback" not in err
+
+
+def test_ctrl_c_during_the_import():
+    code = """
+import os, signal, sys, _emery_launcher
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(
+    lambda event, what: event == "import" and what[0] == "numpy" and os.kill(os.getpid(), 2)
+)
+_emery_launcher.run()
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (result.returncode, result.stderr) == (-signal.SIGINT, b"")
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2</dev/null"])
+def test_results_do_not_depend_on_standard_error(run, redirection):
+    def shell(line):
+        words = ["sh", "-c", f'exec "$@" {line} {redirection}', "sh", *COMMAND]
+        result = subprocess.run(words, stdout=subprocess.PIPE, text=True, env=environment)
+        return result.returncode, result.stdout
+
+    environment = {**os.environ, "PYTHONPATH": os.path.dirname(emery.__path__[0])}
+    for line in ("train iris --epochs 2 -o model", "predict model iris", "train nothing"):
+        assert shell(line) == run(line)[:2]
 
 
 def test_a_closed_pipe():

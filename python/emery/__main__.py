@@ -1,6 +1,6 @@
 import sys
 
-from emery.cli import main
+from _emery_launcher import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import platform
-import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
 import emery
 from emery import _core
+from emery._messages import tell
 
 if TYPE_CHECKING:
     from emery.modelling import Report
@@ -45,7 +45,7 @@ def predict(arguments: Namespace) -> None:
         return
     print("\n".join(map(str, labels.tolist())), flush=True)
     if scores:
-        print(f"accuracy {scores['accuracy']:.4f} on {len(labels):,} examples", file=sys.stderr)
+        tell(f"accuracy {scores['accuracy']:.4f} on {len(labels):,} examples")
 
 
 def info(arguments: Namespace) -> None:

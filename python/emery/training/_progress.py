@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from emery._messages import tell
+
 T = TypeVar("T")
 
 
@@ -14,9 +16,9 @@ class Progress:
     """A bar on a terminal, and otherwise a plain line for each epoch."""
 
     def __init__(self, epochs: int, batches: Iterable[Any], enabled: bool) -> None:
-        self._epochs, self._enabled = epochs, enabled and sys.stderr is not None
+        self._epochs, self._enabled = epochs, enabled
         self._bar = None
-        if self._enabled and sys.stderr.isatty():
+        if enabled and sys.stderr is not None and sys.stderr.isatty():
             from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
 
             steps = epochs * operator.length_hint(batches)
@@ -33,7 +35,7 @@ class Progress:
             self._bar.set_postfix(losses, refresh=False)
         elif self._enabled:
             shown = (f"{name} {value:.4f}" for name, value in scores.items())
-            print(heading, *shown, sep="  ", file=sys.stderr)
+            tell("  ".join([heading, *shown]))
 
     def close(self) -> None:
         if self._bar is not None:
