@@ -20,8 +20,8 @@ enum { kInput, kHidden, kMemory, kParameters, kRecord = kHidden, kFirstRows = kM
 enum { kInputWeight, kHiddenWeight, kInputBias, kHiddenBias, kPerDirection };
 
 template <class T>
-void parameter_gradients(const RecurrentShape& shape, Backward& pass, int direction,
-                         const Tensor& grad_sums) {
+void parameter_gradients(const RecurrentShape& shape, bool from_zeros, Backward& pass,
+                         int direction, const Tensor& grad_sums) {
   const int first = kParameters + direction * kPerDirection;
   const int64_t columns = shape.gates() * shape.hidden, width = shape.sums_width();
   const auto sums_at = [&](int64_t offset) {
@@ -29,25 +29,30 @@ void parameter_gradients(const RecurrentShape& shape, Backward& pass, int direct
                            direction * shape.rows * width + offset);
   };
   const Tensor of_input = sums_at(0), of_hidden = sums_at(shape.hidden_sums_offset());
+  // From `rows` rows that start at `row`.
   const auto set_weight = [&](int index, const Tensor& sums, const T* operand, int64_t size,
-                              int64_t stride) {
+                              int64_t stride, int64_t row, int64_t rows) {
     const Tensor grad = empty({columns, size}, sums.dtype());
     kernels<GemmKernels<T>>().gemm({columns,
                                     size,
-                                    shape.rows,
-                                    {sums.data<T>(), 1, width},
-                                    {operand, stride, 1},
+                                    rows,
+                                    {sums.data<T>() + row * width, 1, width},
+                                    {operand + row * stride, stride, 1},
                                     grad.data<T>(),
                                     size});
     pass.set(index, grad);
   };
   if (pass.needs(first + kInputWeight)) {
-    set_weight(first + kInputWeight, of_input, packed(pass.saved(kInput)).data<T>(), shape.inputs,
-               shape.inputs);
+    set_weight(first + kInputWeight, of_input, pass.saved(kInput).data<T>(), shape.inputs,
+               shape.inputs, 0, shape.rows);
   }
   if (pass.needs(first + kHiddenWeight)) {
+    // A first step from zeros adds nothing.
+    const int64_t step = direction == 0 ? 0 : shape.steps - 1;
+    const int64_t idle = from_zeros ? shape.first_row(step + 1) - shape.first_row(step) : 0;
     const T* record = pass.saved(kRecord).data<T>() + direction * shape.rows * shape.saved_width();
-    set_weight(first + kHiddenWeight, of_hidden, record, shape.hidden, shape.saved_width());
+    set_weight(first + kHiddenWeight, of_hidden, record, shape.hidden, shape.saved_width(),
+               direction == 0 ? idle : 0, shape.rows - idle);
   }
   Tensor total;
   if (pass.needs(first + kInputBias)) pass.set(first + kInputBias, total = sum(of_input, {0}));
@@ -57,7 +62,7 @@ void parameter_gradients(const RecurrentShape& shape, Backward& pass, int direct
 }
 
 template <class T>
-void backward(RecurrentShape shape, bool has_output, Backward& pass) {
+void backward(RecurrentShape shape, bool from_zeros, bool has_output, Backward& pass) {
   const Tensor record = pass.saved(kRecord), first_rows = pass.saved(kFirstRows);
   shape.first_rows = first_rows.data_or_null<int64_t>();
   const auto weight = [&](int direction, int which) {
@@ -92,7 +97,7 @@ void backward(RecurrentShape shape, bool has_output, Backward& pass) {
 
   T* const grad_input = gradient_for(kInput);
   for (int d = 0; d < shape.directions; ++d) {
-    parameter_gradients<T>(shape, pass, d, grad_sums);
+    parameter_gradients<T>(shape, from_zeros, pass, d, grad_sums);
     if (!grad_input) continue;
     const T* sums = grad_sums.data<T>() + d * shape.rows * shape.sums_width();
     kernels<GemmKernels<T>>().gemm({shape.rows,
@@ -150,9 +155,11 @@ RecurrentResult run_layer(const RecurrentArguments& layer, const RecurrentShape&
   for (size_t at = kParameters; at < saved.size(); at += kPerDirection) {
     saved[at + kInputBias] = saved[at + kHiddenBias] = {};
   }
-  record_fused(layer.op, outputs, inputs, saved, [shape, dtype, has_output](Backward& pass) {
-    with_real(dtype, [&]<class T>(T) { backward<T>(shape, has_output, pass); });
-  });
+  record_fused(layer.op, outputs, inputs, saved,
+               [shape, dtype, from_zeros = !layer.hidden, has_output](Backward& pass) {
+                 with_real(dtype,
+                           [&]<class T>(T) { backward<T>(shape, from_zeros, has_output, pass); });
+               });
   return result;
 }
 

@@ -1,15 +1,12 @@
 #pragma once
 
 // What each kind of cell does with its weighted sums, for a run of one row's units. A run is whole
-// cache lines, so that every unit meets the same instructions however the units are divided.
+// vectors, so that every unit meets the same instructions however the units are divided.
 
-#include "kernels/gemm/matrix.h"
 #include "kernels/math.h"
 #include "kernels/recurrent.h"
 
 namespace emery::EMERY_ISA::recurrent {
-
-using matmul::kCacheLine;
 
 // A run of values for each gate, or for each thing that is saved.
 template <class T>
@@ -33,8 +30,8 @@ struct ForwardRun {
 };
 
 // `hidden` and `memory` arrive as the gradients of the new states, and leave as those of the old
-// ones, less what passes through the weights. `sums` receives the gradient of the input's sums; a
-// GRU adds a fourth field, the gradient of the hidden state's sum for the candidate.
+// ones, less what passes through the weights. `sums` receives the gradients of the input's sums
+// and, in a GRU, then those of the hidden state's.
 template <class T>
 struct BackwardRun {
   int64_t units;
@@ -43,21 +40,29 @@ struct BackwardRun {
   Fields<T> sums;
 };
 
-// A line at a time, which interleaves the long chains of dependent steps in its vectors.
 template <class T>
 EMERY_INLINE void for_each_unit(int64_t units, auto visit) {
-  for (int64_t line = 0; line < units; line += kCacheLine<T>) {
-#pragma omp simd simdlen(kCacheLine<T>)
-    for (int64_t unit = 0; unit < kCacheLine<T>; ++unit) visit(line + unit);
+  for (int64_t first = 0; first < units; first += kLanes<T>) {
+#pragma omp simd
+    for (int64_t lane = 0; lane < kLanes<T>; ++lane) visit(first + lane);
   }
+}
+
+// The sigmoid in half the instructions of math::sigmoid, since a gate need not fade below 1e-26.
+template <class T>
+EMERY_INLINE T gate(T x) {
+  const T exponent = min(max(-x, T{-60}), T{60});
+  const T n = math::nearest_whole(exponent * std::numbers::log2e_v<T>),
+          scale = math::power_of_two(n);
+  return 1 / (scale * math::reduced_expm1(exponent, n) + (scale + 1));
 }
 
 template <class T>
 void forward_lstm(const ForwardRun<T> run) {
   for_each_unit<T>(run.units, [&](int64_t u) __attribute__((always_inline)) {
-    const auto sum = [&](int gate) { return run.input_sums(gate, u) + run.hidden_sums(gate, u); };
-    const T input = math::sigmoid(sum(0)), forget = math::sigmoid(sum(1));
-    const T candidate = math::tanh(sum(2)), output = math::sigmoid(sum(3));
+    const auto sum = [&](int i) { return run.input_sums(i, u) + run.hidden_sums(i, u); };
+    const T input = gate(sum(0)), forget = gate(sum(1));
+    const T candidate = math::tanh(sum(2)), output = gate(sum(3));
     const T old_memory = run.memory[u];
     run.saved(kOldHidden, u) = run.old_hidden[u];
     run.saved(kGate0, u) = input;
@@ -96,8 +101,8 @@ template <class T>
 void forward_gru(const ForwardRun<T> run) {
   // The memory, which a GRU does not have, carries the update gate to the second loop.
   for_each_unit<T>(run.units, [&](int64_t u) __attribute__((always_inline)) {
-    const T reset = math::sigmoid(run.input_sums(0, u) + run.hidden_sums(0, u));
-    const T update = math::sigmoid(run.input_sums(1, u) + run.hidden_sums(1, u));
+    const T reset = gate(run.input_sums(0, u) + run.hidden_sums(0, u));
+    const T update = gate(run.input_sums(1, u) + run.hidden_sums(1, u));
     const T recalled = run.hidden_sums(2, u);
     run.saved(kGate0, u) = reset;
     run.saved(kGate1, u) = run.memory[u] = update;
@@ -119,10 +124,11 @@ void backward_gru(const BackwardRun<T> run) {
     const T candidate = run.saved(kGate2, u), recalled = run.saved(kGate3, u);
     const T grad_hidden = run.hidden[u];
     const T grad_sum = grad_hidden * (1 - update) * (1 - candidate * candidate);
-    run.sums(0, u) = grad_sum * recalled * reset * (1 - reset);
-    run.sums(1, u) = grad_hidden * (run.saved(kOldHidden, u) - candidate) * update * (1 - update);
+    run.sums(0, u) = run.sums(3, u) = grad_sum * recalled * reset * (1 - reset);
+    run.sums(1, u) = run.sums(4, u) =
+        grad_hidden * (run.saved(kOldHidden, u) - candidate) * update * (1 - update);
     run.sums(2, u) = grad_sum;
-    run.sums(3, u) = grad_sum * reset;
+    run.sums(5, u) = grad_sum * reset;
     run.hidden[u] = grad_hidden * update;
   });
 }

@@ -10,10 +10,6 @@ using namespace matmul;
 // Terms summed in registers at once. A panel of them stays in the level 1 cache, or nearly.
 constexpr int64_t kDepthBlock = 256;
 
-// The most columns that always belong to one gate and one panel.
-template <class T>
-constexpr int kPiece = min<int>(kCacheLine<T>, kTileColumns<T>);
-
 // One block of terms: `columns` columns in panels, each `depth` rows of kTileColumns.
 template <class T>
 struct Block {
@@ -30,11 +26,12 @@ struct Block {
 // `Rows` rows from i on, by `Panels` panels from column j on.
 template <class T, int Rows, int Panels, int Vectors = kTileVectors>
 [[gnu::noinline]] void multiply_tiles(const Block<T>& p, int64_t i, int64_t j) {
-  constexpr int kWidth = kTileColumns<T>, kFewer = Vectors - kPiece<T> / kLanes<T>;
+  constexpr int kWidth = kTileColumns<T>, kFewer = Vectors - 1;
   if constexpr (Panels == 1 && kFewer > 0) {
     if (p.columns - j <= kFewer * kLanes<T>) return multiply_tiles<T, Rows, 1, kFewer>(p, i, j);
   }
   const T *a = p.a + i * p.a_stride, *b = p.panels + j * p.depth;
+
   const int64_t panel_size = p.depth * kWidth;
   Tile<T, Rows, Vectors> tiles[Panels];
   if constexpr (Panels == 1) {
@@ -87,56 +84,67 @@ void multiply_block(const Block<T>& p, int64_t rows, bool backwards) {
   }
 }
 
-// Fills a piece with `count` values and then zeros.
-template <class T>
-inline void copy_piece(const T* source, int64_t count, T* target) {
-#pragma GCC unroll 4
-  for (int v = 0; v < kPiece<T>; v += kLanes<T>) {
-    const int lanes = static_cast<int>(min<int64_t>(count - v, kLanes<T>));
-    store(target + v, lanes == kLanes<T> ? load(source + v)
-                      : lanes > 0        ? load_first(source + v, lanes)
-                                         : Vec<T>{});
-  }
-}
-
 }  // namespace
 
 template <class T>
-void Projection<T>::pack_columns(int64_t slab, int64_t column) const {
-  constexpr int kWidth = kTileColumns<T>;
-  const int64_t stride = gate_stride(slab), row_size = gates * slab_width;
-  if (column >= gates * stride) return;
-  const int64_t unit = slab * slab_width + column % stride;
-  const int64_t count = max<int64_t>(0, min<int64_t>(kPiece<T>, units - unit));
-  const int64_t source_column = count ? column / stride * units + unit : 0;
-  T* const base = packed + slab * slab_size();
-  copy_piece(bias ? bias + source_column : nullptr, bias ? count : 0, base + column);
+int64_t Projection<T>::block_depth() const {
+  return even_block(depth, kDepthBlock, kLanes<T>);
+}
 
-  const int64_t block = even_block(depth, kDepthBlock, kLanes<T>);
-  for (int64_t first = 0; first < depth; first += block) {
-    const int64_t terms = min(block, depth - first);
-    const T* source = from(weights, first, source_column).data;
-    T* target = base + (first + 1) * row_size + column / kWidth * kWidth * terms + column % kWidth;
-    if (weights.column_stride == 1) {
-      for (int64_t k = 0; k < terms; ++k) {
-        copy_piece(source + k * weights.row_stride, count, target + k * kWidth);
+// Where a column starts in the block that begins with `first_term`.
+template <class T>
+T* Projection<T>::place(int64_t slab, int64_t first_term, int64_t column) const {
+  const int64_t terms = min(block_depth(), depth - first_term), within = column % kTileColumns<T>;
+  return packed + slab * slab_size() + (first_term + 1) * gates * slab_width +
+         (column - within) * terms + within;
+}
+
+// A few rows at a time, so that reads run along the weights' rows and writes along the panels.
+template <class T>
+void Projection<T>::pack_rows(int64_t slab, int64_t first_term) const {
+  constexpr int64_t kRowsAtOnce = 8, kWidth = kTileColumns<T>;
+  const int64_t terms = min(block_depth(), depth - first_term);
+  const int64_t columns = min(slab_width, units - slab * slab_width), stride = weights.row_stride;
+  const T* const source = from(weights, first_term, slab * slab_width).data;
+  T* const block = place(slab, first_term, 0);
+  for (int64_t first = 0; first < terms; first += kRowsAtOnce) {
+    for (int64_t j = 0; j < columns; j += kLanes<T>) {
+      const int lanes = static_cast<int>(min<int64_t>(kLanes<T>, columns - j));
+      T* const target = block + j / kWidth * kWidth * terms + j % kWidth;
+      for (int64_t k = first; k < min(first + kRowsAtOnce, terms); ++k) {
+        const T* row = source + k * stride + j;
+        store(target + k * kWidth, lanes == kLanes<T> ? load(row) : load_first(row, lanes));
       }
-    } else {
-      for (int64_t k = 0; count < kPiece<T> && k < terms; ++k) {
-        copy_piece<T>(nullptr, 0, target + k * kWidth);
-      }
-      transpose_matrix(source, weights.column_stride, target, kWidth, count, terms);
     }
   }
 }
 
 template <class T>
+void Projection<T>::pack_columns(int64_t slab, int64_t column) const {
+  constexpr int kWidth = kTileColumns<T>;
+  const int64_t stride = gate_stride(slab), unit = slab * slab_width + column % stride;
+  if (column >= gates * stride) return;
+  const int64_t count = min<int64_t>(kLanes<T>, units - unit), block = block_depth();
+  for (int64_t first = 0; first < depth; first += block) {
+    const int64_t terms = min(block, depth - first);
+    T* const target = place(slab, first, column);
+    for (int64_t k = 0; count < kLanes<T> && k < terms; ++k) store(target + k * kWidth, Vec<T>{});
+    transpose_matrix(from(weights, first, column / stride * units + unit).data,
+                     weights.column_stride, target, kWidth, count, terms);
+  }
+}
+
+// Threads take the slabs in order, as they will in the steps.
+template <class T>
 void Projection<T>::pack(T* memory) {
   packed = memory;
-  const int64_t pieces = gates * slab_width / kPiece<T>;
-  parallel_for(slabs() * pieces, 0.5 * depth * kPiece<T>, [&](int64_t begin, int64_t end) {
+  const bool by_rows = gates == 1 && weights.column_stride == 1;
+  const int64_t pieces = by_rows ? divide_up(depth, block_depth()) : gates * slab_width / kLanes<T>;
+  parallel_for(slabs() * pieces, 0.5 * slab_size() / pieces, [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
-      pack_columns(item / pieces, item % pieces * kPiece<T>);
+      const int64_t slab = item / pieces, piece = item % pieces;
+      if (piece == 0) write_bias(slab, packed + slab * slab_size());
+      by_rows ? pack_rows(slab, piece * block_depth()) : pack_columns(slab, piece * kLanes<T>);
     }
   });
 }
@@ -155,10 +163,10 @@ void Projection<T>::apply(int64_t slab, const Rows& rows) const {
                     rows.accumulate});
   }
   const T* const base = packed + slab * slab_size();
-  const int64_t block = even_block(depth, kDepthBlock, kLanes<T>);
+  const int64_t block = block_depth();
   for (int64_t first = 0; first < depth; first += block) {
     const bool adds = rows.accumulate || first > 0;
-    const Block<T> p{.panels = base + (first + 1) * gates * slab_width,
+    const Block<T> p{.panels = place(slab, first, 0),
                      .depth = min(block, depth - first),
                      .columns = gates * gate_stride(slab),
                      .a = rows.a + first,
@@ -171,6 +179,18 @@ void Projection<T>::apply(int64_t slab, const Rows& rows) const {
                           : rows.count == 2 ? multiply_block<T, 2>
                                             : multiply_block<T, kTileRows>;
     multiply(p, rows.count, rows.backwards);
+  }
+}
+
+template <class T>
+void Projection<T>::write_bias(int64_t slab, T* sums) const {
+  const int64_t stride = gate_stride(slab), first = slab * slab_width;
+  for (int64_t gate = 0; gate < gates; ++gate) {
+    for (int64_t u = 0; u < stride; u += kLanes<T>) {
+      const int lanes = static_cast<int>(min<int64_t>(kLanes<T>, units - first - u));
+      store(sums + gate * stride + u,
+            bias ? load_first(bias + gate * units + first + u, lanes) : Vec<T>{});
+    }
   }
 }
 

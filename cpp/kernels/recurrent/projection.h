@@ -8,13 +8,13 @@
 namespace emery::EMERY_ISA::recurrent {
 
 // The units are cut into slabs, and a slab holds all the gates of its units, so that a thread can
-// finish them alone. Its width is a multiple of this, but for the last one's.
+// finish them alone. Slabs start at multiples of this, and so share no cache line or tile.
 template <class T>
 inline constexpr int64_t kSlabUnit = max<int64_t>(matmul::kCacheLine<T>, kTileColumns<T>);
 
 template <class T>
 struct Projection {
-  MatrixRef<const T> weights;  // depth x (gates * units), with rows or columns contiguous.
+  MatrixRef<const T> weights;  // depth x (gates * units). Contiguous columns, or one gate's rows.
   const T* bias;               // May be null.
   int64_t depth, gates, units;
   int64_t slab_width;
@@ -29,7 +29,7 @@ struct Projection {
   // How far apart a slab's gates lie in a row of sums.
   int64_t gate_stride(int64_t slab) const {
     if (!packed) return units;
-    return round_up(min(slab_width, units - slab * slab_width), matmul::kCacheLine<T>);
+    return round_up(min(slab_width, units - slab * slab_width), kLanes<T>);
   }
 
   // sums = a weights + bias, or sums += a weights, for one slab. With packed weights, the bits of a
@@ -45,9 +45,15 @@ struct Projection {
   };
   void apply(int64_t slab, const Rows& rows) const;
 
+  // The sums for one row of zeros. It may write up to the end of their last vector.
+  void write_bias(int64_t slab, T* sums) const;
+
  private:
   // A packed slab is a row of biases, then for each block of terms its panels of kTileColumns.
   int64_t slab_size() const { return (depth + 1) * gates * slab_width; }
+  int64_t block_depth() const;
+  T* place(int64_t slab, int64_t first_term, int64_t column) const;
+  void pack_rows(int64_t slab, int64_t first_term) const;
   void pack_columns(int64_t slab, int64_t column) const;
 };
 

@@ -14,9 +14,13 @@ namespace {
 
 using matmul::padded_stride;
 
-// Packing costs as much as reading the weights a few times.
+// Packing costs about as much as a few steps gain from it, and more once the weights outgrow the
+// level 2 caches. A single step gains only if it has many rows.
+template <class T>
 bool repays_packing(const RecurrentShape& shape) {
-  return shape.rows >= (shape.steps == 1 ? kMostRows : 16);
+  const int64_t bytes = shape.gates() * shape.hidden * shape.hidden * sizeof(T);
+  const int64_t least_rows = bytes <= 2 * matmul::kLevel2Bytes ? 8 : 32;
+  return shape.batch >= kMostRows || (shape.steps >= 4 && shape.rows >= least_rows);
 }
 
 // Whether each step projects its own inputs, which saves writing all their sums to memory and
@@ -24,8 +28,8 @@ bool repays_packing(const RecurrentShape& shape) {
 template <class T>
 bool projects_in_steps(const RecurrentShape& shape) {
   const int64_t bytes = shape.gates() * shape.hidden * (shape.inputs + shape.hidden) * sizeof(T);
-  const int64_t least_rows = bytes <= matmul::kLevel2Bytes / 2 ? 6 : bytes <= 4 << 20 ? 24 : 96;
-  return repays_packing(shape) && shape.rows >= least_rows * shape.steps;
+  const int64_t least_rows = bytes <= kLevel3Bytes ? kTileRows : 2 * kMostRows;
+  return repays_packing<T>(shape) && shape.rows >= least_rows * shape.steps;
 }
 
 // The rows of one step. Before the first turn and after the last there are none.
@@ -48,19 +52,19 @@ struct Units {
   Units(const RecurrentShape& shape, int64_t slab_width, int64_t slab)
       : first(slab * slab_width),
         count(min(slab_width, shape.hidden - first)),
-        padded(round_up(count, kCacheLine<T>)) {}
+        padded(round_up(count, kLanes<T>)) {}
 };
 
 // A null source stands for zeros.
 template <class T>
 inline void copy_run(const T* source, int64_t count, T* target) {
-  for (int64_t u = 0; u < count; u += kLanes<T>) {
-    if (u + kLanes<T> <= count) {
-      store(target + u, source ? load(source + u) : Vec<T>{});
-    } else {
-      const int lanes = static_cast<int>(count - u);
-      store_first(target + u, source ? load_first(source + u, lanes) : Vec<T>{}, lanes);
-    }
+  if (count < kLanes<T>) {
+    const int lanes = static_cast<int>(count);
+    return store_first(target, source ? load_first(source, lanes) : Vec<T>{}, lanes);
+  }
+  for (int64_t next = 0; next < count; next += kLanes<T>) {
+    const int64_t u = min(next, count - kLanes<T>);  // The last vector overlaps the one before.
+    store(target + u, source ? load(source + u) : Vec<T>{});
   }
 }
 
@@ -114,7 +118,7 @@ class ForwardLoop {
 
   void run() {
     const int64_t gates = shape_.gates(), columns = gates * shape_.hidden;
-    const bool packs = repays_packing(shape_), in_steps = projects_in_steps<T>(shape_);
+    const bool packs = repays_packing<T>(shape_), in_steps = projects_in_steps<T>(shape_);
     const int64_t depth = shape_.hidden + (in_steps ? shape_.inputs : 0);
     const Schedule schedule(shape_, {columns * depth, sizeof(T), kSlabUnit<T>, packs});
     slab_width_ = schedule.slab_width();
@@ -127,8 +131,8 @@ class ForwardLoop {
       of_hidden_[d] = project(weights.hidden, weights.hidden_bias, shape_.hidden);
     }
 
-    // The last run of a row of sums may read up to a line past it.
-    sums_stride_ = padded_stride<T>(columns + kCacheLine<T>);
+    // The last run of a row of sums may read up to a vector past it.
+    sums_stride_ = padded_stride<T>(columns + kLanes<T>);
     const int64_t hidden_size = packs ? of_hidden_[0].packed_size() : 0;
     const int64_t input_size = in_steps ? of_input_[0].packed_size() : shape_.rows * sums_stride_;
     const Scratch<T> scratch(shape_.directions * (hidden_size + input_size));
@@ -178,24 +182,31 @@ class ForwardLoop {
       of_input_[d].apply(part.slab, {rows, pass_.input + first_row * shape_.inputs, shape_.inputs,
                                      own_input_sums, stride});
     }
-    of_hidden_[d].apply(part.slab, {rows, old.row(d, part.first), old.stride(), hidden_sums, stride,
-                                    false, part.turn % 2 == 1});
+    T* const saved = offset_or_null(
+        pass_.saved, (d * shape_.rows + first_row) * shape_.saved_width() + units.first);
+    const bool from_zeros = part.turn == 1 && !pass_.initial.hidden;
+    if (from_zeros) {
+      of_hidden_[d].write_bias(part.slab, hidden_sums);
+    } else {
+      of_hidden_[d].apply(part.slab, {rows, old.row(d, part.first), old.stride(), hidden_sums,
+                                      stride, false, part.turn % 2 == 1});
+    }
 
     const auto apply_cell = kCellRules<T>[static_cast<int>(shape_.cell)].forward;
     const int64_t gate_stride = of_hidden_[d].gate_stride(part.slab);
     for (int64_t i = 0; i < rows; ++i) {
       const int64_t sequence = part.first + i, row = first_row + i;
       T* const hidden = written.row(d, sequence) + units.first;
-      T* const saved =
-          offset_or_null(pass_.saved, (d * shape_.rows + row) * shape_.saved_width() + units.first);
+
       apply_cell({units.padded,
                   projected ? Fields<const T>{projected + i * sums_stride_, shape_.hidden}
                             : Fields<const T>{own_input_sums + i * stride, gate_stride},
-                  {hidden_sums + i * stride, gate_stride},
+                  {hidden_sums + (from_zeros ? 0 : i * stride), gate_stride},
                   old.row(d, sequence) + units.first,
                   hidden,
                   memory_.row(d, sequence) + units.first,
-                  saved ? Fields<T>{saved, shape_.padded_hidden()} : discarded});
+                  saved ? Fields<T>{saved + i * shape_.saved_width(), shape_.padded_hidden()}
+                        : discarded});
       if (!pass_.output) continue;
       copy_run(hidden, units.count,
                pass_.output + (row * shape_.directions + d) * shape_.hidden + units.first);
@@ -220,7 +231,7 @@ class BackwardLoop {
 
   void run() {
     const int64_t depth = shape_.gates() * shape_.hidden;
-    const bool packs = repays_packing(shape_);
+    const bool packs = repays_packing<T>(shape_);
     const Schedule schedule(shape_, {depth * shape_.hidden, sizeof(T), kSlabUnit<T>, packs});
     slab_width_ = schedule.slab_width();
     for (int64_t d = 0; d < shape_.directions; ++d) {
@@ -238,6 +249,9 @@ class BackwardLoop {
   }
 
  private:
+  const T* saved(int64_t direction, int64_t row) const {
+    return pass_.saved + (direction * shape_.rows + row) * shape_.saved_width();
+  }
   T* grad_sums(int64_t direction, int64_t row) const {
     return pass_.grad_sums + (direction * shape_.rows + row) * shape_.sums_width();
   }
@@ -267,10 +281,12 @@ class BackwardLoop {
   }
 
   void retreat(const Part& part, const Step& step, const Units<T>& units) const {
-    const int64_t d = part.direction, gates = shape_.gates();
+    const int64_t d = part.direction, fields = shape_.gates() * (shape_.cell == Cell::gru ? 2 : 1);
     const auto apply_cell = kCellRules<T>[static_cast<int>(shape_.cell)].backward;
-    const Scratch<T> scratch(4 * units.padded);
-    const Fields<T> sums{scratch.data(), units.padded};
+    // Written in place, a run longer than its units would spill into the next field.
+    const bool ragged = units.padded > units.count;
+    const Scratch<T> scratch(fields * units.padded);
+    const Fields<T> whole_runs{scratch.data(), units.padded};
     for (int64_t sequence = part.first; sequence < min(part.last, step.rows); ++sequence) {
       const int64_t row = step.first_row + sequence;
       T* const hidden = hidden_.row(d, sequence) + units.first;
@@ -280,17 +296,14 @@ class BackwardLoop {
 #pragma omp simd
         for (int64_t u = 0; u < units.count; ++u) hidden[u] += grad[u];
       }
-      const T* saved = pass_.saved + (d * shape_.rows + row) * shape_.saved_width() + units.first;
+      const Fields<T> target{grad_sums(d, row) + units.first, shape_.hidden};
       apply_cell({units.padded,
-                  {saved, shape_.padded_hidden()},
+                  {saved(d, row) + units.first, shape_.padded_hidden()},
                   hidden,
                   memory_.row(d, sequence) + units.first,
-                  sums});
-      const Fields<T> target{grad_sums(d, row) + units.first, shape_.hidden};
-      for (int gate = 0; gate < gates; ++gate)
-        copy_run(&sums(gate, 0), units.count, &target(gate, 0));
-      for (int gate = 0; shape_.cell == Cell::gru && gate < 3; ++gate) {
-        copy_run(&sums(gate < 2 ? gate : 3, 0), units.count, &target(3 + gate, 0));
+                  ragged ? whole_runs : target});
+      for (int field = 0; ragged && field < fields; ++field) {
+        copy_run(&whole_runs(field, 0), units.count, &target(field, 0));
       }
     }
   }

@@ -6,14 +6,13 @@
 #include "kernels/denormals.h"
 #include "kernels/gemm/matrix.h"
 #include "kernels/gemm/methods.h"
+#include "kernels/recurrent/lockstep.h"
 
 namespace emery::EMERY_ISA::recurrent {
 namespace {
 
-// What one core may count on of the shared cache.
-constexpr double kLevel3Bytes = 8 << 20;
-// For the threads to meet, and to fetch the states that the others wrote.
-constexpr double kMeetingCycles = 3000, kSharedBytesPerCycle = 8;
+// For the threads to meet, and then to fetch each row of which the others wrote a part.
+constexpr double kMeetingCycles = 1500, kSharedRowCycles = 400, kSharedBytesPerCycle = 4;
 // For one vector of one gate.
 constexpr double kGateCycles = 15;
 // About a millisecond: longer calls let other Python threads run, and look for Ctrl-C this often.
@@ -28,7 +27,7 @@ double step_cycles(const RecurrentShape& shape, const StepWeights& weights, doub
                                                                : 4;
   const double multiplying = rows * bytes / kVectorBytes / 2, fetching = bytes / bytes_per_cycle;
   const double gate_bytes = share * shape.gates() * shape.padded_hidden() * weights.item_size;
-  return max(multiplying, fetching) + min(multiplying, fetching) / 2 +
+  return max(multiplying, fetching) + min(multiplying, fetching) / 4 +
          rows * gate_bytes / kVectorBytes * kGateCycles;
 }
 
@@ -55,8 +54,9 @@ Schedule::Schedule(const RecurrentShape& shape, const StepWeights& weights)
   const int64_t width = width_for(threads), slabs = divide_up(shape.hidden, width);
   const int64_t groups = max<int64_t>(1, min(shape.batch, threads / slabs));
   const double share = min(1.0, 1.0 * divide_up(slabs, threads) * width / shape.hidden);
+  const double row_bytes = 1.0 * shape.gates() * shape.hidden * weights.item_size;
   const double meeting =
-      kMeetingCycles + rows / groups * shape.hidden * weights.item_size / kSharedBytesPerCycle;
+      kMeetingCycles + rows / groups * (kSharedRowCycles + row_bytes / kSharedBytesPerCycle);
   if (shape.directions * (step_cycles(shape, weights, rows / groups, share) + meeting) < apart) {
     sharing_ = kInStep;
     slab_width_ = width;
@@ -89,40 +89,38 @@ void Schedule::run(int64_t turns, FunctionRef<void(const Part&)> visit) const {
       visit({direction, turn, first, min(first + rows, last), slab});
     }
   };
-  const auto take_turns =
-      [&, between_checks = 1 + static_cast<int64_t>(kLongCycles / step_cycles_)](auto take_turn) {
-        const FlushDenormals flush;
-        for (int64_t turn = 0; turn < turns; ++turn) {
-          take_turn(turn);
-          if ((turn + 1) % between_checks == 0) check_interrupt();
-        }
-      };
+  const int64_t between_checks = 1 + static_cast<int64_t>(kLongCycles / step_cycles_);
+  const auto after_turn = [&](int64_t turn) {
+    if ((turn + 1) % between_checks == 0) check_interrupt();
+  };
   const auto sweep_apart = [&](int64_t begin, int64_t end) {
+    const FlushDenormals flush;
     for (int64_t item = begin; item < end; ++item) {
-      take_turns([&](int64_t turn) {
+      for (int64_t turn = 0; turn < turns; ++turn) {
         for (int64_t slab = 0; slab < slabs; ++slab) {
           visit_group(item / groups_, turn, item % groups_, turn % 2 ? slabs - 1 - slab : slab);
         }
-      });
+        after_turn(turn);
+      }
     }
   };
 
-  const double cycles = step_cycles_ * turns;
-  const LongCall unlocked(cycles >= kLongCycles);
-  if (sharing_ == kSerial) return sweep_apart(0, shape_.directions);
-  if (sharing_ == kApart) {
-    return parallel_for(shape_.directions * groups_, cycles / groups_, sweep_apart);
-  }
-  // The choice to use threads is already made, and the caches repay it even for a short step.
-  const double item_cycles = max(step_cycles_ / (slabs * groups_), detail::kCyclesPerThread);
-  for (int64_t direction = 0; direction < shape_.directions; ++direction) {
-    take_turns([&](int64_t turn) {
-      parallel_for(slabs * groups_, item_cycles, [&](int64_t begin, int64_t end) {
-        const FlushDenormals flush;
-        for (int64_t item = begin; item < end; ++item) {
-          visit_group(direction, turn, item % groups_, item / groups_);
-        }
-      });
+  const double cycles = step_cycles_ * turns * shape_.directions;
+  if (sharing_ == kSerial) {
+    const LongCall unlocked(cycles >= kLongCycles);
+    sweep_apart(0, shape_.directions);
+  } else if (sharing_ == kApart) {
+    const int64_t sweeps = shape_.directions * groups_;
+    parallel_for(sweeps, cycles / sweeps, sweep_apart);
+  } else {
+    const int64_t items = slabs * groups_, team = min<int64_t>(items, threads_for(cycles));
+    Lockstep lockstep(shape_.directions * turns, items);
+    const auto work = [&](int64_t round, int64_t item) {
+      visit_group(round / turns, round % turns, item % groups_, item / groups_);
+    };
+    parallel_for(team, cycles / team, [&](int64_t begin, int64_t end) {
+      const FlushDenormals flush;
+      lockstep.join(items * begin / team, items * end / team, work, after_turn);
     });
   }
 }

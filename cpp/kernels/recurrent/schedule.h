@@ -10,6 +10,9 @@ namespace emery::EMERY_ISA::recurrent {
 // The most rows in a part. With the widest slab their sums still fit in the level 2 cache.
 inline constexpr int64_t kMostRows = 48, kWidestSlab = 256;
 
+// What a layer may count on of the shared cache.
+inline constexpr int64_t kLevel3Bytes = 8 << 20;
+
 // Some sequences and one slab of their units, at the `turn`th step that a direction takes.
 struct Part {
   int64_t direction, turn, first, last, slab;

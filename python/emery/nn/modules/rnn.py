@@ -74,7 +74,7 @@ class RNNBase(_Recurrent):
     """A stack of recurrent layers; `mode` is "LSTM", "GRU", "RNN_TANH" or "RNN_RELU".
 
     The input is (steps, batch, input_size), or (batch, steps, input_size) with `batch_first`, or
-    (steps, input_size), or a `PackedSequence`. A call returns the last layer's states at every step,
+    (steps, input_size), or a `PackedSequence`. A call returns the last layer's hidden states,
     laid out as the input is with the directions side by side, and the final state. A state is
     (num_layers * directions, batch, hidden_size), without the batch if the input has none; the
     initial one is zero unless given. In training, `dropout` applies between the layers.
