@@ -10,6 +10,7 @@ import pytest
 import emery
 from emery import nn
 from emery.nn.utils import rnn
+from tests.helpers import run_python
 
 KINDS = {
     "lstm": ("LSTM", {}),
@@ -117,7 +118,8 @@ LARGE_CASES = {
     "by-units": Case("lstm", 20, 200, 20, 1, seed=1),
     "by-units-two-rows": Case("gru", 9, 270, 9, 2, bidirectional=True, seed=2),
     "by-units-packed": Case("lstm", 30, 261, 12, 5, "unsorted", bidirectional=True, seed=4),
-    "by-units-and-rows": Case("gru", 600, 40, 4, 30, seed=5),
+    "by-units-and-rows": Case("gru", 3000, 40, 4, 8, seed=5),
+    "by-units-tall": Case("lstm", 500, 530, 4, 50, has_state=False, seed=19),
     "by-direction": Case("gru", 12, 48, 60, 1, bidirectional=True, seed=7),
     "by-rows": Case("lstm", 24, 33, 6, 210, layers=2, seed=8),
     "by-rows-packed": Case("gru", 24, 50, 9, 330, "unsorted", bidirectional=True, seed=10),
@@ -215,6 +217,23 @@ def test_backward_can_run_again_but_has_no_derivative():
     assert first.tolist() == second.tolist()
     with pytest.raises(RuntimeError, match="GRU"):
         emery.autograd.grad(loss, x, create_graph=True)[0].sum().backward()
+
+
+@pytest.mark.parametrize("batch", [1, 96], ids=["by-units", "by-rows"])
+def test_a_long_sequence_can_be_interrupted(batch):
+    printed = run_python(f"""
+        import signal, emery
+        lstm = emery.nn.LSTM(1, 256).requires_grad_(False)
+        x = emery.ones({200_000 // batch}, {batch}, 1)
+        before = lstm(x[:9])[0].tolist()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            lstm(x)
+        except KeyboardInterrupt:
+            print(lstm(x[:9])[0].tolist() == before)
+    """)
+    assert printed == "True"
 
 
 def test_the_two_biases_keep_separate_gradients():

@@ -26,7 +26,7 @@ struct RecurrentShape {
     return first_rows ? first_rows[step] : step * batch;
   }
 
-  // The hidden size in whole cache lines of float32.
+  // The hidden size in whole vectors, on any instruction set.
   [[gnu::always_inline]] int64_t padded_hidden() const { return round_up(hidden, 16); }
 
   // For each direction and row, the forward pass saves this many values. They start with the

@@ -156,6 +156,7 @@ class ForwardLoop {
     const Units<T> units(shape_, slab_width_, part.slab);
     const States<T>& written = hidden_[part.turn % 2];
     if (part.first < step.rows) advance(part, step, units);
+    // Some sequences start at the next step, and some have just ended.
     for (int64_t i = max(part.first, step.rows); i < min(part.last, next.rows); ++i) {
       written.read(pass_.initial.hidden, d, i, units);
       if (shape_.cell == Cell::lstm) memory_.read(pass_.initial.memory, d, i, units);
@@ -169,7 +170,8 @@ class ForwardLoop {
   void advance(const Part& part, const Step& step, const Units<T>& units) const {
     const int64_t d = part.direction, rows = min(part.last, step.rows) - part.first;
     const int64_t first_row = step.first_row + part.first;
-    const States<T>&old = hidden_[1 - part.turn % 2], &written = hidden_[part.turn % 2];
+    const States<T>& old = hidden_[1 - part.turn % 2];
+    const States<T>& written = hidden_[part.turn % 2];
     const int64_t stride = padded_stride<T>(shape_.gates() * units.padded);
     const Scratch<T> scratch(2 * rows * stride + units.padded);
     T *const hidden_sums = scratch.data(), *const own_input_sums = &scratch[rows * stride];
@@ -197,7 +199,6 @@ class ForwardLoop {
     for (int64_t i = 0; i < rows; ++i) {
       const int64_t sequence = part.first + i, row = first_row + i;
       T* const hidden = written.row(d, sequence) + units.first;
-
       apply_cell({units.padded,
                   projected ? Fields<const T>{projected + i * sums_stride_, shape_.hidden}
                             : Fields<const T>{own_input_sums + i * stride, gate_stride},
@@ -235,12 +236,8 @@ class BackwardLoop {
     const Schedule schedule(shape_, {depth * shape_.hidden, sizeof(T), kSlabUnit<T>, packs});
     slab_width_ = schedule.slab_width();
     for (int64_t d = 0; d < shape_.directions; ++d) {
-      through_[d] = {{pass_.hidden_weights[d], shape_.hidden, 1},
-                     nullptr,
-                     depth,
-                     1,
-                     shape_.hidden,
-                     slab_width_};
+      const MatrixRef<const T> weights{pass_.hidden_weights[d], shape_.hidden, 1};
+      through_[d] = {weights, nullptr, depth, 1, shape_.hidden, slab_width_};
     }
     const int64_t size = packs ? through_[0].packed_size() : 0;
     const Scratch<T> scratch(shape_.directions * size);
@@ -260,6 +257,7 @@ class BackwardLoop {
     const int64_t d = part.direction;
     const Step before(shape_, d == 0, part.turn - 1), step(shape_, d == 0, part.turn);
     const Units<T> units(shape_, slab_width_, part.slab);
+    // Sequences that have reached their start need the product only for the initial state.
     const int64_t last =
         min(part.last, pass_.grad_initial.hidden ? before.rows : min(before.rows, step.rows));
     if (part.first < last) {

@@ -61,7 +61,7 @@ Schedule::Schedule(const RecurrentShape& shape, const StepWeights& weights)
     sharing_ = kInStep;
     slab_width_ = width;
     groups_ = groups;
-  } else if (const int64_t blocks = static_cast<int64_t>(rows) / kMostRows; blocks > groups_) {
+  } else if (rows >= 2 * kMostRows * groups_) {
     // A few sequences at a time keep their states in the cache, and let a slow core take fewer.
     groups_ = round_up(divide_up(shape.batch, kMostRows), groups_);
   }
@@ -90,8 +90,16 @@ void Schedule::run(int64_t turns, FunctionRef<void(const Part&)> visit) const {
     }
   };
   const int64_t between_checks = 1 + static_cast<int64_t>(kLongCycles / step_cycles_);
-  const auto after_turn = [&](int64_t turn) {
-    if ((turn + 1) % between_checks == 0) check_interrupt();
+  // Only the calling thread hears Ctrl-C, and the others may have seconds of steps left.
+  bool interrupted = false;
+  const auto goes_on_after = [&](int64_t turn) {
+    try {
+      if ((turn + 1) % between_checks == 0) check_interrupt();
+    } catch (...) {
+      __atomic_store_n(&interrupted, true, __ATOMIC_RELAXED);
+      throw;
+    }
+    return !__atomic_load_n(&interrupted, __ATOMIC_RELAXED);
   };
   const auto sweep_apart = [&](int64_t begin, int64_t end) {
     const FlushDenormals flush;
@@ -100,7 +108,7 @@ void Schedule::run(int64_t turns, FunctionRef<void(const Part&)> visit) const {
         for (int64_t slab = 0; slab < slabs; ++slab) {
           visit_group(item / groups_, turn, item % groups_, turn % 2 ? slabs - 1 - slab : slab);
         }
-        after_turn(turn);
+        if (!goes_on_after(turn)) return;
       }
     }
   };
@@ -120,7 +128,8 @@ void Schedule::run(int64_t turns, FunctionRef<void(const Part&)> visit) const {
     };
     parallel_for(team, cycles / team, [&](int64_t begin, int64_t end) {
       const FlushDenormals flush;
-      lockstep.join(items * begin / team, items * end / team, work, after_turn);
+      lockstep.join(items * begin / team, items * end / team, work,
+                    [&](int64_t round) { goes_on_after(round); });
     });
   }
 }
