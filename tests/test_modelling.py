@@ -64,6 +64,17 @@ def test_columns_are_checked_by_name_on_every_route():
         round_trip(predictor).predict(swapped)
 
 
+@pytest.mark.parametrize("unit", [2.0**-700, 2.0**700])
+def test_the_unit_of_the_features_does_not_matter(unit):
+    X, y = emery.datasets.load_iris(return_X_y=True)
+    assert modelling.train((X * unit, y), epochs=2)[0] == modelling.train((X, y), epochs=2)[0]
+
+
+def test_inputs_without_labels_are_refused():
+    with pytest.raises(TypeError, match=r"a pair \(X, y\), but is ndarray"):
+        modelling.train(np.ones((2, 9)))
+
+
 def test_colour_channels_may_come_first_or_last():
     grey, labels = striped_images(30)
     images = np.stack([grey, grey // 2, np.zeros_like(grey)], axis=1)

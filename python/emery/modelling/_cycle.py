@@ -82,7 +82,7 @@ def train(
         classes=predictor.classes_.tolist(),
         epochs=len(predictor.history_["loss"]),
         best_epoch=predictor.best_epoch_,
-        seed=seed,
+        seed=int(seed),
     )
     if not isinstance(data, str | os.PathLike) and (names := column_names(data[0])) is not None:
         predictor.feature_names_in_ = names
@@ -123,6 +123,10 @@ def _check_output(output: Source, data: Source | tuple[Any, Any]) -> None:
 
 def _labelled_sets(data: Source | tuple[Any, Any]) -> list[Examples]:
     if not isinstance(data, str | os.PathLike):
+        if not isinstance(data, tuple | list) or len(data) != 2:
+            raise TypeError(
+                f"train: data must be a name, a path or a pair (X, y), but is {type(data).__name__}"
+            )
         X, y = data
         inputs = np.atleast_1d(check_array("train", X))
         return [Examples(inputs, check_labels("train", y, rows=len(inputs)))]

@@ -36,12 +36,14 @@ def check_examples(who: str, data: Any) -> NDArray[Any]:
 def fit_scaling(examples: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The mean and the standard deviation along axis 1. A constant is only centred."""
     axes = (0, *range(2, examples.ndim))
-    constant = examples.min(axes) == examples.max(axes)
+    spread = examples.max(axes).astype(np.float64) - examples.min(axes)
     mean = examples.mean(axes, np.float64)
-    centre = _along_axis_1(mean, examples)
-    squares = sum(np.square(examples[rows] - centre).sum(axes) for rows in _blocks(examples))
-    deviation = np.sqrt(squares / (examples.size // len(mean)))
-    return mean, np.where(constant | (deviation == 0), 1, deviation)
+    # Measured in spreads, the squares neither overflow nor vanish, whatever the feature's unit.
+    centre, unit = (_along_axis_1(x, examples) for x in (mean, np.where(spread, spread, 1)))
+    offsets = ((examples[rows] - centre) / unit for rows in _blocks(examples))
+    squares = sum(np.square(block).sum(axes) for block in offsets)
+    deviation = spread * np.sqrt(squares / (examples.size // len(mean)))
+    return mean, np.where(deviation, deviation, 1)
 
 
 def standardise(
