@@ -21,6 +21,7 @@ from emery.base import BaseEstimator, ClusterMixin, clone
 from emery.cluster import KMeans
 from emery.exceptions import NotFittedError
 from emery.modelling import Predictor
+from tests.test_serialization import round_trip
 
 
 def find_estimators():
@@ -78,6 +79,10 @@ def test_passes_the_checks_of_scikit_learn(estimator):
         checks.append(estimator_checks.check_transformer_get_feature_names_out)
         checks.append(estimator_checks.check_transformer_get_feature_names_out_pandas)
         checks.append(estimator_checks.check_get_feature_names_out_error)
+        checks.append(estimator_checks.check_set_output_transform)
+        checks.append(estimator_checks.check_set_output_transform_pandas)
+        checks.append(estimator_checks.check_set_output_transform_polars)
+        checks.append(estimator_checks.check_global_output_transform_pandas)
     for check in checks:
         check(type(estimator).__name__, estimator)
 
@@ -182,6 +187,14 @@ def test_works_inside_a_search_over_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), KMeans(random_state=0))
     search = GridSearchCV(pipeline, {"kmeans__n_clusters": [1, 6]}, cv=2).fit(X)
     assert search.best_params_ == {"kmeans__n_clusters": 6}
+
+
+def test_the_choice_of_output_survives_cloning_and_saving():
+    pipeline = make_pipeline(StandardScaler(), KMeans(2)).set_output(transform="pandas")
+    frame = round_trip(clone(pipeline[-1])).fit_transform(X)
+    assert frame.columns.tolist() == ["kmeans0", "kmeans1"]
+    with pytest.raises(ValueError, match="set_output: transform must be"):
+        KMeans().set_output(transform="os")
 
 
 def test_a_classifier_is_scored_by_a_search():

@@ -337,6 +337,7 @@ def test_random_damage_is_harmless_or_reported():
         (with_structure(["teapot"]), "unknown kind 'teapot'"),
         (with_structure(["estimator", "os.system", ["dict"], ["dict"]]), "does not load"),
         (with_structure(["estimator", "cluster.KMeans", ["dict"], ["dict", ["fit", 1]]]), "fields"),
+        (with_structure(["estimator", "modelling.Predictor", ["dict"], ["dict"], "x"]), "damaged"),
         (with_structure(["scalar", "O", "ff" * 8]), "never saved"),
         (with_structure(["scalar", "<U1", "ff" * 4]), "not a character"),
         (with_structure(["object_array", "O", [2**40], []]), "damaged"),

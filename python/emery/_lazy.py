@@ -34,3 +34,11 @@ def lazy_attributes(
         )
 
     return get, names
+
+
+def import_optional(package: str, purpose: str) -> Any:
+    """Import a package that Emery does not require, or say how to install it."""
+    try:
+        return importlib.import_module(package)
+    except ImportError as error:
+        raise ImportError(f"{purpose} needs {package}; pip install {package}") from error

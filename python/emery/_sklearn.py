@@ -20,6 +20,12 @@ def make_tags(kind: str | None, *, transforms: bool) -> Any:
     )
 
 
+def default_output() -> str:
+    """What `sklearn.set_config` has asked of all transformers."""
+    sklearn = sys.modules.get("sklearn")
+    return sklearn.get_config()["transform_output"] if sklearn else "default"
+
+
 def make_exception(kind: type[E], message: str) -> E:
     """Make an error or warning that is also scikit-learn's of that name, once that is imported."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)

@@ -22,7 +22,8 @@ from emery._inputs import (
     column_names,
 )
 from emery._labels import check_labels
-from emery._parameters import Rule, check_parameters
+from emery._lazy import import_optional
+from emery._parameters import NONE, Rule, check_parameters, one_of
 from emery.exceptions import DataConversionWarning, NotFittedError
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 __all__ = ["BaseEstimator", "ClassifierMixin", "ClusterMixin", "TransformerMixin", "clone"]
 
 T = TypeVar("T")
+
+_OUTPUTS = NONE | one_of("default", "pandas", "polars")
 
 
 class BaseEstimator:
@@ -193,7 +196,33 @@ class ClusterMixin:
 
 
 class TransformerMixin:
-    """Gives `fit_transform` to an estimator that has `fit` and `transform`."""
+    """Gives `fit_transform` and `set_output` to an estimator that has `fit` and `transform`."""
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Make `transform` give a "pandas" or "polars" frame, or by "default" an array."""
+        if not _OUTPUTS.accepts(transform):
+            raise ValueError(
+                f"set_output: transform must be {_OUTPUTS.description}, but is {transform!r}"
+            )
+        if transform is not None:
+            # scikit-learn's own `clone` and `Pipeline` look under this name.
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def _chosen_output(self) -> str | None:
+        return getattr(self, "_sklearn_output_config", {}).get("transform")
+
+    def _as_output(self: Any, result: NDArray[Any], X: Any) -> Any:
+        """The transformed X in the form that `set_output` chose. A pandas index carries over."""
+        form = self._chosen_output() or _sklearn.default_output()
+        if form == "default":
+            return result
+        library = import_optional(form, f"{self._name}: set_output")
+        names = self.get_feature_names_out().tolist()
+        if form == "polars":
+            return library.DataFrame(result, schema=names, orient="row")
+        index = X.index if isinstance(X, library.DataFrame) else None
+        return library.DataFrame(result, index, names, copy=False)
 
     def fit_transform(self: Any, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and transform the same data."""
@@ -231,6 +260,8 @@ def clone(estimator: T, *, safe: bool = True) -> T:
         cloned = original.__sklearn_clone__()
     elif _is_estimator(original):
         cloned = kind(**clone(original.get_params(deep=False), safe=False))
+        if hasattr(original, "_sklearn_output_config"):
+            cloned._sklearn_output_config = dict(original._sklearn_output_config)
     elif kind is dict:
         cloned = {key: clone(value, safe=safe) for key, value in original.items()}
     elif kind in (list, tuple, set, frozenset):

@@ -143,9 +143,9 @@ class KMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         """The index of the nearest centre to each row, (samples,)."""
         return _core.nearest_targets(*self._with_centres(X))
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Any:
         """The distance from each row to each centre, (samples, n_clusters)."""
-        return _core.euclidean_distances(*self._with_centres(X))
+        return self._as_output(_core.euclidean_distances(*self._with_centres(X)), X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from emery._bunch import Bunch
+from emery._lazy import import_optional
 from emery._parameters import integer
 
 if TYPE_CHECKING:
@@ -62,10 +62,7 @@ def _bundle(
 ) -> Bunch:
     frame = None
     if as_frame:
-        try:
-            pandas = importlib.import_module("pandas")
-        except ImportError:
-            raise ImportError(f"load_{name}: as_frame needs pandas; pip install pandas") from None
+        pandas = import_optional("pandas", f"load_{name}: as_frame")
         frame = pandas.DataFrame(data, columns=columns).assign(target=target)
         data, target = frame[columns], frame["target"]
     about = (_DATA / f"{name}.txt").read_text(encoding="utf-8")

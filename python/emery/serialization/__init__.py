@@ -24,6 +24,7 @@ _VERSION = "emery.version"
 _STRUCTURE = "emery.structure"
 # Other readers refuse a header of over 100 MB, so a long structure is stored as a byte tensor.
 _LONGEST_INLINE_STRUCTURE = 8 << 20
+_SIGNS_OF_DAMAGE = ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError
 
 
 def save(obj: Any, f: File) -> None:
@@ -83,7 +84,7 @@ def load(
         return decoder.decode(
             json.loads(metadata.get(_STRUCTURE) or decoder.take_bytes(_STRUCTURE))
         )
-    except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{who} is damaged: {cause}") from error
 

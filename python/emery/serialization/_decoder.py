@@ -98,7 +98,7 @@ class Decoder:
         random.set_state(state)
         return random
 
-    def _read_estimator(self, name: str, params: Any, fitted: Any) -> Any:
+    def _read_estimator(self, name: str, params: Any, fitted: Any, output: Any = None) -> Any:
         estimator = _classes.find_class(name, _classes.ESTIMATORS)(**self.decode(params))
         fields = dict(self.decode(fitted))
         if unknown := fields.keys() - estimator._saved_fields:
@@ -106,7 +106,7 @@ class Decoder:
         if fields:
             vars(estimator).update(fields)
             estimator._check_loaded()
-        return estimator
+        return estimator if output is None else estimator.set_output(transform=output)
 
     def _read_model(self, name: str, arguments: Any, state: Any, modes: list[bool]) -> Any:
         kind = _classes.find_class(name, _classes.MODELS)

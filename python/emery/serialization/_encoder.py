@@ -122,7 +122,9 @@ class Encoder:
         if name := _classes.find_name(type(value), _classes.ESTIMATORS):
             params = self._meet(value).get_params(deep=False)
             fields = {key: getattr(value, key) for key in value._saved_fields if key in vars(value)}
-            return ["estimator", name, self.encode(params, path), self.encode(fields, path)]
+            node = ["estimator", name, self.encode(params, path), self.encode(fields, path)]
+            output = value._chosen_output() if hasattr(value, "set_output") else None
+            return [*node, output] if output else node
         if (name := _classes.find_name(type(value), _classes.MODELS)) and value._is_as_built():
             arguments, state, modes = self._meet(value)._saved_parts()
             return ["model", name, self.encode(arguments, path), self.encode(state, path), modes]
