@@ -1,4 +1,4 @@
-"""Embeddings, channel dropout, activations and losses, where the op table cannot reach."""
+"""Embeddings, resampling, dropout, activations and losses, where the op table cannot reach."""
 
 import numpy as np
 import pytest
@@ -117,3 +117,25 @@ def test_every_loss_refuses_a_mismatched_target_and_names_both_shapes(name):
     }
     with pytest.raises((RuntimeError, ValueError), match=r"(?=.*\(3, 1\))(?=.*\(3,?\))"):
         getattr(nn, name)()(*arguments.get(name, (column, row)))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear", "bicubic"])
+def test_interpolation_on_random_sizes(torch, mode):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        planes, *sizes = (int(rng.integers(1, rng.choice([5, 20, 70]))) for _ in range(5))
+        image = rng.standard_normal((1, planes, *sizes[:2]), np.float32)
+        results = []
+        for lib in (emery, torch):
+            x = lib.tensor(image, requires_grad=True)
+            y = lib.nn.functional.interpolate(x, sizes[2:], mode=mode)
+            results.append([y, *lib.autograd.grad(weighted_sum(lib, [y]), x)])
+        assert_same(*results)
+
+
+def test_resampling_does_not_spread_an_infinity():
+    image = np.arange(60, dtype=np.float32).reshape(1, 1, 3, 20)
+    image[..., 1, 0] = np.inf
+    x = emery.tensor(image)
+    np.testing.assert_array_equal(F.interpolate(x, None, 2), image.repeat(2, 2).repeat(2, 3))
+    np.testing.assert_array_equal(F.pad(x, (2, 2, 2, 2))[0, 0], np.pad(image[0, 0], 2))

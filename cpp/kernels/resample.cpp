@@ -3,67 +3,165 @@
 #include "core/integer.h"
 #include "core/parallel.h"
 #include "core/scratch.h"
-#include "kernels/lanes.h"
+#include "kernels/simd.h"
 
 namespace emery::EMERY_ISA {
 namespace {
 
 template <class T>
-void mix_some_rows(const Taps<T>& taps, const T* input, T* output, int64_t width, int64_t begin,
-                   int64_t end) {
+[[gnu::always_inline]] inline Vec<T> load_some(const T* source, int count) {
+  return count == kLanes<T> ? load(source) : load_first(source, count);
+}
+
+// Writes rows `begin` to `end` of each of several matrices, which lie one after another.
+template <class T>
+void mix_some_rows(const Taps<T>& given, const T* input, T* output, int64_t width, int64_t matrices,
+                   int64_t begin, int64_t end) {
+  const Taps<T> taps = given;
+  const int64_t before = taps.inputs * width, after = taps.outputs * width;
   for (int64_t row = begin; row < end; ++row) {
     const int64_t first = taps.starts[row], last = taps.starts[row + 1];
     T* const target = output + row * width;
     if (first == last) {
       int64_t rows = 1;
       for (; row + 1 < end && taps.starts[row + 2] == last; ++row) ++rows;
-      __builtin_memset(target, 0, rows * width * sizeof(T));
+      for (int64_t m = 0; m < matrices; ++m)
+        __builtin_memset(target + m * after, 0, rows * width * sizeof(T));
       continue;
     }
-    const auto mix = [&]<int Count>(int64_t at) {
-      Vec<T> sums[Count];
-      const T* source = input + taps.sources[first] * width + at;
+    // Mixes Across vectors of Down matrices, or `lanes` elements if that is less than a vector.
+    const auto mix = [&]<int Across, int Down>(int64_t matrix, int64_t at, int lanes) {
+      const auto place = [](int v, int64_t stride) {
+        return v / Across * stride + v % Across * kLanes<T>;
+      };
+      Vec<T> sums[Across * Down] = {};
+      for (int64_t k = first; k < last; ++k) {
+        const T* source = input + matrix * before + taps.sources[k] * width + at;
 #pragma GCC unroll 8
-      for (int v = 0; v < Count; ++v) sums[v] = taps.weights[first] * load(source + v * kLanes<T>);
-      for (int64_t k = first + 1; k < last; ++k) {
-        source = input + taps.sources[k] * width + at;
-#pragma GCC unroll 8
-        for (int v = 0; v < Count; ++v) sums[v] += taps.weights[k] * load(source + v * kLanes<T>);
+        for (int v = 0; v < Across * Down; ++v)
+          sums[v] += taps.weights[k] * load_some(source + place(v, before), lanes);
       }
 #pragma GCC unroll 8
-      for (int v = 0; v < Count; ++v) store(target + at + v * kLanes<T>, sums[v]);
+      for (int v = 0; v < Across * Down; ++v)
+        store_first(target + matrix * after + at + place(v, after), sums[v], lanes);
     };
-    int64_t at = 0;
-    for (; at + 8 * kLanes<T> <= width; at += 8 * kLanes<T>) mix.template operator()<8>(at);
-    for (; at + 2 * kLanes<T> <= width; at += 2 * kLanes<T>) mix.template operator()<2>(at);
-    // The last vector overlaps the one before.
-    for (; at < width && width >= kLanes<T>; at += kLanes<T>)
-      mix.template operator()<1>(min(at, width - kLanes<T>));
-    for (; at < width; ++at) {
-      T sum = taps.weights[first] * input[taps.sources[first] * width + at];
-      for (int64_t k = first + 1; k < last; ++k)
-        sum += taps.weights[k] * input[taps.sources[k] * width + at];
-      target[at] = sum;
-    }
+    const auto sweep = [&]<int Across, int Down>(int64_t matrix) {
+      constexpr int kStep = kLanes<T>;
+      if (width < kStep) return mix.template operator()<1, Down>(matrix, 0, width);
+      int64_t at = 0;
+      for (; at + Across * kStep <= width; at += Across * kStep)
+        mix.template operator()<Across, Down>(matrix, at, kStep);
+      // The last vector overlaps the one before.
+      for (; at < width; at += kStep)
+        mix.template operator()<1, Down>(matrix, min(at, width - kStep), kStep);
+    };
+    int64_t matrix = 0;
+    for (; matrix + 4 <= matrices; matrix += 4) sweep.template operator()<2, 4>(matrix);
+    for (; matrix < matrices; ++matrix) sweep.template operator()<4, 1>(matrix);
   }
 }
 
-// Rows go into lanes, where a tap is one multiplication and needs no gather.
+// Taps within a row, arranged so that they need no gather: each vector of outputs is a sum of
+// terms, and a term is a vector of neighbouring inputs, permuted and weighted.
 template <class T>
-void mix_within_rows(const Taps<T>& given, const T* input, T* output, int64_t rows) {
-  const Taps<T> taps = given;
-  const Scratch<Vec<T>> before(taps.inputs), after(taps.outputs);
-  for (int64_t row = 0; row < rows; row += kLanes<T>) {
-    const int count = static_cast<int>(min<int64_t>(kLanes<T>, rows - row));
-    rows_to_lanes(input + row * taps.inputs, taps.inputs, count, taps.inputs, before.data());
-    for (int64_t i = 0, k = 0; i < taps.outputs; ++i) {
-      Vec<T> sum{};
-      for (; k < taps.starts[i + 1]; ++k) sum += taps.weights[k] * before[taps.sources[k]];
-      after[i] = sum;
-    }
-    lanes_to_rows(after.data(), count, taps.outputs, output + row * taps.outputs, taps.outputs);
+class Permutations {
+ public:
+  explicit Permutations(const Taps<T>& taps)
+      : inputs_(taps.inputs),
+        outputs_(taps.outputs),
+        vectors_(divide_up(outputs_, kStep)),
+        ends_(vectors_),
+        terms_(arrange(taps, nullptr)) {
+    arrange(taps, terms_.data());
   }
-}
+
+  double cycles_per_row() const { return vectors_ + 2.0 * ends_[vectors_ - 1]; }
+
+  void apply(const T* input, T* output, int64_t rows) const {
+    if (inputs_ >= kStep && outputs_ >= kStep) return apply(input, output, rows, kStep, kStep);
+    apply(input, output, rows, min(inputs_, kStep), min(outputs_, kStep));
+  }
+
+ private:
+  static constexpr int64_t kStep = kLanes<T>;
+  using Lanes = decltype(Vec<T>{} < 0);
+  struct Term {
+    Vec<T> weights;
+    Lanes picks, used;
+    int64_t base;
+  };
+
+  // The last vector overlaps the one before.
+  int64_t first_output(int64_t vector) const {
+    return max<int64_t>(min(vector * kStep, outputs_ - kStep), 0);
+  }
+
+  // Each term takes the next tap of every output that has one near the lowest. Returns the count.
+  int64_t arrange(const Taps<T>& taps, Term* terms) const {
+    const int lanes = static_cast<int>(min(outputs_, kStep));
+    int64_t count = 0;
+    for (int64_t vector = 0; vector < vectors_; ends_[vector++] = count) {
+      const int64_t* starts = taps.starts + first_output(vector);
+      int64_t next[kStep];
+      for (int lane = 0; lane < lanes; ++lane) next[lane] = starts[lane];
+      for (int64_t left = starts[lanes] - starts[0]; left > 0; ++count) {
+        Term term{.base = max<int64_t>(inputs_ - kStep, 0)};
+        for (int lane = 0; lane < lanes; ++lane) {
+          if (next[lane] < starts[lane + 1]) term.base = min(term.base, taps.sources[next[lane]]);
+        }
+        for (int lane = 0; lane < lanes; ++lane) {
+          if (next[lane] == starts[lane + 1] || taps.sources[next[lane]] >= term.base + kStep)
+            continue;
+          term.picks[lane] = taps.sources[next[lane]] - term.base;
+          term.weights[lane] = taps.weights[next[lane]++];
+          term.used[lane] = -1;
+          --left;
+        }
+        if (terms) terms[count] = term;
+      }
+    }
+    return count;
+  }
+
+  [[gnu::always_inline]] void apply(const T* input, T* output, int64_t rows, int reads,
+                                    int writes) const {
+    constexpr int kRows = 4;
+    const int64_t inputs = inputs_, outputs = outputs_;
+    for (int64_t first = 0; first < rows; first += kRows) {
+      const auto row = [&](int r) { return min(first + r, rows - 1); };
+      const Term* term = terms_.data();
+      for (int64_t vector = 0; vector < vectors_; ++vector) {
+        Vec<T> sums[kRows] = {};
+        for (const Term* end = terms_.data() + ends_[vector]; term < end; ++term) {
+#pragma GCC unroll 4
+          for (int r = 0; r < kRows; ++r) {
+            const Vec<T> picked =
+                permute(load_some(input + row(r) * inputs + term->base, reads), term->picks);
+            // An unused lane could hold an infinity, which a weight of zero would not remove.
+            sums[r] += term->weights *
+                       reinterpret_cast<Vec<T>>(reinterpret_cast<Lanes>(picked) & term->used);
+          }
+        }
+        const int64_t at = first_output(vector);
+#pragma GCC unroll 4
+        for (int r = 0; r < kRows; ++r)
+          store_first(output + row(r) * outputs + at, sums[r], writes);
+      }
+    }
+  }
+
+  static Vec<T> permute(Vec<T> values, Lanes picks) {
+#ifdef __clang__
+    return __builtin_shufflevector(values, picks);
+#else
+    return __builtin_shuffle(values, picks);
+#endif
+  }
+
+  const int64_t inputs_, outputs_, vectors_;
+  const Scratch<int64_t> ends_;  // Of each vector's terms.
+  const Scratch<Term> terms_;
+};
 
 template <class T>
 double cycles_per_output(const Taps<T>& taps, int64_t width) {
@@ -73,7 +171,7 @@ double cycles_per_output(const Taps<T>& taps, int64_t width) {
 template <class T>
 void mix_rows(const Taps<T>& taps, const T* input, T* output, int64_t width) {
   parallel_for(taps.outputs, cycles_per_output(taps, width), [&](int64_t begin, int64_t end) {
-    mix_some_rows(taps, input, output, width, begin, end);
+    mix_some_rows(taps, input, output, width, 1, begin, end);
   });
 }
 
@@ -86,24 +184,26 @@ void mix_planes(const Taps<T>& vertical, const Taps<T>& horizontal, const T* inp
   const int64_t width = widens_first ? horizontal.outputs : horizontal.inputs;
   const int64_t before = vertical.inputs * horizontal.inputs,
                 after = vertical.outputs * horizontal.outputs;
-  const int64_t batch = divide_up(2 * kLanes<T>, rows);  // Enough planes to fill the lanes.
-  const double cycles = vertical.outputs * cycles_per_output(vertical, width) +
-                        horizontal.outputs * cycles_per_output(horizontal, 2 * rows);
-  parallel_for(planes, cycles, [&](int64_t begin, int64_t end) {
-    const Scratch<T> middle(batch * rows * width);
-    for (int64_t first = begin; first < end; first += batch) {
-      const int64_t count = min(batch, end - first);
-      const T* source = input + first * before;
-      T* target = output + first * after;
-      if (widens_first) mix_within_rows(horizontal, source, middle.data(), count * rows);
-      for (int64_t plane = 0; plane < count; ++plane) {
-        T* between = middle.data() + plane * rows * width;
-        mix_some_rows(vertical, widens_first ? between : source + plane * before,
-                      widens_first ? target + plane * after : between, width, 0, vertical.outputs);
-      }
-      if (!widens_first) mix_within_rows(horizontal, middle.data(), target, count * rows);
-    }
-  });
+  // Small planes share the cost of reading the taps, as long as they stay in the L1 cache.
+  constexpr int64_t kBatchBytes = 16 << 10;
+  const int64_t batch =
+      min<int64_t>(max<int64_t>(kBatchBytes / sizeof(T) / max(before, after), 1), 16);
+  const Permutations<T> across(horizontal);
+  const double cycles =
+      vertical.outputs * cycles_per_output(vertical, width) + rows * across.cycles_per_row();
+  parallel_for(
+      divide_up(planes, batch), min(batch, planes) * cycles, [&](int64_t begin, int64_t end) {
+        const Scratch<T> middle(batch * rows * width);
+        for (int64_t first = begin * batch; first < end * batch; first += batch) {
+          const int64_t count = min(batch, planes - first);
+          const T* source = input + first * before;
+          T* target = output + first * after;
+          if (widens_first) across.apply(source, middle.data(), count * rows);
+          mix_some_rows(vertical, widens_first ? middle.data() : source,
+                        widens_first ? target : middle.data(), width, count, 0, vertical.outputs);
+          if (!widens_first) across.apply(middle.data(), target, count * rows);
+        }
+      });
 }
 
 template <class T>

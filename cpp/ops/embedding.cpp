@@ -15,6 +15,19 @@
 namespace emery {
 namespace {
 
+// An index of any shape as a contiguous int64 vector.
+Tensor checked_positions(const char* op, const Tensor& index, int64_t size) {
+  check_index_type(op, index);
+  const Tensor positions = packed(index, DType::Int64).alias({index.numel()}, {1});
+  for (const int64_t position : std::span(positions.data<int64_t>(), positions.numel())) {
+    EMERY_CHECK_AS(Index, position >= 0 && position < size, op, ": index ", position,
+                   " is out of bounds for size ", size);
+  }
+  return positions;
+}
+
+Tensor counting(int64_t count) { return arange(0, count, 1, DType::Int64); }
+
 // Checks the table, and returns the row of the padding or else -1.
 int64_t padding_row(const char* op, const Tensor& weight, std::optional<int64_t> index) {
   EMERY_CHECK(weight.ndim() == 2, op, ": the weight must be a matrix, but has shape ",

@@ -6,7 +6,6 @@
 #include "autograd/history.h"
 #include "kernels/resample.h"
 #include "ops/creation.h"
-#include "ops/indexing.h"
 
 namespace emery {
 namespace {
@@ -55,18 +54,6 @@ Mixture saved_transpose(const Backward& pass, int first, int dim) {
 }
 
 }  // namespace
-
-Tensor checked_positions(const char* op, const Tensor& index, int64_t size) {
-  check_index_type(op, index);
-  const Tensor positions = packed(index, DType::Int64).alias({index.numel()}, {1});
-  for (const int64_t position : std::span(positions.data<int64_t>(), positions.numel())) {
-    EMERY_CHECK_AS(Index, position >= 0 && position < size, op, ": index ", position,
-                   " is out of bounds for size ", size);
-  }
-  return positions;
-}
-
-Tensor counting(int64_t count) { return arange(0, count, 1, DType::Int64); }
 
 Tensor mix_rows(const char* op, const Mixture& mixture, const Tensor& input) {
   Tensor result = empty({mixture.outputs, input.size(1)}, input.dtype());

@@ -14,12 +14,6 @@ struct Mixture {
   Tensor targets, sources, weights;
 };
 
-// An index of any shape as targets or sources, each of which must be below `size`.
-Tensor checked_positions(const char* op, const Tensor& index, int64_t size);
-
-// The positions from 0 to count - 1.
-Tensor counting(int64_t count);
-
 // Mixes the rows of a float32 or float64 matrix. The weights have its dtype.
 Tensor mix_rows(const char* op, const Mixture& mixture, const Tensor& input);
 

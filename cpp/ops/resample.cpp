@@ -9,6 +9,41 @@
 namespace emery {
 namespace {
 
+template <class T>
+class MixtureBuilder {
+ public:
+  MixtureBuilder(int64_t inputs, int64_t outputs, int most_taps, DType dtype)
+      : mixture_{inputs, outputs, empty({outputs * most_taps}, DType::Int64),
+                 empty({outputs * most_taps}, DType::Int64), empty({outputs * most_taps}, dtype)} {}
+
+  void add(int64_t target, int64_t source, T weight) {
+    mixture_.targets.data<int64_t>()[count_] = target;
+    mixture_.sources.data<int64_t>()[count_] = source;
+    mixture_.weights.data<T>()[count_++] = weight;
+  }
+
+  Mixture finish() {
+    for (Tensor* list : {&mixture_.targets, &mixture_.sources, &mixture_.weights})
+      *list = list->alias({count_}, {1});
+    return mixture_;
+  }
+
+ private:
+  Mixture mixture_;
+  int64_t count_ = 0;
+};
+
+template <class T>
+Mixture picking(int64_t inputs, const Tensor& index, DType dtype) {
+  const Tensor sources = packed(index, DType::Int64);
+  MixtureBuilder<T> builder(inputs, index.numel(), 1, dtype);
+  for (int64_t i = 0; i < index.numel(); ++i) {
+    const int64_t source = sources.data<int64_t>()[i];
+    if (source >= 0 && source < inputs) builder.add(i, source, 1);
+  }
+  return builder.finish();
+}
+
 // Keys' cubic convolution kernel, with the parameter that PyTorch and OpenCV use.
 template <class T>
 T cubic_weight(T distance) {
@@ -23,19 +58,13 @@ Mixture along_axis(int64_t inputs, ResizedAxis axis, Interpolation mode, bool al
                    DType dtype) {
   using enum Interpolation;
   const int64_t outputs = axis.size;
-  const Dims capacity{outputs * (mode == kCubic ? 4 : mode == kLinear ? 2 : 1)};
-  Mixture mixture{inputs, outputs, empty(capacity, DType::Int64), empty(capacity, DType::Int64),
-                  empty(capacity, dtype)};
-  int64_t count = 0;
+  MixtureBuilder<T> builder(inputs, outputs, mode == kCubic ? 4 : mode == kLinear ? 2 : 1, dtype);
   const T step = align_corners     ? static_cast<T>(inputs - 1) / std::max<int64_t>(outputs - 1, 1)
                  : axis.factor > 0 ? static_cast<T>(1 / axis.factor)
                                    : static_cast<T>(inputs) / outputs;
   for (int64_t i = 0; i < outputs; ++i) {
     const auto tap = [&](double position, T weight) {
-      if (weight == 0) return;
-      mixture.targets.data<int64_t>()[count] = i;
-      mixture.sources.data<int64_t>()[count] = std::clamp<double>(position, 0, inputs - 1);
-      mixture.weights.data<T>()[count++] = weight;
+      if (weight != 0) builder.add(i, std::clamp<double>(position, 0, inputs - 1), weight);
     };
     const T position = align_corners ? step * i : std::fma(step, i + T{0.5}, T{-0.5});
     const T below = std::floor(position), fraction = position - below;
@@ -52,9 +81,7 @@ Mixture along_axis(int64_t inputs, ResizedAxis axis, Interpolation mode, bool al
       tap(below + 1, fraction);
     }
   }
-  for (Tensor* list : {&mixture.targets, &mixture.sources, &mixture.weights})
-    *list = list->alias({count}, {1});
-  return mixture;
+  return builder.finish();
 }
 
 DType check_planes(const char* op, const Tensor& input) {
@@ -81,12 +108,10 @@ Tensor interpolate(const Tensor& input, ResizedAxis height, ResizedAxis width, I
 
 Tensor take_grid(const Tensor& input, const Tensor& rows, const Tensor& columns) {
   const DType dtype = check_planes("take_grid", input);
-  const auto picking = [&](const Tensor& index, int dim) {
-    const int64_t count = index.numel();
-    return Mixture{input.size(dim), count, counting(count),
-                   checked_positions("take_grid", index, input.size(dim)), full({count}, 1, dtype)};
-  };
-  return mix_planes("take_grid", picking(rows, -2), picking(columns, -1), input);
+  return with_real(dtype, [&]<class T>(T) {
+    return mix_planes("take_grid", picking<T>(input.size(-2), rows, dtype),
+                      picking<T>(input.size(-1), columns, dtype), input);
+  });
 }
 
 }  // namespace emery

@@ -16,7 +16,8 @@ struct ResizedAxis {
 Tensor interpolate(const Tensor& input, ResizedAxis height, ResizedAxis width, Interpolation mode,
                    bool align_corners);
 
-// Element (i, j) of each plane is the input's at (rows[i], columns[j]).
+// Element (i, j) of each plane is the input's at (rows[i], columns[j]), or zero if either
+// is outside the plane.
 Tensor take_grid(const Tensor& input, const Tensor& rows, const Tensor& columns);
 
 }  // namespace emery

@@ -35,61 +35,112 @@ class Slab {
   template <class Use>
   void sum(const T* input, const T* grad, const Use& use) const {
     const PartialSums<T> partials(cells_, last - first);
-    for_each_run([&](int64_t shard, int64_t sample, int64_t cell, int64_t count, int64_t at) {
-      const T *x = input + at, *g = grad ? grad + at : nullptr, *pivots = lines_.data() + cell;
+    for_each_block([&](const Block& block) {
+      const T *x = input + block.offset, *g = grad ? grad + block.offset : nullptr;
+      const T* pivots = lines_.data() + block.cell;
       if (cells_.are_planes) {
-        for (int64_t i = 0, size = norm_.plane; i < count; ++i)
-          partials.set(shard, cell + i,
-                       sum_about(pivots[i], x + i * size, g ? g + i * size : g, size));
+        for (int64_t i = 0, at = 0; i < block.cells; ++i, at += norm_.plane)
+          partials.set(block.shard, block.cell + i,
+                       sum_about(pivots[i], x + at, g ? g + at : g, norm_.plane));
         return;
       }
-      if (sample == 0) partials.clear(shard, cell, count);
-      T *plain = partials.plain(shard) + cell, *product = partials.product(shard) + cell;
-#pragma omp simd
-      for (int64_t i = 0; i < count; ++i) {
-        const T deviation = x[i] - pivots[i], a = g ? g[i] : deviation;
-        plain[i] += a;
-        product[i] += a * deviation;
-      }
+      partials.clear(block.shard, block.cell, block.cells);
+      T *plain = partials.plain(block.shard) + block.cell,
+        *product = partials.product(block.shard) + block.cell;
+      for_each_vector(block, [=](int64_t i, auto rows, auto read, auto write) {
+        const Vec<T> pivot = read(pivots + i);
+        Vec<T> a = read(plain + i), b = read(product + i);
+        rows([&](int64_t at) {
+          const Vec<T> deviation = read(x + at) - pivot, term = g ? read(g + at) : deviation;
+          a += term;
+          b += term * deviation;
+        });
+        write(plain + i, a);
+        write(product + i, b);
+      });
     });
     partials.total([&](int64_t channel, Sums sums) { use(first + channel, sums); });
   }
 
   void write(const T* input, const T* grad, T* output) const {
-    for_each_run([&](int64_t, int64_t, int64_t cell, int64_t count, int64_t at) {
-      const auto line_at = [lines = lines_.data() + cell, width = width_](int64_t i) {
-        return Line<T>{lines[i], lines[width + i], lines[2 * width + i], lines[3 * width + i]};
-      };
-      if (!cells_.are_planes)
-        return write_lines(line_at, input + at, grad ? grad + at : grad, output + at, count);
-      for (int64_t i = 0, size = norm_.plane; i < count; ++i, at += size)
-        write_line(line_at(i), input + at, grad ? grad + at : grad, output + at, size);
+    for_each_block([&](const Block& block) {
+      const T *x = input + block.offset, *g = grad ? grad + block.offset : nullptr;
+      T* const y = output + block.offset;
+      const T* const lines = lines_.data() + block.cell;
+      const int64_t width = width_;
+      if (cells_.are_planes) {
+        for (int64_t i = 0, at = 0; i < block.cells; ++i, at += norm_.plane) {
+          const Line<T> line{lines[i], lines[width + i], lines[2 * width + i],
+                             lines[3 * width + i]};
+          write_plane(line, x + at, g ? g + at : g, y + at, norm_.plane);
+        }
+        return;
+      }
+      for_each_vector(block, [=](int64_t i, auto rows, auto read, auto write) {
+        const Line<Vec<T>> line{read(lines + i), read(lines + width + i),
+                                read(lines + 2 * width + i), read(lines + 3 * width + i)};
+        rows([&](int64_t at) {
+          write(y + at, g ? line(read(x + at), read(g + at)) : line(read(x + at)));
+        });
+      });
     });
   }
 
   const int64_t first, last;
 
  private:
-  // Calls body(shard, sample within it, first cell, cells, offset of their first element).
+  // Some cells of a shard's samples, whose first element is at `offset`.
+  struct Block {
+    int64_t shard, samples, cell, cells, offset;
+  };
+
   template <class Body>
-  void for_each_run(const Body& body) const {
+  void for_each_block(const Body& body) const {
     // A strip of short cells keeps its sums and coefficients in the L1 cache.
     constexpr int64_t kStripElements = 1024;
-    const int64_t cell_size = norm_.plane / cells_.per_channel;
-    const int64_t strip = min(width_, divide_up(kStripElements, cell_size));
-    const int64_t strips = divide_up(width_, strip), size = cells_.shard_size;
-    const double cycles = min(size, norm_.samples) * (10 + kCyclesPerElement * strip * cell_size);
+    const int64_t cell_size = norm_.plane / cells_.per_channel, size = cells_.shard_size;
+    const int64_t strip =
+        cells_.are_planes ? divide_up(4 * kStripElements, cell_size) : kStripElements;
+    const int64_t strips = divide_up(width_, strip);
+    const double cycles =
+        min(size, norm_.samples) * (10 + kCyclesPerElement * width_ * cell_size / strips);
     parallel_for(cells_.shards * strips, cycles, [&](int64_t begin, int64_t end) {
       for (int64_t item = begin; item < end; ++item) {
-        const int64_t shard = item / strips, cell = item % strips * strip;
-        const int64_t count = min(strip, width_ - cell),
-                      samples = min(size, norm_.samples - shard * size);
-        for (int64_t sample = 0; sample < samples; ++sample) {
-          const int64_t plane = (shard * size + sample) * norm_.channels + first;
-          body(shard, sample, cell, count, plane * norm_.plane + cell * cell_size);
-        }
+        const int64_t shard = item / strips, sample = shard * size, cell = item % strips * strip;
+        body(Block{shard, min(size, norm_.samples - sample), cell, min(strip, width_ - cell),
+                   (sample * norm_.channels + first) * norm_.plane + cell * cell_size});
       }
     });
+  }
+
+  // For cells of one element. Calls body(cell, rows, read, write) for each vector of cells and few
+  // samples, where rows(f) calls f with that vector's offset in each of those samples.
+  template <class Body>
+  [[gnu::always_inline]] void for_each_vector(const Block& block, const Body& body) const {
+    constexpr int kRows = 4;  // Rows a power of two apart compete for the ways of one cache set.
+    const int64_t stride = norm_.channels * norm_.plane, cells = block.cells;
+    const auto sweep = [&]<int Rows>(int64_t sample) {
+      const auto rows_at = [=](int64_t i) {
+        return [=](const auto& visit) {
+#pragma GCC unroll 4
+          for (int row = 0; row < Rows; ++row) visit((sample + row) * stride + i);
+        };
+      };
+      int64_t i = 0;
+      for (; i + kLanes<T> <= cells; i += kLanes<T>)
+        body(
+            i, rows_at(i), [](const T* at) { return load(at); },
+            [](T* at, Vec<T> v) { store(at, v); });
+      if (const int rest = static_cast<int>(cells - i)) {
+        body(
+            i, rows_at(i), [rest](const T* at) { return load_first(at, rest); },
+            [rest](T* at, Vec<T> v) { store_first(at, v, rest); });
+      }
+    };
+    int64_t sample = 0;
+    for (; sample + kRows <= block.samples; sample += kRows)
+      sweep.template operator()<kRows>(sample);
+    for (; sample < block.samples; ++sample) sweep.template operator()<1>(sample);
   }
 
   const Norm norm_;

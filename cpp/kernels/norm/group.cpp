@@ -66,8 +66,8 @@ void forward(const Norm& norm, const T* input, const T* weight, const T* bias, M
     T* y = output + set * size;
     if (sets.are_planes) {
       for (int64_t c = 0; c < sets.channels; ++c)
-        write_line<T>(Line<T>::forward(moments[set], w[c], b[c]), x + c * plane, nullptr,
-                      y + c * plane, plane);
+        write_plane<T>(Line<T>::forward(moments[set], w[c], b[c]), x + c * plane, nullptr,
+                       y + c * plane, plane);
       return;
     }
     const Line<T> standardise = Line<T>::forward(moments[set], 1, 0);
@@ -112,8 +112,8 @@ void backward(const Norm& norm, const T* input, const T* weight, const Moments* 
       total.plain += w[c] * sums.plain, total.product += w[c] * sums.product;
     }
     for (int64_t c = 0, at = 0; c < sets.channels; ++c, at += plane)
-      write_line(Line<T>::backward(moments[set], means_of(total), w[c]), x + at, g + at,
-                 input_grad + set * size + at, plane);
+      write_plane(Line<T>::backward(moments[set], means_of(total), w[c]), x + at, g + at,
+                  input_grad + set * size + at, plane);
   };
 
   const auto by_elements = [&](int64_t shard, int64_t group) {

@@ -112,8 +112,14 @@ struct Line {
     return of(moments, -scale * scale * means.product, -scale * means.plain, scale * weight);
   }
 
-  T operator()(T x) const { return slope * (x - pivot) + shift; }
-  T operator()(T x, T grad) const { return gain * grad + (*this)(x); }
+  template <class V>
+  V operator()(V x) const {
+    return slope * (x - pivot) + shift;
+  }
+  template <class V>
+  V operator()(V x, V grad) const {
+    return gain * grad + (*this)(x);
+  }
 };
 
 // Turns sums about a set's pivot into sums with its standardised elements.
@@ -122,23 +128,23 @@ inline Sums standardised(Sums sums, const Moments& moments) {
   return {sums.plain, (sums.product - Centre<T>(moments).rest * sums.plain) * moments.scale};
 }
 
-// `line_at(i)` is element i's Line. `grad` may be null, or `output`.
-template <class T, class LineAt>
-[[gnu::always_inline]] inline void write_lines(const LineAt& line_at, const T* x, const T* grad,
-                                               T* output, int64_t count) {
-  if (grad) {
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) output[i] = line_at(i)(x[i], grad[i]);
-  } else {
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) output[i] = line_at(i)(x[i]);
-  }
-}
+inline constexpr int64_t kShortestPlane = 16;
 
+// For a plane of at least kShortestPlane elements. `grad` may be null, or `output`.
 template <class T>
-[[gnu::always_inline]] inline void write_line(Line<T> line, const T* x, const T* grad, T* output,
-                                              int64_t count) {
-  write_lines([line](int64_t) { return line; }, x, grad, output, count);
+[[gnu::always_inline]] inline void write_plane(Line<T> line, const T* x, const T* grad, T* output,
+                                               int64_t count) {
+  static_assert(kLanes<T> <= kShortestPlane);
+  const auto write = [&](const auto& vector_at) {
+    // The last vector overlaps the one before, so its inputs are read before any is overwritten.
+    const int64_t last = count - kLanes<T>;
+    const Vec<T> end = vector_at(last);
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < last; i += kLanes<T>) store(output + i, vector_at(i));
+    store(output + last, end);
+  };
+  if (grad) return write([&](int64_t i) { return line(load(x + i), load(grad + i)); });
+  write([&](int64_t i) { return line(load(x + i)); });
 }
 
 // A cell is a part of a sample with its own sums and coefficients. It is a whole plane, unless
@@ -146,7 +152,7 @@ template <class T>
 // A shard is the samples whose sums are added in T, before shards are added in float64.
 struct Cells {
   explicit Cells(const Norm& norm)
-      : are_planes(norm.plane >= 16),
+      : are_planes(norm.plane >= kShortestPlane),
         per_channel(are_planes ? 1 : norm.plane),
         shard_size(are_planes ? 1 : min<int64_t>(max<int64_t>(norm.samples / 16, 16), 128)),
         shards(divide_up(norm.samples, shard_size)) {}

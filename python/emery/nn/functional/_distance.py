@@ -35,7 +35,8 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
             _stretch(x[(None,) * (whole.ndim - x.ndim)], dim, whole.size(dim)) for x in (x1, x2)
         )
     dtype = _core.result_type(x1, x2)
-    return (normalize(x1.to(dtype), 2, dim, eps) * normalize(x2.to(dtype), 2, dim, eps)).sum(dim)
+    first, second = (x.to(dtype).norm(2, dim).clamp_min(eps) for x in (x1, x2))
+    return (x1 * x2).sum(dim) / first / second
 
 
 def _stretch(input: Tensor, dim: int, size: int) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import inf
 
 from emery import _core
@@ -10,6 +11,8 @@ from emery._core import Tensor
 from emery._types import dtype
 
 __all__ = ["pad"]
+
+_REALS = (dtype.float32, dtype.float64)
 
 
 def pad(
@@ -31,15 +34,15 @@ def pad(
             f"pad: mode must be 'constant', 'reflect', 'replicate' or 'circular', but is {mode!r}"
         )
     amounts = {-1 - i // 2: (pad[i], pad[i + 1]) for i in range(0, len(pad), 2)}
+    if value and mode != "constant":
+        raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
+    if len(amounts) == 2 and not value and input.dtype in _REALS and input.numel():
+        rows, columns = (_sources(mode, input.size(dim), *amounts[dim]) for dim in (-2, -1))
+        return _core.take_grid(input, rows, columns)
     if mode == "constant":
         return _pad_with(value or 0, input, amounts)
-    if value:
-        raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
-    sources = {dim: _sources(mode, input.shape[dim], *pair) for dim, pair in amounts.items()}
-    if len(sources) > 1 and input.dtype in (dtype.float32, dtype.float64):
-        input = _core.take_grid(input, sources.pop(-2), sources.pop(-1))
-    for dim, index in sources.items():
-        input = input.index_select(dim, index)
+    for dim, (before, after) in amounts.items():
+        input = input.index_select(dim, _sources(mode, input.shape[dim], before, after))
     return input
 
 
@@ -56,13 +59,18 @@ def _pad_with(value: float, input: Tensor, amounts: dict[int, tuple[int, int]]) 
     return result
 
 
+@lru_cache(maxsize=32)
 def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
     """The position in the input of each position in the result."""
     if size == 0 or max(before, after) > {"reflect": size - 1, "circular": size}.get(mode, inf):
         raise RuntimeError(
             f"pad: a dimension of size {size} is too short for {mode} padding of {before, after}"
         )
+    if size + min(before, 0) + min(after, 0) < 0:
+        raise RuntimeError(f"pad: a dimension of size {size} cannot be cropped by {before, after}")
     places = _core.arange(-before, size + after)
+    if mode == "constant":
+        return places
     if mode == "reflect":
         return (size - 1) - (size - 1 - places.abs()).abs()
     return places % size if mode == "circular" else places.clamp(0, size - 1)
