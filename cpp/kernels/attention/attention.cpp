@@ -200,7 +200,11 @@ class Backward {
     key_grad_.set_factors(scores_.own_rows(p.query), p.query.row_stride, queries, p.scale);
     value_grad_.set_factors(output_grad, stride, queries, 1);
     transpose_matrix(output_grad, stride, output_grad_.data(), kStride<T>, queries, p.value_width);
-    find_means(output_grad, scores_.own_rows(p.output));
+    const T* const output = scores_.own_rows(p.output);
+    for (int64_t i = 0; i < queries; ++i) {
+      means_[i] = mean_weight_gradient(output_grad + i * stride, output + i * p.output.row_stride,
+                                       p.value_width);
+    }
     clear(query_grad_.data(), p.key_width * kStride<T>);
 
     for (int64_t first_key = 0; first_key < scores_.key_limit(); first_key += kBlockKeys) {
@@ -216,20 +220,6 @@ class Backward {
       scale_lanes(&query_grad_[query], p.key_width, broadcast(p.scale));
     transpose_matrix(query_grad_.data(), kStride<T>, scores_.own_rows(grads_.query),
                      grads_.query.row_stride, p.key_width, queries);
-  }
-
-  // The weighted mean of a query's weights' gradients is its output times that output's gradient.
-  void find_means(const T* grad, const T* output) {
-    const int tail = static_cast<int>(problem_.value_width % kLanes<T>);
-    const int64_t whole = problem_.value_width - tail;
-    for (int64_t query = 0; query < scores_.queries; ++query) {
-      Vec<T> sum{};
-      if (tail) sum = load_first(grad + whole, tail) * load_first(output + whole, tail);
-      for (int64_t j = 0; j < whole; j += kLanes<T>) sum += load(grad + j) * load(output + j);
-      means_[query] = sum_lanes(sum);
-      grad += grads_.output.row_stride;
-      output += problem_.output.row_stride;
-    }
   }
 
   void add_panel(const Panel& panel, int64_t first_key) {
@@ -288,9 +278,7 @@ double head_cycles(const Attention<T>& p) {
 
 template <class T>
 void forward(const Attention<T>& p) {
-  if (4 * p.queries <= 3 * kLanes<T> && p.keys >= 4 * kLanes<T> && !p.causal && p.dropout == 0) {
-    return attend_with_few_queries(p);
-  }
+  if (has_few_queries(p)) return attend_with_few_queries(p);
   const int64_t blocks = divide_up(p.queries, kBlockQueries);
   parallel_for(p.batch * p.heads * blocks, head_cycles(p) / blocks,
                [&](int64_t begin, int64_t end) {
@@ -303,6 +291,7 @@ void forward(const Attention<T>& p) {
 
 template <class T>
 void backward(const Attention<T>& p, const AttentionGradients<T>& grads) {
+  if (has_few_queries(p) && grads.shards == 1) return differentiate_few_queries(p, grads);
   parallel_for(p.batch * p.heads * grads.shards, 2.5 * head_cycles(p) / grads.shards,
                [&](int64_t begin, int64_t end) {
                  const FlushDenormals flush;
