@@ -21,19 +21,26 @@ def falls_in_loss(step: Callable[[], Any]) -> Any:
     return -np.diff([step().item() for _ in range(4)])
 
 
+def load_network(model: Model, torch: Any, inputs: Arrays, tuned: bool) -> tuple[Any, Any]:
+    """The network with the common weights, and its input."""
+    network = model.build(torch.nn)
+    with torch.no_grad():
+        for index, parameter in enumerate(network.parameters()):
+            parameter.copy_(torch.from_numpy(inputs[f"parameter{index}"]))
+    x = torch.tensor(inputs["x"])
+    if tuned and x.ndim == 4:
+        network = network.to(memory_format=torch.channels_last)
+        x = x.to(memory_format=torch.channels_last)
+    return network, x
+
+
 def with_modules(
     model: Model, library: str, inputs: Arrays, *, tuned: bool = False, compiled: bool = False
 ) -> Trial:
     """Emery always runs this as it stands, without `tuned` or `compiled`."""
     torch = import_module(library)
-    network = model.build(torch.nn)
-    with torch.no_grad():
-        for index, parameter in enumerate(network.parameters()):
-            parameter.copy_(torch.from_numpy(inputs[f"parameter{index}"]))
-    x, y = torch.tensor(inputs["x"]), torch.tensor(inputs["y"])
-    if tuned and x.ndim == 4:
-        network = network.to(memory_format=torch.channels_last)
-        x = x.to(memory_format=torch.channels_last)
+    network, x = load_network(model, torch, inputs, tuned)
+    y = torch.tensor(inputs["y"])
     settings = {"fused": True} if tuned else {}
     optimizer = torch.optim.Adam(network.parameters(), lr=LEARNING_RATE, **settings)
     criterion = torch.nn.CrossEntropyLoss()
