@@ -61,7 +61,7 @@ def test_channel_dropout_keeps_or_drops_whole_channels(layer, shape, leading):
     assert layer(0.75).eval()(x) is x
 
 
-@pytest.mark.parametrize("layer", [nn.LeakyReLU, nn.ELU, nn.SELU])
+@pytest.mark.parametrize("layer", [nn.LeakyReLU, nn.ELU, nn.SELU, nn.ReLU6])
 def test_rising_activation_works_in_place_without_a_copy(layer):
     x = emery.randn(100_000, requires_grad=True) * 1
     before = emery._core.allocated_bytes()

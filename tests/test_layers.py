@@ -22,6 +22,7 @@ LAYERS = [
     (MATRIX, "nn.Identity(3, unused=True)"),
     (MATRIX, "nn.Linear(4, 3)"),
     (MATRIX, "nn.Linear(4, 3, bias=False)"),
+    ([real("mk"), real("mn")], "nn.Bilinear(4, 5, 2)"),
     (IMAGES, "nn.Flatten()"),
     (IMAGES, "nn.Unflatten(1, (2, -1))"),
     (MATRIX, "nn.ReLU()"),
@@ -181,6 +182,8 @@ def test_initial_weights_span_torchs_range(torch, source):
         "nn.Conv2d(4, 3, 3, padding='full')",
         "nn.ConvTranspose2d(4, 3, 3, padding_mode='reflect')",
         "nn.Dropout(1.5)",
+        "nn.GroupNorm(3, 4)",
+        "nn.TripletMarginLoss(0)",
     ],
 )
 def test_bad_settings_are_refused_at_once(source):

@@ -15,8 +15,8 @@ template <class T>
 
 // Writes rows `begin` to `end` of each of several matrices, which lie one after another.
 template <class T>
-void mix_some_rows(const Taps<T>& given, const T* input, T* output, int64_t width, int64_t matrices,
-                   int64_t begin, int64_t end) {
+[[gnu::flatten]] void mix_some_rows(const Taps<T>& given, const T* input, T* output, int64_t width,
+                                    int64_t matrices, int64_t begin, int64_t end) {
   const Taps<T> taps = given;
   const int64_t before = taps.inputs * width, after = taps.outputs * width;
   for (int64_t row = begin; row < end; ++row) {
@@ -77,7 +77,8 @@ class Permutations {
 
   double cycles_per_row() const { return vectors_ + 2.0 * ends_[vectors_ - 1]; }
 
-  void apply(const T* input, T* output, int64_t rows) const {
+  // `input` points to each row. The output rows are contiguous.
+  void apply(const T* const* input, T* output, int64_t rows) const {
     if (inputs_ >= kStep && outputs_ >= kStep) return apply(input, output, rows, kStep, kStep);
     apply(input, output, rows, min(inputs_, kStep), min(outputs_, kStep));
   }
@@ -123,20 +124,25 @@ class Permutations {
     return count;
   }
 
-  [[gnu::always_inline]] void apply(const T* input, T* output, int64_t rows, int reads,
+  [[gnu::always_inline]] void apply(const T* const* input, T* output, int64_t rows, int reads,
                                     int writes) const {
     constexpr int kRows = 4;
-    const int64_t inputs = inputs_, outputs = outputs_;
-    for (int64_t first = 0; first < rows; first += kRows) {
-      const auto row = [&](int r) { return min(first + r, rows - 1); };
+    const int64_t outputs = outputs_;
+    // The rows of a step are far apart, so that each belongs to a stream that can be prefetched.
+    for (int64_t first = 0, apart = divide_up(rows, kRows); first < apart; ++first) {
+      const T* sources[kRows];
+      T* targets[kRows];
+      for (int r = 0; r < kRows; ++r) {
+        const int64_t row = min(first + r * apart, rows - 1);
+        sources[r] = input[row], targets[r] = output + row * outputs;
+      }
       const Term* term = terms_.data();
       for (int64_t vector = 0; vector < vectors_; ++vector) {
         Vec<T> sums[kRows] = {};
         for (const Term* end = terms_.data() + ends_[vector]; term < end; ++term) {
 #pragma GCC unroll 4
           for (int r = 0; r < kRows; ++r) {
-            const Vec<T> picked =
-                permute(load_some(input + row(r) * inputs + term->base, reads), term->picks);
+            const Vec<T> picked = permute(load_some(sources[r] + term->base, reads), term->picks);
             // An unused lane could hold an infinity, which a weight of zero would not remove.
             sums[r] += term->weights *
                        reinterpret_cast<Vec<T>>(reinterpret_cast<Lanes>(picked) & term->used);
@@ -144,8 +150,7 @@ class Permutations {
         }
         const int64_t at = first_output(vector);
 #pragma GCC unroll 4
-        for (int r = 0; r < kRows; ++r)
-          store_first(output + row(r) * outputs + at, sums[r], writes);
+        for (int r = 0; r < kRows; ++r) store_first(targets[r] + at, sums[r], writes);
       }
     }
   }
@@ -175,35 +180,62 @@ void mix_rows(const Taps<T>& taps, const T* input, T* output, int64_t width) {
   });
 }
 
+// Whether every output is a copy of one input, or zero.
+template <class T>
+bool only_picks(const Taps<T>& taps) {
+  for (int64_t i = 0; i < taps.outputs; ++i) {
+    const int64_t count = taps.starts[i + 1] - taps.starts[i];
+    if (count > 1 || (count == 1 && taps.weights[taps.starts[i]] != 1)) return false;
+  }
+  return true;
+}
+
 template <class T>
 void mix_planes(const Taps<T>& vertical, const Taps<T>& horizontal, const T* input, T* output,
                 int64_t planes) {
-  // The horizontal pass costs more, so it runs on whichever side has fewer rows.
-  const bool widens_first = vertical.inputs <= vertical.outputs;
-  const int64_t rows = min(vertical.inputs, vertical.outputs);
-  const int64_t width = widens_first ? horizontal.outputs : horizontal.inputs;
-  const int64_t before = vertical.inputs * horizontal.inputs,
-                after = vertical.outputs * horizontal.outputs;
-  // Small planes share the cost of reading the taps, as long as they stay in the L1 cache.
-  constexpr int64_t kBatchBytes = 16 << 10;
-  const int64_t batch =
-      min<int64_t>(max<int64_t>(kBatchBytes / sizeof(T) / max(before, after), 1), 16);
+  // Picking rows needs no pass of its own. Otherwise the horizontal pass, which costs more, runs on
+  // whichever side has fewer rows.
+  const bool picks = only_picks(vertical);
+  const bool across_first = !picks && vertical.inputs <= vertical.outputs;
+  const int64_t rows = across_first ? vertical.inputs : vertical.outputs,
+                length = horizontal.inputs;
+  const int64_t width = across_first ? horizontal.outputs : length;
+  const int64_t before = vertical.inputs * length, after = vertical.outputs * horizontal.outputs;
+  // Planes share the cost of reading the taps, as long as they stay in the L2 cache.
+  constexpr int64_t kBatchBytes = 64 << 10;
+  const int64_t batch = min<int64_t>(divide_up(kBatchBytes / sizeof(T), max(before, after)), 16);
   const Permutations<T> across(horizontal);
   const double cycles =
       vertical.outputs * cycles_per_output(vertical, width) + rows * across.cycles_per_row();
-  parallel_for(
-      divide_up(planes, batch), min(batch, planes) * cycles, [&](int64_t begin, int64_t end) {
-        const Scratch<T> middle(batch * rows * width);
-        for (int64_t first = begin * batch; first < end * batch; first += batch) {
-          const int64_t count = min(batch, planes - first);
-          const T* source = input + first * before;
-          T* target = output + first * after;
-          if (widens_first) across.apply(source, middle.data(), count * rows);
-          mix_some_rows(vertical, widens_first ? middle.data() : source,
-                        widens_first ? target : middle.data(), width, count, 0, vertical.outputs);
-          if (!widens_first) across.apply(middle.data(), target, count * rows);
-        }
-      });
+  parallel_for(divide_up(planes, batch), min(batch, planes) * cycles,
+               [&](int64_t begin, int64_t end) {
+                 const Scratch<T> buffer(picks ? length : batch * rows * width);
+                 T* const middle = buffer.data();  // When picking, a row of zeros.
+                 if (picks) __builtin_memset(middle, 0, length * sizeof(T));
+                 const Scratch<const T*> lines(batch * rows);
+                 for (int64_t first = begin * batch; first < end * batch; first += batch) {
+                   const int64_t count = min(batch, planes - first);
+                   const T* source = input + first * before;
+                   T* target = output + first * after;
+                   if (picks) {
+                     for (int64_t row = 0; row < rows; ++row) {
+                       const int64_t tap = vertical.starts[row];
+                       const bool is_zero = tap == vertical.starts[row + 1];
+                       const T* line = is_zero ? middle : source + vertical.sources[tap] * length;
+                       for (int64_t i = 0; i < count; ++i)
+                         lines[i * rows + row] = line + i * (is_zero ? 0 : before);
+                     }
+                   } else {
+                     for (int64_t i = 0; i < count * rows; ++i)
+                       lines[i] = (across_first ? source : middle) + i * length;
+                     if (!across_first)
+                       mix_some_rows(vertical, source, middle, width, count, 0, vertical.outputs);
+                   }
+                   across.apply(lines.data(), across_first ? middle : target, count * rows);
+                   if (across_first)
+                     mix_some_rows(vertical, middle, target, width, count, 0, vertical.outputs);
+                 }
+               });
 }
 
 template <class T>

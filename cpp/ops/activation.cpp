@@ -62,8 +62,13 @@ const ElementOp leaky_relu{
     {{kX | kY, [](Terms t) { return leaky_relu_backward(t.grad, t.x, t.y); }},
      {kX, [](Terms t) { return t.grad * minimum(t.x, 0); }}}};
 
-// A `rising_` form needs a positive parameter. Its result then gives the gradient, so that it can
-// work in place without a copy of its input.
+// A `rising_` form needs parameters for which it never falls. Its result then gives the gradient,
+// so that it can work in place without a copy of its input.
+const ElementOp rising_hardtanh{
+    "rising_hardtanh(input, min_val, max_val)",
+    kFunctional,
+    {{kY | kZ | kResult, [](Terms t) { return hardtanh_backward(t.grad, t.result, t.y, t.z); }}},
+    "clamp"};
 const ElementOp rising_leaky_relu{
     "rising_leaky_relu(input, negative_slope)",
     kFunctional,

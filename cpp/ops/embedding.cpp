@@ -20,8 +20,8 @@ Tensor checked_positions(const char* op, const Tensor& index, int64_t size) {
   check_index_type(op, index);
   const Tensor positions = packed(index, DType::Int64).alias({index.numel()}, {1});
   for (const int64_t position : std::span(positions.data<int64_t>(), positions.numel())) {
-    EMERY_CHECK_AS(Index, position >= 0 && position < size, op, ": index ", position,
-                   " is out of bounds for size ", size);
+    EMERY_CHECK(position >= 0 && position < size, op, ": index ", position,
+                " is out of bounds for size ", size);
   }
   return positions;
 }

@@ -1788,6 +1788,16 @@ def rising_elu_(
     alpha: Tensor | builtins.float,
     scale: Tensor | builtins.float = 1.0,
 ) -> Tensor: ...
+def rising_hardtanh(
+    input: Tensor | builtins.float,
+    min_val: Tensor | builtins.float,
+    max_val: Tensor | builtins.float,
+) -> Tensor: ...
+def rising_hardtanh_(
+    input: Tensor | builtins.float,
+    min_val: Tensor | builtins.float,
+    max_val: Tensor | builtins.float,
+) -> Tensor: ...
 def rising_leaky_relu(
     input: Tensor | builtins.float, negative_slope: Tensor | builtins.float
 ) -> Tensor: ...

@@ -15,6 +15,7 @@ ROWS = [
     F("relu", real("mn")),
     F("linear", real("mk"), real("nk"), real("n")),
     F("linear", real("bmk"), real("nk")),
+    F("bilinear", real("bmk"), real("bm6"), real("ok6"), real("o")),
     F("conv1d", real("bcw"), real("oc3"), real("o"), stride=2, padding=1),
     F("conv1d", real("cw"), real("oc4"), padding="same"),
     F(

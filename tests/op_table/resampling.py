@@ -27,6 +27,8 @@ ROWS = [
     F("interpolate", IMAGES, scale_factor=0.7, mode="bilinear", recompute_scale_factor=True),
     F("interpolate", IMAGES, (1, 13), mode="bilinear", align_corners=True),
     F("interpolate", IMAGES, (9, 5), mode="bicubic"),
+    F("interpolate", IMAGES, (4, 3), mode="area"),
+    F("pad", IMAGES, (-1, 2, 3, -2), "circular"),
     F("pad", IMAGES, (3, -2, 0, 1), errors=[bad("pad", (-5, -5, 0, 0))]),
     F("pixel_shuffle", IMAGES, 2, dtypes=ANY, errors=[bad("pixel_shuffle", 3)], empty=False),
 ]

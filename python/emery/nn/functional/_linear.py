@@ -7,7 +7,24 @@ from emery._core import Tensor, conv_transpose1d, conv_transpose2d, linear
 from emery._types import Ints
 from emery.nn._arguments import per_axis
 
-__all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d", "linear"]
+__all__ = ["bilinear", "conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d", "linear"]
+
+
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x1 @ weight[o] @ x2 + bias[o], from (..., I) and (..., J) to (..., O).
+
+    >>> emery.nn.functional.bilinear(emery.ones(2), emery.ones(3), emery.ones(1, 2, 3))
+    tensor([6.])
+    """
+    features = (*input1.shape[-1:], *input2.shape[-1:])
+    if weight.ndim != 3 or weight.shape[1:] != features or input1.shape[:-1] != input2.shape[:-1]:
+        raise RuntimeError(
+            "bilinear: needs inputs (..., I) and (..., J) and a weight (O, I, J), but got "
+            f"{tuple(input1.shape)}, {tuple(input2.shape)} and {tuple(weight.shape)}"
+        )
+    halves = linear(input2, weight.flatten(0, 1)).unflatten(-1, weight.shape[:2])
+    result = (halves @ input1.unsqueeze(-1)).squeeze(-1)
+    return result if bias is None else result + bias
 
 
 def named_padding(

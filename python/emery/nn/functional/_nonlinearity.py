@@ -110,7 +110,7 @@ def hardtanh(
         raise ValueError(f"hardtanh: min_val {min_val} is greater than max_val {max_val}")
     if not input.is_floating_point():
         min_val, max_val = int(min_val), int(max_val)
-    return (_core.hardtanh_ if inplace else _core.hardtanh)(input, min_val, max_val)
+    return (_core.rising_hardtanh_ if inplace else _core.hardtanh)(input, min_val, max_val)
 
 
 def hardtanh_(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Tensor:
@@ -120,7 +120,7 @@ def hardtanh_(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Ten
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     """x clamped to the range from 0 to 6."""
-    return (_core.hardtanh_ if inplace else _core.hardtanh)(input, 0, 6)
+    return (_core.rising_hardtanh_ if inplace else _core.hardtanh)(input, 0, 6)
 
 
 def glu(input: Tensor, dim: int = -1) -> Tensor:

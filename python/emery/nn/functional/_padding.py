@@ -66,11 +66,14 @@ def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
         raise RuntimeError(
             f"pad: a dimension of size {size} is too short for {mode} padding of {before, after}"
         )
-    if size + min(before, 0) + min(after, 0) < 0:
+    kept = size + min(before, 0) + min(after, 0)
+    if kept < 0 or (mode == "circular" and kept < max(before, after)):
         raise RuntimeError(f"pad: a dimension of size {size} cannot be cropped by {before, after}")
     places = _core.arange(-before, size + after)
     if mode == "constant":
         return places
     if mode == "reflect":
         return (size - 1) - (size - 1 - places.abs()).abs()
-    return places % size if mode == "circular" else places.clamp(0, size - 1)
+    if mode == "circular":  # Only what survives cropping wraps round.
+        return (places + min(before, 0)) % kept - min(before, 0)
+    return places.clamp(0, size - 1)

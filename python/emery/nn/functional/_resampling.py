@@ -9,6 +9,7 @@ from emery import _core
 from emery._core import Tensor
 from emery._types import Ints, dtype
 from emery.nn._arguments import per_axis
+from emery.nn.functional._pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
 
 __all__ = ["interpolate", "pixel_shuffle"]
 
@@ -19,6 +20,7 @@ _MODES = {
     "linear": ("linear", (1,)),
     "bilinear": ("linear", (2,)),
     "bicubic": ("cubic", (2,)),
+    "area": ("area", (1, 2)),
 }
 
 
@@ -33,23 +35,25 @@ def interpolate(
 ) -> Tensor:
     """Resizes an (N, C, L) or (N, C, H, W) input to `size`, or by `scale_factor`.
 
-    `mode` is 'nearest', 'nearest-exact', 'linear', 'bilinear' or 'bicubic'. With `align_corners`
-    the centres of the corner pixels stay in place, rather than their outer edges.
+    `mode` is 'nearest', 'nearest-exact', 'linear', 'bilinear', 'bicubic' or 'area'. With
+    `align_corners` the centres of the corner pixels stay in place, rather than their outer edges.
 
     >>> emery.nn.functional.interpolate(emery.tensor([[[0.0, 4.0]]]), 4, mode="linear")
     tensor([[[0., 1., 3., 4.]]])
     """
     axes = input.ndim - 2
     rule, served = _MODES.get(mode, (mode, ()))
-    if rule.startswith("nearest") and align_corners is not None:
+    if rule in ("nearest", "nearest-exact", "area") and align_corners is not None:
         raise ValueError(f"interpolate: the mode {mode!r} does not take align_corners")
     if axes not in served or antialias:
         raise NotImplementedError(
-            "interpolate: supports 'nearest' and 'nearest-exact', 'linear' for (N, C, L) and "
+            "interpolate: supports 'nearest', 'nearest-exact', 'area', 'linear' for (N, C, L) and "
             "'bilinear' and 'bicubic' for (N, C, H, W), without antialias; "
             f"got {mode!r}, {antialias=} and the shape {tuple(input.shape)}"
         )
     sizes, factors = _new_sizes(input.shape[2:], size, scale_factor)
+    if rule == "area":
+        return (adaptive_avg_pool1d if axes == 1 else adaptive_avg_pool2d)(input, sizes)
     if recompute_scale_factor or factors is None:
         factors = (0, 0)
     if rule.startswith("nearest") and input.dtype is dtype.uint8:
