@@ -75,7 +75,8 @@ struct Plain {
 
 struct Boolean {
   using Stored = uint8_t;
-  static uint8_t read(uint8_t stored) { return stored != 0; }
+  // Not a comparison, whose conversion to floating point GCC does not vectorise.
+  static uint8_t read(uint8_t stored) { return (stored + 255) >> 8; }
   static uint8_t write(auto value) { return value != 0; }
 };
 
