@@ -4,6 +4,7 @@
 
 #include "bindings/module.h"
 #include "bindings/op.h"
+#include "ops/creation.h"
 
 namespace emery {
 namespace {
@@ -126,7 +127,15 @@ const Bindings bindings([](py::module_&) {
   def_chosen("pow(input, exponent)", choose::pow);
   def_chosen("clamp(input, min=None, max=None)", choose::clamp);
   def_chosen("clip(input, min=None, max=None)", choose::clamp);
-  def_chosen("masked_fill(input, mask, value)", choose::masked_fill);
+  // PyTorch's result is always contiguous, so programs view() it.
+  def("masked_fill(input, mask, value)", kBoth,
+      [](const Tensor& input, const Tensor& mask, const Operand& value) {
+        return contiguous(choose::masked_fill(input, mask, value).run());
+      });
+  def("masked_fill_(input, mask, value)", kMethod | kInternal,
+      [](const Tensor& input, const Tensor& mask, const Operand& value) {
+        return choose::masked_fill(input, mask, value).run(input);
+      });
   def("where(condition, input, other)", kInternal,
       [](const Tensor& condition, const Operand& input, const Operand& other) {
         return choose::where(condition, input, other).run();

@@ -4,6 +4,7 @@
 #include "bindings/module.h"
 #include "bindings/op.h"
 #include "ops/creation.h"
+#include "ops/elementwise.h"
 
 namespace emery {
 namespace {
@@ -45,7 +46,22 @@ Subscript parse_subscript(PyObject* key) {
   return parse_array(array.numel() == 0 ? cast(array, DType::Int64) : array);
 }
 
+// PyTorch reads a short list that holds more than numbers, such as [rows, columns], as a tuple.
+bool stands_for_tuple(py::handle key) {
+  constexpr Py_ssize_t kLongest = 31;
+  if (!PyList_Check(key.ptr()) || PyList_GET_SIZE(key.ptr()) > kLongest) return false;
+  for (const py::handle item : key) {
+    PyObject* const part = item.ptr();
+    if (as_tensor(part) || PySequence_Check(part) || PySlice_Check(part) || part == Py_Ellipsis ||
+        part == Py_None)
+      return true;
+  }
+  return false;
+}
+
 PoolVector<Subscript> parse_subscripts(py::handle key) {
+  if (stands_for_tuple(key))
+    return parse_subscripts(py::tuple(py::reinterpret_borrow<py::object>(key)));
   const bool is_tuple = PyTuple_Check(key.ptr());
   PoolVector<Subscript> subscripts(is_tuple ? PyTuple_GET_SIZE(key.ptr()) : 1);
   for (size_t i = 0; i < subscripts.size(); ++i)
@@ -72,6 +88,12 @@ Tensor scatter(Self input, int64_t dim, Self index, const Operand& source, const
                   Write::kAssign);
 }
 
+template <bool InPlace>
+Tensor index_add(Self input, int64_t dim, Self index, const Operand& source, const Operand& alpha) {
+  const Tensor terms = item<double>(alpha) == 1 ? Tensor(source) : source * alpha;
+  return index_write_(InPlace ? input : clone(input), dim, index, terms, Write::kAdd);
+}
+
 const Bindings bindings([](py::module_&) {
   def("__getitem__(self, key)", kMethod,
       [](Self self, py::handle key) { return get_item(self, parse_subscripts(key)); });
@@ -92,7 +114,8 @@ const Bindings bindings([](py::module_&) {
   def("scatter(input, dim, index, src=None, *, value=None)", kBoth, scatter<false>);
   def("scatter_(self, dim, index, src=None, *, value=None)", kMethod, scatter<true>);
   def_write<scatter_, Write::kAdd>("scatter_add", "(input, dim, index, src)");
-  def_write<index_write_, Write::kAdd>("index_add", "(input, dim, index, source)");
+  def("index_add(input, dim, index, source, *, alpha=1)", kBoth, index_add<false>);
+  def("index_add_(self, dim, index, source, *, alpha=1)", kMethod, index_add<true>);
   def_write<index_write_, Write::kAssign>("index_copy", "(input, dim, index, source)");
   def_write<index_write_, Write::kAssign>("index_fill", "(input, dim, index, value)");
   def("nonzero(input)", kInternal, nonzero);

@@ -32,7 +32,7 @@ struct WrongArgument : Error {
   using Error::Error;
 };
 
-// Only the first two have anything to act on.
+// pin_memory and layout have nothing to act on.
 constexpr std::pair<const char*, const char*> kFactoryOptions[] = {{"device=None", "device | str"},
                                                                    {"requires_grad=False", "bool"},
                                                                    {"pin_memory=False", "bool"},
@@ -44,7 +44,10 @@ py::object call_factory(const Definition& definition, const Arguments& arguments
       static_cast<int>(definition.signature.parameters.size() - std::size(kFactoryOptions));
   if (arguments.values[first] != Py_None)
     python_type("require_cpu")(py::handle(arguments.values[first]));
-  const py::object result = definition.call(arguments);
+  py::object result = definition.call(arguments);
+  const py::handle format = arguments.values[first + 4];
+  if (!format.is_none() && python_type("asks_for_contiguous")(format).cast<bool>())
+    result = to_python(contiguous(as_tensor(result.ptr())));
   if (arguments.get<bool>(first + 1)) set_requires_grad(as_tensor(result.ptr()), true);
   return result;
 }

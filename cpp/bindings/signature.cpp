@@ -2,6 +2,8 @@
 
 #include <pybind11/eval.h>
 
+#include <algorithm>
+
 namespace emery {
 namespace {
 
@@ -16,6 +18,11 @@ py::object evaluate(const std::string& literal) {
 // NumPy's spellings, which PyTorch accepts too.
 std::string_view canonical(std::string_view keyword) {
   return keyword == "axis" ? "dim" : keyword == "keepdims" ? "keepdim" : keyword;
+}
+
+bool is_factor(std::string_view op, const Parameter& parameter) {
+  return (op.starts_with("add") || op.starts_with("sub")) &&
+         (parameter.name == "alpha" || parameter.name == "value");
 }
 
 int find_parameter(const std::vector<Parameter>& parameters, PyObject* keyword) {
@@ -77,7 +84,11 @@ void Signature::match(PyObject* const* args, Py_ssize_t count, PyObject* keyword
   arguments.parameters = parameters.data();
   const int direct = positional + (is_variadic && count == positional + 1);
   for (int i = 0; i < total; ++i) values[i] = i < direct && i < count ? args[i] : nullptr;
-  if (count > direct) {
+  if (count == total && count > direct && is_factor(name, parameters.back())) {
+    // The older order, as in add_(-lr, grad).
+    values[total - 1] = args[1];
+    std::copy(args + 2, args + count, values + 1);
+  } else if (count > direct) {
     EMERY_CHECK_AS(Type, is_variadic, name, ": takes at most ", positional,
                    " positional arguments, but got ", count);
     packed = py::tuple(count - positional);

@@ -75,7 +75,11 @@ const Bindings bindings([](py::module_&) {
   });
 
   def("clone(input, *, memory_format=None)", kInternal | kMethod,
-      [](Self input, py::handle) { return clone(input); });
+      [](Self input, py::handle format) {
+        const bool repacks = !input.is_contiguous() && !format.is_none() &&
+                             python_type("asks_for_contiguous")(format).cast<bool>();
+        return repacks ? contiguous(input) : clone(input);
+      });
   def("contiguous(self, memory_format=None)", kMethod,
       [](Self self, py::handle) { return contiguous(self); });
   def("cast(input, dtype)", kInternal, cast);

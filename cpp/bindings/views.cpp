@@ -60,6 +60,7 @@ Tensor in_place(Self self, Args... args) {
   self->grad_fn = view->grad_fn;
   self->output_index = 0;
   self->accumulator = nullptr;
+  if (self->retains_grad) retain_grad(self);
   return self;
 }
 

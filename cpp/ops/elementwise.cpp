@@ -110,11 +110,15 @@ const ElementOp sin{
     "sin(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad * cos(t.x); }}}};
 const ElementOp cos{
     "cos(input)", kPublic | kFloating, {{kX, [](Terms t) { return -t.grad * sin(t.x); }}}};
-const ElementOp atan2{
-    "atan2(input, other)",
-    kPublic | kFloating,
-    {{kX | kY, [](Terms t) { return t.grad * t.y / (square(t.x) + square(t.y)); }},
-     {kX | kY, [](Terms t) { return -t.grad * t.x / (square(t.x) + square(t.y)); }}}};
+// The slope of an angle counts as zero at the origin.
+Tensor over_squared_radius(const Tensor& numerator, Terms t) {
+  const Tensor squared = square(t.x) + square(t.y);
+  return numerator / (squared + eq(squared, 0));
+}
+const ElementOp atan2{"atan2(input, other)",
+                      kPublic | kFloating,
+                      {{kX | kY, [](Terms t) { return over_squared_radius(t.grad * t.y, t); }},
+                       {kX | kY, [](Terms t) { return over_squared_radius(-t.grad * t.x, t); }}}};
 const ElementOp asin{"asin(input)",
                      kPublic | kFloating,
                      {{kX, [](Terms t) { return t.grad * rsqrt(1 - square(t.x)); }}}};
@@ -269,7 +273,8 @@ ElementCall pow(const Operand& input, const Operand& exponent) {
     EMERY_CHECK(power >= 0 || is_floating(exponent.dtype()),
                 "pow: integers cannot be raised to the negative power ", power,
                 "; convert with .float()");
-    if (power != 2 || is_floating(exponent.dtype())) return {op::pow, {input, exponent}};
+    const bool keeps_type = !is_floating(exponent.dtype()) && input.dtype() != DType::Bool;
+    if (power != 2 || !keeps_type) return {op::pow, {input, exponent}};
   }
   if (power == 0) return {op::zeroth_power, {input}};
   if (power == 1) return {op::mul, {input, 1}};

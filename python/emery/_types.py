@@ -48,6 +48,7 @@ class finfo:
         self.eps = 2.0 ** (exponent_bits + 1 - self.bits)
         self.max = (2 - self.eps) * 2.0**largest_exponent
         self.min = -self.max
+        self.resolution = 10.0 ** math.ceil(math.log10(self.eps))
         self.tiny = self.smallest_normal = 2.0 ** (1 - largest_exponent)
 
 
@@ -68,6 +69,16 @@ class memory_format(enum.Enum):
     contiguous_format = enum.auto()
     channels_last = enum.auto()
     preserve_format = enum.auto()
+
+
+def asks_for_contiguous(format: object) -> bool:
+    return format is memory_format.contiguous_format
+
+
+class layout(enum.Enum):
+    """How elements are stored. Emery has no sparse layouts."""
+
+    strided = enum.auto()
 
 
 class Size(tuple[int, ...]):

@@ -79,9 +79,8 @@ def unique(
         ordered = np.sort(array, None)
         values, extras = ordered[np.append(True, ordered[1:] != ordered[:-1])[: ordered.size]], []
     else:
-        values, *extras = np.unique(
-            array, False, return_inverse, return_counts, dim, equal_nan=False
-        )  # type: ignore[call-overload]
+        values, inverse, counts = np.unique(array, False, True, True, dim, equal_nan=False)
+        extras = [inverse] * return_inverse + [counts] * return_counts
     distinct = _core.from_numpy(values).type_as(input)
     return (distinct, *map(_core.from_numpy, extras)) if extras else distinct
 

@@ -34,7 +34,13 @@ _pair = tuple.__new__  # Skips the named tuple's slower constructor.
 
 @method
 @numpy_keywords
-def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+def max(
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+) -> Any:
     """The largest element; with a `dim`, the values and indices along it; or `maximum(a, b)`.
 
     >>> values, indices = emery.tensor([[1, 5], [7, 2]]).max(1)
@@ -42,7 +48,7 @@ def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -
     (tensor([5, 7]), tensor([1, 0]))
     """
     if dim is None:
-        return _core.amax(input)
+        return _core.amax(input) if other is None else _core.maximum(input, other)
     if isinstance(dim, Tensor):
         return _core.maximum(input, dim)
     return _pair(ValuesAndIndices, _core.locate_max(input, dim, keepdim))
@@ -50,10 +56,16 @@ def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -
 
 @method
 @numpy_keywords
-def min(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+def min(
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+) -> Any:
     """The smallest element; with a `dim`, the values and indices along it; or `minimum(a, b)`."""
     if dim is None:
-        return _core.amin(input)
+        return _core.amin(input) if other is None else _core.minimum(input, other)
     if isinstance(dim, Tensor):
         return _core.minimum(input, dim)
     return _pair(ValuesAndIndices, _core.locate_min(input, dim, keepdim))
@@ -97,6 +109,7 @@ def std(
     )
 
 
+@numpy_keywords
 def var_mean(
     input: Tensor,
     dim: Ints | None = None,
@@ -108,6 +121,7 @@ def var_mean(
     return var(input, dim, unbiased, keepdim, correction=correction), input.mean(dim, keepdim)
 
 
+@numpy_keywords
 def std_mean(
     input: Tensor,
     dim: Ints | None = None,
@@ -165,7 +179,8 @@ def norm(
         return x.abs().sum(dim, keepdim)
     if math.isinf(p):
         return (_core.amax if p > 0 else _core.amin)(x.abs(), dim, keepdim)
-    return root_with_zero_slope((x.abs() ** p).sum(dim, keepdim), p)
+    powers = root_with_zero_slope(x.abs(), 1 / p) if 0 < p < 1 else x.abs() ** p
+    return root_with_zero_slope(powers.sum(dim, keepdim), p)
 
 
 def root_with_zero_slope(power: Tensor, degree: float) -> Tensor:

@@ -58,7 +58,7 @@ def _construct(element_type: _types.dtype, args: tuple[Any, ...]) -> Tensor:
 def __new__(cls: type[Tensor], *args: Any, device: Any = None) -> Tensor:
     require_cpu(device)
     keeps_type = len(args) == 1 and isinstance(args[0], Tensor)
-    made = args[0] if keeps_type else _construct(_core.get_default_dtype(), args)
+    made = args[0].view_as(args[0]) if keeps_type else _construct(_core.get_default_dtype(), args)
     return made if cls is Tensor else _core.make_subclass(cls, made)
 
 
@@ -77,6 +77,12 @@ class TypedTensor:
     def __instancecheck__(self, instance: object) -> bool:
         return isinstance(instance, Tensor) and instance.dtype is self.dtype
 
+    def __or__(self, other: Any) -> Any:
+        """For annotations such as `LongTensor | None`."""
+        return Tensor | other
+
+    __ror__ = __or__
+
     def __repr__(self) -> str:
         return self.name
 
@@ -92,6 +98,11 @@ HalfTensor = TypedTensor("Half", _types.dtype.float16)
 BFloat16Tensor = TypedTensor("BFloat16", _types.dtype.bfloat16)
 FloatTensor = TypedTensor("Float", _types.dtype.float32)
 DoubleTensor = TypedTensor("Double", _types.dtype.float64)
+
+
+def set_default_tensor_type(t: TypedTensor | str) -> None:
+    """The older spelling of `set_default_dtype`."""
+    _core.set_default_dtype(_core.empty(0).type(t).dtype)
 
 
 def requested_dtype(args: tuple[Any, ...], dtype: Any, device: Any) -> _types.dtype | None:
@@ -120,7 +131,10 @@ def to(
     """This tensor with another dtype. Takes a dtype, a device (the CPU), both, or a tensor."""
     dtype = requested_dtype(args, dtype, device)
     result = self if dtype is None else _core.cast(self, dtype)
-    return result.clone() if copy and result is self else result
+    if copy and result is self:
+        return result.clone(memory_format=memory_format)
+    repacks = result is not self and _types.asks_for_contiguous(memory_format)
+    return result.contiguous() if repacks else result
 
 
 @method_named("type")
@@ -162,14 +176,37 @@ def device(self: Tensor) -> _types.device:
     return CPU
 
 
-@attribute
-def is_cuda(self: Tensor) -> bool:
+def _never(self: Tensor) -> bool:
     return False
 
 
+for _name in ("is_cuda", "is_meta", "is_mps", "is_sparse"):
+    setattr(Tensor, _name, property(_never))
+
+
 @attribute
-def is_sparse(self: Tensor) -> bool:
+def is_cpu(self: Tensor) -> bool:
+    return True
+
+
+@method
+def is_complex(self: Tensor) -> bool:
     return False
+
+
+@method
+def get_device(self: Tensor) -> int:
+    return -1
+
+
+@attribute
+def layout(self: Tensor) -> _types.layout:
+    return _types.layout.strided
+
+
+@attribute
+def itemsize(self: Tensor) -> int:
+    return self.element_size()
 
 
 @attribute
@@ -233,6 +270,13 @@ def __reduce_ex__(self: Tensor, protocol: Any) -> tuple[Any, ...]:
     values = self.detach()
     array = (values.float() if self.dtype is _types.dtype.bfloat16 else values).numpy()
     return _rebuild, (type(self), array, self.dtype, self.requires_grad), self.__dict__ or None
+
+
+@method
+def __copy__(self: Tensor) -> Tensor:
+    twin: Tensor = _core.make_subclass(type(self), self, self.requires_grad)
+    twin.__dict__.update(self.__dict__)
+    return twin
 
 
 @method

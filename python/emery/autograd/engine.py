@@ -68,3 +68,9 @@ def grad(
             "pass allow_unused=True if that is intended"
         )
     return grads
+
+
+# Programs also reach the gradient as `_grad`, and drop it with `del`.
+_gradient = vars(Tensor)["grad"].deleter(lambda self: setattr(self, "grad", None))
+for _name in ("grad", "_grad"):
+    setattr(Tensor, _name, _gradient)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -75,7 +76,9 @@ class Function:
         raise NotImplementedError("a Function needs a static backward method to be differentiated")
 
     @classmethod
-    def apply(cls, *args: Any) -> Any:
+    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            args = _by_position(cls, args, kwargs)
         inputs = [arg if isinstance(arg, Tensor) else None for arg in args]
         ctx = FunctionCtx(tuple(x is not None and x.requires_grad for x in inputs))
         recording = _core.swap_grad_mode(False)
@@ -92,6 +95,15 @@ class Function:
             _core.swap_grad_mode(recording)
         _record(cls, ctx, outputs, inputs)
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+
+
+def _by_position(
+    function: type[Function], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, ...]:
+    context = [None] * (function.setup_context is Function.setup_context)
+    bound = inspect.signature(function.forward).bind(*context, *args, **kwargs)
+    bound.apply_defaults()
+    return bound.args[len(context) :]
 
 
 def _among(value: Any, tensors: Any) -> bool:

@@ -68,6 +68,8 @@ class Subset(Dataset[Sample]):
         self.indices = indices
 
     def __getitem__(self, index: Any) -> Sample:
+        if isinstance(index, list) and isinstance(self.indices, Tensor):
+            return self.dataset[self.indices[index].tolist()]
         if isinstance(index, list):
             return self.dataset[[self.indices[i] for i in index]]
         return self.dataset[self.indices[index]]
