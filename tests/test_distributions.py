@@ -72,3 +72,28 @@ def test_samples_follow_their_distributions():
 def test_bad_parameters_and_values_are_refused(call):
     with pytest.raises(ValueError, match=r"^(Normal|Categorical|Bernoulli): "):
         call(emery.distributions)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda d, x: d.Uniform(-1 - x.exp(), 1 + x.square()),
+        lambda d, x: d.MultivariateNormal(x, x.T @ x),
+        lambda d, x: d.MultivariateNormal(x, precision_matrix=x.T @ x),
+        lambda d, x: d.MultivariateNormal(x[0], scale_tril=x.exp().diag_embed()),
+    ],
+)
+def test_uniform_and_multivariate_normal_match_torch_and_their_own_samples(torch, make):
+    def results(lib):
+        x = lib.tensor(np.random.default_rng(0).standard_normal((5, 3)), requires_grad=True)
+        p = make(lib.distributions, x)
+        values = [p.log_prob(x.detach().sin()), p.entropy(), p.mean, p.variance]
+        sum(value.sum() for value in values).backward()
+        return p, [value.detach().numpy() for value in (*values, x.grad)]
+
+    p, ours = results(emery)
+    for actual, expected in zip(ours, results(torch)[1], strict=True):
+        np.testing.assert_allclose(actual, expected, 1e-9, 1e-12, strict=True)
+    emery.manual_seed(0)
+    scores = (p.sample((20000,)) - p.mean) / p.variance.sqrt()
+    assert scores.mean(0).abs().max() < 0.04 and (scores.std(0) - 1).abs().max() < 0.03

@@ -251,7 +251,7 @@ def test_bad_input_raises_what_torch_raises(torch, row):
 # Callables that compute nothing from a tensor's values, or draw random ones; each has its own test.
 NOT_IN_THE_TABLE = {
     *"backward cpu cuda data_ptr dim element_size is_contiguous".split(),
-    *"is_floating_point is_tensor item".split(),
+    *"is_floating_point is_complex is_tensor item get_device set_default_tensor_type".split(),
     *"ndimension nelement numel numpy pin_memory".split(),
     *"register_hook requires_grad_ retain_grad size".split(),
     *"storage_offset stride result_type promote_types set_printoptions is_grad_enabled".split(),
@@ -261,6 +261,8 @@ NOT_IN_THE_TABLE = {
     *"randint_like normal bernoulli bernoulli_ exponential_ multinomial".split(),
     *"compile get_default_device set_default_device use_deterministic_algorithms".split(),
     "set_float32_matmul_precision",
+    *"is_autocast_enabled resize_ resize_as_".split(),
+    "cosine_similarity",  # Its row is under nn.functional.
     "nn.functional.dropout",
     "nn.functional.dropout1d",
     "nn.functional.dropout2d",

@@ -30,6 +30,7 @@ from typing_extensions import disjoint_base
 
 from emery import _types
 from emery._ops.reductions import ValuesAndIndices
+from emery._ops.statistics import MinAndMax
 from emery._types import Ints, Size
 from emery.utils.hooks import RemovableHandle
 

@@ -15,12 +15,15 @@ from emery._core import *
 from emery._core import Generator, Tensor, default_generator
 from emery._devices import *
 from emery._ops.algebra import *
+from emery._ops.aliases import *
 from emery._ops.creation import *
 from emery._ops.einsum import *
+from emery._ops.indexing import *
 from emery._ops.ordering import *
 from emery._ops.pointwise import *
 from emery._ops.reductions import *
 from emery._ops.shapes import *
+from emery._ops.statistics import *
 from emery._tensor.conversion import (
     BFloat16Tensor,
     BoolTensor,
@@ -34,10 +37,12 @@ from emery._tensor.conversion import (
     ShortTensor,
     as_tensor,
     from_dlpack,
+    is_complex,
     is_tensor,
+    set_default_tensor_type,
 )
 from emery._tensor.printing import set_printoptions
-from emery._types import OutOfMemoryError, Size, device, dtype, finfo, iinfo, memory_format
+from emery._types import OutOfMemoryError, Size, device, dtype, finfo, iinfo, layout, memory_format
 from emery.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from emery.random import *
 
@@ -54,10 +59,14 @@ bfloat16 = dtype.bfloat16
 float32 = float = dtype.float32
 float64 = double = dtype.float64
 
+strided = layout.strided
 contiguous_format = memory_format.contiguous_format
 channels_last = memory_format.channels_last
 preserve_format = memory_format.preserve_format
 
 __getattr__, __dir__ = _lazy_attributes(
-    __name__, save="emery.serialization", load="emery.serialization"
+    __name__,
+    save="emery.serialization",
+    load="emery.serialization",
+    cosine_similarity="emery.nn.functional",
 )

@@ -17,12 +17,17 @@ __all__ = [
     "autocast",
     "backends",
     "compile",
+    "compiler",
     "cuda",
+    "distributed",
     "get_default_device",
+    "is_autocast_enabled",
+    "jit",
     "mps",
     "set_default_device",
     "set_float32_matmul_precision",
     "use_deterministic_algorithms",
+    "version",
 ]
 
 
@@ -81,6 +86,10 @@ def compile(model: Any = None, **options: Any) -> Any:
     return (lambda function: function) if model is None else model
 
 
+def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    return False
+
+
 def get_default_device() -> device:
     return CPU
 
@@ -99,7 +108,7 @@ def set_float32_matmul_precision(precision: str) -> None:
 
 _ABSENT = {
     "is_available": _answer(False),
-    "device_count": _answer(0),
+    **dict.fromkeys(["device_count", "memory_allocated", "max_memory_allocated"], _answer(0)),
     **dict.fromkeys(
         ["manual_seed", "manual_seed_all", "empty_cache", "synchronize"], _answer(None)
     ),
@@ -117,6 +126,7 @@ backends = _module(
     cudnn=_module(
         "backends.cudnn",
         is_available=_answer(False),
+        version=_answer(None),
         enabled=False,
         benchmark=False,
         deterministic=True,
@@ -128,4 +138,13 @@ backends = _module(
         matmul=_module("backends.cuda.matmul", allow_tf32=False),
     ),
     mps=_module("backends.mps", is_available=_answer(False), is_built=_answer(False)),
+)
+distributed = _module("distributed", is_available=_answer(False), is_initialized=_answer(False))
+version = _module("version", cuda=None, hip=None)
+compiler = _module("compiler", compile=compile, disable=compile, is_compiling=_answer(False))
+jit = _module(
+    "jit",
+    **dict.fromkeys(["script", "export", "ignore", "unused"], compile),
+    is_scripting=_answer(False),
+    is_tracing=_answer(False),
 )

@@ -1,11 +1,11 @@
-"""Norms, linear systems and inverses. Systems are solved by NumPy's LAPACK."""
+"""Norms, linear systems and factorisations. The last two use NumPy's LAPACK."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,33 @@ from emery._core import Tensor
 from emery._ops import reductions
 from emery._ops.shapes import as_ints
 from emery._tensor.attach import numpy_keywords
-from emery._types import Ints
+from emery._types import Ints, finfo
 from emery._types import dtype as DType
-from emery.autograd.function import Function, once_differentiable
+from emery.autograd.function import Function
 
-__all__ = ["LinAlgError", "inv", "matrix_norm", "norm", "solve", "vector_norm"]
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "det",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matrix_norm",
+    "matrix_rank",
+    "norm",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "vector_norm",
+]
 
 
 class LinAlgError(RuntimeError):
-    """A matrix is singular."""
+    """A matrix is singular, or not positive definite."""
 
 
 @functools.cache
@@ -33,6 +51,12 @@ def _blas_threads() -> Any:
 
 
 def _lapack(op: str, routine: Callable[..., Any], *tensors: Tensor, **options: Any) -> Any:
+    for x in tensors:
+        if x.ndim < 2 or x.dtype not in (DType.float32, DType.float64):
+            raise RuntimeError(
+                f"linalg.{op}: needs float32 or float64 matrices, "
+                f"but got {x.dtype} of shape {tuple(x.shape)}"
+            )
     arrays = [x.detach().numpy() for x in tensors]
     try:
         if max(max(array.shape[-2:]) for array in arrays) < 32:
@@ -49,8 +73,6 @@ def _check_square(op: str, matrices: Tensor) -> None:
         raise RuntimeError(
             f"linalg.{op}: needs square matrices, but the shape is {tuple(matrices.shape)}"
         )
-    if matrices.dtype not in (DType.float32, DType.float64):
-        raise RuntimeError(f"linalg.{op}: needs float32 or float64, but got {matrices.dtype}")
 
 
 class _Solve(Function):
@@ -80,20 +102,173 @@ class _Invert(Function):
         return -transposed @ grad @ transposed
 
 
-class _SingularValues(Function):
-    @staticmethod
-    def forward(ctx: Any, a: Tensor) -> Tensor:
-        u, values, vh = map(
-            _core.from_numpy, _lapack("norm", np.linalg.svd, a, full_matrices=False)
-        )
-        ctx.save_for_backward(u, vh)
-        return values
+class _Factorise(Function):
+    """LAPACK's factors of `a`. The gradient is `rule(a, *factors, *grads)`; a grad may be None."""
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        u, vh = ctx.saved_tensors
-        return _core.matmul(u * grad.unsqueeze(-2), vh)
+    def forward(ctx: Any, a: Tensor, op: str, rule: Any, options: dict[str, Any]) -> Any:
+        arrays = _lapack(op, getattr(np.linalg, op), a, **options)
+        arrays = arrays if isinstance(arrays, tuple) else (arrays,)
+        factors = tuple(_core.from_numpy(np.asarray(array)) for array in arrays)
+        ctx.rule = rule
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(a, *factors)
+        return factors
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> Any:
+        return ctx.rule(*ctx.saved_tensors, *grads), None, None, None
+
+
+def _symmetric(x: Tensor) -> Tensor:
+    return (x + x.mT) / 2
+
+
+def _cholesky_gradient(a: Tensor, lower: Tensor, grad: Tensor) -> Tensor:
+    product, inverse = lower.mT @ grad, inv(lower)
+    return _symmetric(inverse.mT @ (product.tril() + product.tril(-1)) @ inverse) / 2
+
+
+def _slogdet_gradient(a: Tensor, sign: Tensor, size: Tensor, _: Any, grad: Tensor | None) -> Any:
+    return None if grad is None else grad[..., None, None] * inv(a).mT
+
+
+def _over_gaps(x: Tensor, values: Tensor) -> Tensor:
+    """x[i, j] / (values[j] - values[i]) off the diagonal, and zero on it."""
+    diagonal = _core.ones(values.size(-1), dtype=DType.bool).diag()
+    gaps = (values.unsqueeze(-2) - values.unsqueeze(-1)).masked_fill(diagonal, 1)
+    return (x / gaps).masked_fill(diagonal, 0)
+
+
+def _eigh_gradient(
+    a: Tensor, values: Tensor, vectors: Tensor, of_values: Tensor | None, of_vectors: Tensor | None
+) -> Tensor:
+    middle = _core.zeros_like(a) if of_values is None else of_values.diag_embed()
+    if of_vectors is not None:
+        middle = middle + _symmetric(_over_gaps(vectors.mT @ of_vectors, values))
+    return vectors @ middle @ vectors.mT
+
+
+def _svd_gradient(a: Tensor, u: Tensor, s: Tensor, vh: Tensor, *grads: Tensor | None) -> Tensor:
+    count, sizes = s.size(-1), s.unsqueeze(-2)
+
+    def through_vectors(near: Tensor, far: Tensor, grad: Tensor) -> Tensor:
+        near, far, grad = near[..., :count], far[..., :count], grad[..., :count]
+        overlap = near.mT @ grad
+        result = near @ (_over_gaps(overlap - overlap.mT, s.square()) * sizes)
+        if near.size(-2) > count:
+            result = result + (grad - near @ overlap) / sizes
+        return result @ far.mT
+
+    of_u, of_s, of_vh = grads
+    total = _core.zeros_like(a)
+    if of_s is not None:
+        total = total + (u[..., :count] * of_s.unsqueeze(-2)) @ vh[..., :count, :]
+    if of_u is not None:
+        total = total + through_vectors(u, vh.mT, of_u)
+    return total if of_vh is None else total + through_vectors(vh.mT, u, of_vh.mT).mT
+
+
+def _qr_gradient(
+    a: Tensor, q: Tensor, r: Tensor, of_q: Tensor | None, of_r: Tensor | None
+) -> Tensor:
+    if r.size(-1) != r.size(-2):
+        raise NotImplementedError("linalg.qr: there is a gradient only where R is square")
+    of_q = _core.zeros_like(q) if of_q is None else of_q
+    m = -of_q.mT @ q if of_r is None else r @ of_r.mT - of_q.mT @ q
+    return (of_q + q @ (m.tril() + m.tril(-1).mT)) @ inv(r).mT
+
+
+class SignAndLogarithm(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+
+
+class Eigensystem(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class SVD(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+class QR(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+class LeastSquares(NamedTuple):
+    solution: Tensor
+
+
+def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
+    """The lower triangular L for which L L' = A, or its transpose."""
+    _check_square("cholesky", A)
+    lower: Tensor = _Factorise.apply(A, "cholesky", _cholesky_gradient, {})[0]
+    return lower.mT if upper else lower
+
+
+def slogdet(A: Tensor) -> SignAndLogarithm:
+    """The sign of the determinant, and the logarithm of its size."""
+    _check_square("slogdet", A)
+    return SignAndLogarithm(*_Factorise.apply(A, "slogdet", _slogdet_gradient, {}))
+
+
+def det(A: Tensor) -> Tensor:
+    """The determinant. Its gradient needs an invertible matrix."""
+    sign, size = slogdet(A.double() if A.dtype is DType.float32 else A)
+    return (sign * size.exp()).type_as(A)
+
+
+def eigh(A: Tensor, UPLO: str = "L") -> Eigensystem:
+    """The ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
+    _check_square("eigh", A)
+    return Eigensystem(*_Factorise.apply(A, "eigh", _eigh_gradient, {"UPLO": UPLO}))
+
+
+def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
+    return eigh(A, UPLO).eigenvalues
+
+
+def svd(A: Tensor, full_matrices: bool = True) -> SVD:
+    """Orthogonal U and Vh and descending S, for which U diag(S) Vh = A."""
+    return SVD(*_Factorise.apply(A, "svd", _svd_gradient, {"full_matrices": full_matrices}))
+
+
+def svdvals(A: Tensor) -> Tensor:
+    return svd(A, False).S
+
+
+def qr(A: Tensor, mode: str = "reduced") -> QR:
+    """Orthogonal Q and upper triangular R, for which Q R = A."""
+    if mode not in ("reduced", "complete"):
+        raise RuntimeError(f"linalg.qr: mode must be 'reduced' or 'complete', but is {mode!r}")
+    return QR(*_Factorise.apply(A, "qr", _qr_gradient, {"mode": mode}))
+
+
+def _significant(A: Tensor, sizes: Tensor, rtol: float | None) -> Tensor:
+    share = finfo(A.dtype).eps * max(A.shape[-2:]) if rtol is None else rtol
+    return sizes > share * sizes[..., :1]
+
+
+def matrix_rank(A: Tensor, *, rtol: float | None = None) -> Tensor:
+    return _significant(A, svdvals(A.detach()), rtol).sum(-1)
+
+
+def pinv(A: Tensor, rcond: float | None = None) -> Tensor:
+    """The pseudo-inverse. Singular values below `rcond` times the largest count as zero."""
+    u, s, vh = svd(A, False)
+    return (vh.mT / s.where(_significant(A, s, rcond), math.inf).unsqueeze(-2)) @ u.mT
+
+
+def lstsq(A: Tensor, B: Tensor, rcond: float | None = None) -> LeastSquares:
+    """The smallest X that minimises |A X - B|, as the result's `solution`."""
+    if B.shape == A.shape[:-1]:
+        return LeastSquares((pinv(A, rcond) @ B.unsqueeze(-1)).squeeze(-1))
+    return LeastSquares(pinv(A, rcond) @ B)
 
 
 def solve(A: Tensor, B: Tensor) -> Tensor:
@@ -154,7 +329,7 @@ def matrix_norm(
         return _core.euclidean_norm(x, dims, keepdim)
     matrices = x.movedim(dims, (-2, -1))
     if ord in ("nuc", 2, -2):
-        sizes = _SingularValues.apply(matrices)
+        sizes = svdvals(matrices)
     elif ord in (1, -1, math.inf, -math.inf):
         sizes = reductions.norm(matrices, 1, -2 if ord in (1, -1) else -1)
     else:

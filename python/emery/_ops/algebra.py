@@ -7,11 +7,24 @@ from typing import Any
 from emery import _core
 from emery._core import Tensor
 from emery._ops.reductions import norm
-from emery._ops.shapes import broadcast_shapes
+from emery._ops.shapes import broadcast_shapes, wrap_dim
 from emery._tensor.attach import method
 from emery.autograd.function import Function
 
-__all__ = ["addmm", "baddbmm", "cdist", "outer"]
+__all__ = [
+    "addmm",
+    "addmv",
+    "baddbmm",
+    "cdist",
+    "cross",
+    "det",
+    "inner",
+    "inverse",
+    "kron",
+    "logdet",
+    "outer",
+    "tensordot",
+]
 
 
 def _scaled_sum(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
@@ -43,6 +56,85 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
             f"outer: needs two vectors, but got {tuple(input.shape)} and {tuple(vec2.shape)}"
         )
     return input.unsqueeze(1) * vec2
+
+
+@method
+def addmm_(
+    self: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    return self.copy_(addmm(self, mat1, mat2, beta=beta, alpha=alpha))
+
+
+@method
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    return _scaled_sum(input, _core.mv(mat, vec), beta, alpha)
+
+
+def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """Sums products over the last `dims` of `a` and the first of `b`, or over two lists of dims."""
+    left, right = (range(-dims, 0), range(dims)) if isinstance(dims, int) else dims
+    left, right = (
+        [wrap_dim("tensordot", d, x.ndim) for d in ds] for x, ds in ((a, left), (b, right))
+    )
+    summed = [a.size(d) for d in left]
+    if summed != [b.size(d) for d in right]:
+        raise RuntimeError(
+            f"tensordot: dims {left} of {tuple(a.shape)} do not match {right} of {tuple(b.shape)}"
+        )
+    count = len(summed)
+    a, b = a.movedim(left, range(-count, 0)), b.movedim(right, range(count))
+    rows, columns, depth = a.shape[: a.ndim - count], b.shape[count:], b.shape[:count].numel()
+    return (a.reshape(rows.numel(), depth) @ b.reshape(depth, columns.numel())).view(rows + columns)
+
+
+@method
+def inner(input: Tensor, other: Tensor) -> Tensor:
+    return tensordot(input, other, ([-1], [-1])) if input.ndim and other.ndim else input * other
+
+
+@method
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product: a copy of `other` for each element of `input`, scaled by it."""
+    count = max(input.ndim, other.ndim)
+    coarse, fine = ((1,) * (count - x.ndim) + x.shape for x in (input, other))
+    product = input.view([n for size in coarse for n in (size, 1)]) * other.view(
+        [n for size in fine for n in (1, size)]
+    )
+    return product.reshape([m * n for m, n in zip(coarse, fine, strict=True)])
+
+
+@method
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product along `dim`, or else along the first dimension of size 3."""
+    if dim is None:
+        dim = input.shape.index(3) if 3 in input.shape else -1
+    if input.size(dim) != 3 or other.size(dim) != 3 or input.ndim != other.ndim:
+        raise RuntimeError(
+            f"cross: needs vectors of 3, but got {tuple(input.shape)} and {tuple(other.shape)}"
+        )
+    return (input * other.roll(-1, dim) - input.roll(-1, dim) * other).roll(-1, dim)
+
+
+@method
+def inverse(input: Tensor) -> Tensor:
+    from emery import linalg
+
+    return linalg.inv(input)
+
+
+@method
+def det(input: Tensor) -> Tensor:
+    from emery import linalg
+
+    return linalg.det(input)
+
+
+@method
+def logdet(input: Tensor) -> Tensor:
+    from emery import linalg
+
+    sign, logarithm = linalg.slogdet(input)
+    return logarithm + sign.log()
 
 
 def _euclidean(x1: Tensor, x2: Tensor) -> Tensor:

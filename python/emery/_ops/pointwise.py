@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from emery import _core
 from emery._core import Tensor
 from emery._tensor.attach import method, method_named
 from emery._types import dtype, finfo
+from emery.autograd.function import Function
 
 __all__ = [
     "allclose",
     "atan",
     "clone",
+    "deg2rad",
+    "erfinv",
+    "exp2",
+    "frac",
+    "hypot",
     "isclose",
     "logit",
     "nan_to_num",
     "nonzero",
+    "rad2deg",
     "round",
     "tan",
     "true_divide",
@@ -130,3 +138,70 @@ def nan_to_num(
     return _core.replace_non_finite(
         input, nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
     )
+
+
+@method
+def nan_to_num_(
+    self: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    return self.copy_(nan_to_num(self.clone(), nan, posinf, neginf))
+
+
+@method
+def exp2(input: Tensor) -> Tensor:
+    return 2.0**input
+
+
+@method
+def frac(input: Tensor) -> Tensor:
+    return input - input.trunc()
+
+
+@method
+def deg2rad(input: Tensor) -> Tensor:
+    return input * (math.pi / 180)
+
+
+@method
+def rad2deg(input: Tensor) -> Tensor:
+    return input * (180 / math.pi)
+
+
+@method
+def hypot(input: Tensor, other: Tensor) -> Tensor:
+    length = (input.double().square() + other.double().square()).sqrt()
+    return length.to(_core.result_type(input, other))
+
+
+def _inverse_erf_slope(root: Tensor) -> Tensor:
+    return math.sqrt(math.pi) / 2 * root.square().exp()
+
+
+class _InverseErf(Function):
+    @staticmethod
+    def forward(ctx: Any, input: Tensor) -> Tensor:
+        # Winitzki's approximation is good to 0.2%, and each of Newton's steps doubles the digits.
+        x, a = input.double(), 0.147
+        log = x.log1p() + (-x).log1p()
+        middle = 2 / (math.pi * a) + log / 2
+        root = x.sign() * ((middle.square() - log / a).sqrt() - middle).clamp_min(0).sqrt()
+        for _ in range(4):
+            root -= (root.erf() - x) * _inverse_erf_slope(root)
+        root = _core.where(x.abs() == 1, x * math.inf, root).to(_core.result_type(input, 1.0))
+        ctx.save_for_backward(root)
+        return root
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return grad * _inverse_erf_slope(*ctx.saved_tensors)
+
+
+@method
+def erfinv(input: Tensor) -> Tensor:
+    """The inverse of `erf`, from -1 to 1."""
+    return _InverseErf.apply(input)  # type: ignore[no-any-return]
+
+
+@method
+def erfinv_(self: Tensor) -> Tensor:
+    return self.copy_(erfinv(self))

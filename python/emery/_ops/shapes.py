@@ -6,21 +6,33 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from emery import _core
 from emery._core import Tensor
 from emery._tensor.attach import method, numpy_keywords
 from emery._types import Ints, Size
 
 __all__ = [
+    "atleast_1d",
+    "atleast_2d",
+    "block_diag",
     "broadcast_shapes",
     "broadcast_tensors",
+    "cartesian_prod",
+    "column_stack",
     "diag",
     "diag_embed",
+    "dstack",
+    "fliplr",
+    "flipud",
     "hstack",
     "masked_select",
     "meshgrid",
+    "ravel",
     "repeat_interleave",
     "roll",
+    "rot90",
     "take_along_dim",
     "tensor_split",
     "tile",
@@ -77,14 +89,14 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
 
 
 @method
-def repeat(self: Tensor, *repeats: Ints) -> Tensor:
+def repeat(self: Tensor, *sizes: Ints, repeats: Ints = ()) -> Tensor:
     """A copy that is tiled `repeats[d]` times along each dimension.
 
     >>> emery.tensor([1, 2]).repeat(2, 2)
     tensor([[1, 2, 1, 2],
             [1, 2, 1, 2]])
     """
-    counts = as_ints(repeats)
+    counts = as_ints(sizes or repeats)
     if len(counts) < self.ndim or min(counts, default=0) < 0:
         raise RuntimeError(
             f"repeat: needs a non-negative count for each dimension of {tuple(self.shape)}, "
@@ -102,9 +114,9 @@ def repeat(self: Tensor, *repeats: Ints) -> Tensor:
 
 
 @method
-def tile(input: Tensor, *dims: Ints) -> Tensor:
+def tile(input: Tensor, *sizes: Ints, dims: Ints = ()) -> Tensor:
     """`repeat`, with missing leading counts taken as 1."""
-    counts = as_ints(dims)
+    counts = as_ints(sizes or dims)
     return repeat(input, (1,) * (input.ndim - len(counts)) + counts)
 
 
@@ -154,12 +166,12 @@ def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
 
 
 @method
-def diag_embed(input: Tensor, offset: int = 0) -> Tensor:
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Square matrices with the last dimension of `input` on a diagonal."""
     size = input.size(-1) + abs(offset)
     matrices = input.new_zeros(*input.shape[:-1], size, size)
     matrices.diagonal(offset, -2, -1).copy_(input)
-    return matrices
+    return matrices.movedim((-2, -1), (dim1, dim2)) if (dim1, dim2) != (-2, -1) else matrices
 
 
 @method
@@ -197,9 +209,11 @@ def vstack(tensors: Sequence[Tensor]) -> Tensor:
 
 
 @method
-def tensor_split(input: Tensor, indices_or_sections: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
     """Splits into so many nearly equal parts, or before each of the given indices."""
     size = input.size(dim)
+    if isinstance(indices_or_sections, Tensor | np.integer):
+        indices_or_sections = indices_or_sections.tolist()
     if isinstance(indices_or_sections, int):
         if indices_or_sections < 1:
             raise RuntimeError("tensor_split: the number of sections must be positive")
@@ -231,3 +245,101 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     )
     shape[dim] = -1
     return input.expand(shape).gather(dim, indices.expand(shape))
+
+
+@method
+def ravel(input: Tensor) -> Tensor:
+    return input.contiguous().view(-1)
+
+
+@method
+def resize_(self: Tensor, *sizes: Ints) -> Tensor:
+    """Takes a new shape, keeping the leading elements. Any further ones are uninitialised."""
+    shape = as_ints(sizes)
+    if self.requires_grad:
+        raise RuntimeError("resize_: a tensor that requires grad cannot be resized")
+    flat, count = self.flatten(), Size(shape).numel()
+    if count > len(flat):
+        flat = _core.cat([flat, self.new_empty(count - len(flat))])
+    self.data = flat[:count].view(shape)
+    return self
+
+
+@method
+def resize_as_(self: Tensor, other: Tensor) -> Tensor:
+    return resize_(self, other.shape)
+
+
+@method
+def unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """A copy of the windows along `dimension`, each laid out along a new last dimension.
+
+    >>> emery.arange(5).unfold(0, 3, 2)
+    tensor([[0, 1, 2],
+            [2, 3, 4]])
+    """
+    dim = wrap_dim("unfold", dimension, self.ndim)
+    if not 0 <= size <= self.size(dim) or step < 1:
+        raise RuntimeError(
+            f"unfold: cannot take windows of {size} in steps of {step} from {self.size(dim)}"
+        )
+    places = _core.arange(0, self.size(dim) - size + 1, step)[:, None] + _core.arange(size)
+    return self[(*[slice(None)] * dim, places)].movedim(dim + 1, -1)
+
+
+@method
+def fliplr(input: Tensor) -> Tensor:
+    return input.flip(1)
+
+
+@method
+def flipud(input: Tensor) -> Tensor:
+    return input.flip(0)
+
+
+@method
+def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """Turns `k` quarter turns, from the first of `dims` towards the second."""
+    first, second = dims
+    if k % 2:
+        return input.flip(second if k % 4 == 1 else first).transpose(first, second)
+    return input.flip(first, second) if k % 4 else input.clone()
+
+
+def _with_dimensions(count: int, tensors: tuple[Tensor, ...]) -> Any:
+    raised = tuple(x[(None,) * (count - x.ndim)] if x.ndim < count else x for x in tensors)
+    return raised[0] if len(raised) == 1 else raised
+
+
+def atleast_1d(*tensors: Tensor) -> Any:
+    return _with_dimensions(1, tensors)
+
+
+def atleast_2d(*tensors: Tensor) -> Any:
+    return _with_dimensions(2, tensors)
+
+
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    return _core.cat([x if x.ndim > 1 else x.view(x.numel(), 1) for x in tensors], 1)
+
+
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    return _core.cat([x if x.ndim > 2 else atleast_2d(x)[..., None] for x in tensors], 2)
+
+
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """A row for each way to pick one element from every vector."""
+    if len(tensors) == 1:
+        return tensors[0]
+    return _core.stack(meshgrid(*tensors), -1).flatten(0, -2)
+
+
+def block_diag(*tensors: Tensor) -> Tensor:
+    """The matrices along the diagonal of a larger one, which is zero elsewhere."""
+    blocks = [atleast_2d(x) for x in tensors]
+    width, before, rows = sum(x.size(1) for x in blocks), 0, []
+    for x in blocks:
+        zeros = x.new_zeros(len(x), width - x.size(1))
+        rows.append(_core.cat([zeros[:, :before], x, zeros[:, before:]], 1))
+        before += x.size(1)
+    return _core.cat(rows)

@@ -55,5 +55,8 @@ class Normal(Distribution):
     def cdf(self, value: Tensor) -> Tensor:
         return (1 + ((value - self.loc) / (self.scale * math.sqrt(2))).erf()) / 2
 
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.loc + self.scale * math.sqrt(2) * (2 * value - 1).erfinv()
+
     def entropy(self) -> Tensor:
         return self.scale.log() + (0.5 + _LOG_ROOT_TWO_PI)

@@ -1,0 +1,114 @@
+"""Reads and writes that are composed from gather, scatter and indexing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from emery import _core
+from emery._core import Tensor
+from emery._ops.pointwise import nonzero
+from emery._ops.shapes import broadcast_tensors
+from emery._tensor.attach import method
+from emery._types import dtype as DType
+
+__all__ = ["index_put", "masked_scatter", "scatter_reduce", "take", "tril_indices", "triu_indices"]
+
+
+@method
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """Indexes the flattened tensor."""
+    return input.flatten()[index.flatten()].view(index.shape)
+
+
+@method
+def index_put(
+    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    return input.clone().index_put_(indices, values, accumulate)
+
+
+@method
+def masked_scatter_(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Writes the first elements of `source`, in order, where `mask` holds."""
+    mask = mask.expand(self.shape)
+    count = int(mask.sum())
+    if mask.dtype is not DType.bool or source.numel() < count:
+        raise RuntimeError(
+            f"masked_scatter: needs a bool mask and {count} values, "
+            f"but got {mask.dtype} and {source.numel()}"
+        )
+    self[mask] = source.flatten()[:count]
+    return self
+
+
+@method
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    return masked_scatter_(broadcast_tensors(input, mask)[0].clone(), mask, source)
+
+
+def _scatter_extremes(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, largest: bool, include_self: bool
+) -> Tensor:
+    # The last write to a place stays, so the best values go last. NaN sorts as the largest.
+    order = (src if largest else -src).argsort(dim)
+    best = input.detach().scatter(dim, index.gather(dim, order), src.detach().gather(dim, order))
+    if include_self:
+        best = (_core.maximum if largest else _core.minimum)(best, input.detach())
+    if not (input.requires_grad or src.requires_grad):
+        return best
+    # Values that tie share the gradient. The terms that carry it are zero.
+    wins = src == best.gather(dim, index)
+    winners = _core.zeros_like(input).scatter_add_(dim, index, wins.type_as(input))
+    stays = (input == best) & (True if include_self else winners == 0)
+    own, given = (
+        _core.where(chosen & x.isfinite(), x - x.detach(), 0)
+        for chosen, x in ((stays, input), (wins, src))
+    )
+    return best + own.scatter_add_(dim, index, given) / (winners + stays).clamp_min(1)
+
+
+@method
+def scatter_reduce(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """`scatter`, where values that meet are combined by "sum", "mean", "amax" or "amin".
+
+    >>> groups, values = emery.tensor([0, 0, 1]), emery.tensor([1.0, 3.0, 5.0])
+    >>> emery.zeros(2).scatter_reduce(0, groups, values, "mean", include_self=False)
+    tensor([2., 5.])
+    """
+    src = src[tuple(map(slice, index.shape))]
+    if reduce in ("amax", "amin"):
+        return _scatter_extremes(input, dim, index, src, reduce == "amax", include_self)
+    if reduce not in ("sum", "mean"):
+        raise RuntimeError(
+            f"scatter_reduce: reduce must be sum, mean, amax or amin, not {reduce!r}"
+        )
+    totals = (input if include_self else input.scatter(dim, index, 0)).scatter_add(dim, index, src)
+    if reduce == "sum":
+        return totals
+    counts = _core.full(input.shape, int(include_self)).scatter_add_(dim, index, 1).clamp_min_(1)
+    return totals / counts if totals.is_floating_point() else totals // counts.type_as(totals)
+
+
+@method
+def scatter_reduce_(
+    self: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    return self.copy_(scatter_reduce(self, dim, index, src, reduce, include_self=include_self))
+
+
+def tril_indices(
+    row: int, col: int, offset: int = 0, *, dtype: DType = DType.int64, device: Any = None
+) -> Tensor:
+    """The rows and the columns, shape (2, n), of a matrix's lower triangle."""
+    everything = _core.ones(row, col, dtype=DType.bool, device=device)
+    return _core.cast(nonzero(everything.tril(offset)).T, dtype)
+
+
+def triu_indices(
+    row: int, col: int, offset: int = 0, *, dtype: DType = DType.int64, device: Any = None
+) -> Tensor:
+    everything = _core.ones(row, col, dtype=DType.bool, device=device)
+    return _core.cast(nonzero(everything.triu(offset)).T, dtype)
