@@ -145,3 +145,19 @@ def test_backward_hooks_see_and_replace_gradients():
         layer(x).relu_().backward()
     layer(emery.ones(1)).backward()
     assert (x.grad.item(), seen) == (-6, [(6, 3), (None, 3)])
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("wrapper", ["spectral_norm", "weight_norm"])
+@pytest.mark.parametrize("layer", ["Conv2d", "ConvTranspose2d"])
+def test_computed_weights_match_torch_over_two_calls(torch, wrapper, layer):
+    ours, theirs = (
+        getattr(lib.nn.utils, wrapper)(getattr(lib.nn, layer)(2, 3, 2)).double()
+        for lib in (emery, torch)
+    )
+    ours.load_state_dict({key: emery.from_dlpack(x) for key, x in theirs.state_dict().items()})
+    x = emery.randn(1, 2, 4, 4).double().numpy()
+    for lib, model in ((emery, ours), (torch, theirs)):
+        (model(lib.tensor(x)) * model(lib.tensor(x).sin())).sum().backward()
+    for actual, expected in zip(ours.parameters(), theirs.parameters(), strict=True):
+        emery.testing.assert_close(actual.grad, expected.grad.numpy())

@@ -49,7 +49,7 @@ class ReadyModel(nn.Module):
 
     def _outline(self) -> list[Any]:
         modules = [
-            (type(module), vars(module).keys() - {"_built_as"}, module._hooks is None)
+            (type(module), vars(module).keys() - {"_built_as"}, module._call_hooks is None)
             for module in self.modules()
         ]
         return [repr(self), repr(self._arguments()), modules]

@@ -24,3 +24,15 @@ class Parameter(Tensor):
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
+
+
+class Buffer(Tensor):
+    """A tensor that a module registers as a buffer when it is assigned."""
+
+    persistent: bool
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
+        data = _core.empty(0) if data is None else data
+        buffer = cast(Self, _core.make_subclass(cls, data, data.requires_grad))
+        buffer.persistent = persistent
+        return buffer

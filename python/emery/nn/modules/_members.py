@@ -6,7 +6,7 @@ Each member is in the table of its kind, which gives the order, and also in the 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import ItemsView, Iterable, Iterator, MutableMapping, ValuesView
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -29,6 +29,18 @@ class Members(MutableMapping[str, T]):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._table)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._table)
+
+    def items(self) -> ItemsView[str, T]:
+        return self._table.items()
+
+    def values(self) -> ValuesView[T]:
+        return self._table.values()
+
+    def copy(self) -> dict[str, T]:
+        return self._table.copy()
 
     def __len__(self) -> int:
         return len(self._table)

@@ -11,22 +11,46 @@ from emery._core import Tensor
 from emery.nn.modules.module import Module
 from emery.nn.parameter import Parameter
 
-__all__ = ["ModuleDict", "ModuleList", "ParameterList", "Sequential"]
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 
-class _List(Module):
-    """A list whose items are members named by their position."""
-
-    def __init__(self, items: Iterable[Any] | None = None) -> None:
-        super().__init__()
-        if items is not None:
-            self.extend(items)
+class _Container(Module):
+    """Keeps its items in the table of modules."""
 
     def _table(self) -> dict[str, Any]:
         return self._own_modules
 
     def _put(self, name: str, item: Any) -> None:
         self.add_module(name, item)
+
+    def __len__(self) -> int:
+        return len(self._table())
+
+
+class _OfParameters(_Container):
+    """Keeps them in the table of parameters instead."""
+
+    def _table(self) -> dict[str, Any]:
+        return self._own_parameters
+
+    def _put(self, name: str, item: Any) -> None:
+        self.register_parameter(name, Parameter(item) if type(item) is Tensor else item)
+
+    def _child_lines(self) -> list[str]:
+        line = "  ({}): Parameter containing: [{} of size {}]"
+        return [
+            line.format(name, item.dtype, "x".join(map(str, item.shape)))
+            for name, item in self.named_parameters(remove_duplicate=False)
+        ]
+
+
+class _List(_Container):
+    """A list whose items are members named by their position."""
+
+    def __init__(self, items: Iterable[Any] | None = None) -> None:
+        super().__init__()
+        if items is not None:
+            self.extend(items)
 
     def _slice(self, items: list[tuple[str, Any]]) -> Self:
         return type(self)([item for _, item in items])
@@ -41,9 +65,6 @@ class _List(Module):
         for name in list(self._table()):
             delattr(self, name)
         self.extend(items)
-
-    def __len__(self) -> int:
-        return len(self._table())
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._table().values())
@@ -141,7 +162,7 @@ class ModuleList(_List):
         return lines
 
 
-class ParameterList(_List):
+class ParameterList(_OfParameters, _List):
     """A list of parameters that their parent can see. Plain tensors become parameters.
 
     >>> len(list(emery.nn.ParameterList([emery.ones(2), emery.ones(3)]).parameters()))
@@ -151,22 +172,54 @@ class ParameterList(_List):
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
         super().__init__(values)
 
-    def _table(self) -> dict[str, Any]:
-        return self._own_parameters
 
-    def _put(self, name: str, item: Any) -> None:
-        self.register_parameter(name, Parameter(item) if type(item) is Tensor else item)
+class _Dict(_Container):
+    """A dict whose items are members named by their keys, in the order of insertion."""
 
-    def _child_lines(self) -> list[str]:
-        line = "  ({}): Parameter containing: [{} of size {}]"
-        return [
-            line.format(name, item.dtype, "x".join(map(str, item.shape)))
-            for name, item in self.named_parameters(remove_duplicate=False)
-        ]
+    def __init__(self, items: Mapping[str, Any] | Iterable[tuple[str, Any]] | None = None) -> None:
+        super().__init__()
+        self.update(items or {})
+
+    def __getitem__(self, key: str) -> Any:
+        return self._table()[key]
+
+    def __setitem__(self, key: str, item: Any) -> None:
+        self._put(key, item)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._table())
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._table()
+
+    def keys(self) -> KeysView[str]:
+        return self._table().keys()
+
+    def values(self) -> ValuesView[Any]:
+        return self._table().values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._table().items()
+
+    def pop(self, key: str) -> Any:
+        item = self[key]
+        delattr(self, key)
+        return item
+
+    def clear(self) -> None:
+        for key in list(self):
+            delattr(self, key)
+
+    def update(self, items: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> None:
+        for key, item in dict(items).items():
+            self[key] = item
 
 
-class ModuleDict(Module):
-    """A dict of modules that their parent can see, in the order of insertion.
+class ModuleDict(_Dict):
+    """A dict of modules that their parent can see.
 
     >>> list(emery.nn.ModuleDict({"head": emery.nn.Linear(2, 1)}).state_dict())
     ['head.weight', 'head.bias']
@@ -175,42 +228,18 @@ class ModuleDict(Module):
     def __init__(
         self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None
     ) -> None:
-        super().__init__()
-        self.update(modules or {})
+        super().__init__(modules)
 
-    def __getitem__(self, key: str) -> Any:
-        return self._own_modules[key]
 
-    def __setitem__(self, key: str, module: Module) -> None:
-        self.add_module(key, module)
+class ParameterDict(_OfParameters, _Dict):
+    """A dict of parameters that their parent can see. Plain tensors become parameters.
 
-    def __delitem__(self, key: str) -> None:
-        del self._modules[key]
+    >>> list(emery.nn.ParameterDict({"gain": emery.ones(2)}).state_dict())
+    ['gain']
+    """
 
-    def __len__(self) -> int:
-        return len(self._own_modules)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._own_modules)
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._own_modules
-
-    def keys(self) -> KeysView[str]:
-        return self._own_modules.keys()
-
-    def values(self) -> ValuesView[Any]:
-        return self._own_modules.values()
-
-    def items(self) -> ItemsView[str, Any]:
-        return self._own_modules.items()
-
-    def pop(self, key: str) -> Any:
-        return self._modules.pop(key)
-
-    def clear(self) -> None:
-        self._modules.clear()
-
-    def update(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]]) -> None:
-        for key, module in dict(modules).items():
-            self[key] = module
+    def __init__(
+        self, parameters: Mapping[str, Tensor] | Iterable[tuple[str, Tensor]] | None = None
+    ) -> None:
+        # PyTorch sorts a plain dict's keys, which decides the order of an optimizer's state.
+        super().__init__(sorted(parameters.items()) if type(parameters) is dict else parameters)

@@ -14,7 +14,7 @@ from emery._tensor.conversion import requested_dtype
 from emery.nn.modules import _state
 from emery.nn.modules._hooks import Hook, Hooks
 from emery.nn.modules._members import Members, join, present
-from emery.nn.parameter import Parameter
+from emery.nn.parameter import Buffer, Parameter
 from emery.utils.hooks import RemovableHandle
 
 __all__ = ["Module"]
@@ -47,7 +47,7 @@ class Module:
     """
 
     training: bool
-    _hooks: Hooks | None = None
+    _call_hooks: Hooks | None = None
     _own_parameters: dict[str, Parameter | None] = _UNSET
     _own_buffers: dict[str, Tensor | None] = _UNSET
     _own_modules: dict[str, Any] = _UNSET
@@ -58,9 +58,9 @@ class Module:
             object.__setattr__(self, name, value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._hooks is None:
+        if self._call_hooks is None:
             return self.forward(*args, **kwargs)
-        return self._hooks.call(self, args, kwargs)
+        return self._call_hooks.call(self, args, kwargs)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the module rather than this, so that hooks run."""
@@ -78,6 +78,8 @@ class Module:
             self._set_member(self._own_parameters, name, value, Parameter)
         elif isinstance(value, Module) or (initialised and name in self._own_modules):
             self._set_member(self._own_modules, name, value, Module)
+        elif isinstance(value, Buffer):
+            self.register_buffer(name, value, value.persistent)
         elif initialised and name in self._own_buffers:
             self._set_member(self._own_buffers, name, value, Tensor)
         else:
@@ -104,7 +106,9 @@ class Module:
             self._unlist(name)
         table[name] = vars(self)[name] = value
 
-    def _register(self, table: dict[str, Any], name: str, value: Any, kind: builtins.type) -> None:
+    def _register_member(
+        self, table: dict[str, Any], name: str, value: Any, kind: builtins.type
+    ) -> None:
         who = type(self).__name__
         if not isinstance(name, str):
             raise TypeError(f"{who}: a member's name must be a string, but is {name!r}")
@@ -115,16 +119,16 @@ class Module:
         self._set_member(table, name, value, kind)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
-        self._register(self._own_parameters, name, param, Parameter)
+        self._register_member(self._own_parameters, name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Adds a tensor that is cast with the module and, if persistent, saved, but not learned."""
-        self._register(self._own_buffers, name, tensor, Tensor)
+        self._register_member(self._own_buffers, name, tensor, Tensor)
         unsaved = self._non_persistent_buffers_set
         (unsaved.discard if persistent else unsaved.add)(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
-        self._register(self._own_modules, name, module, Module)
+        self._register_member(self._own_modules, name, module, Module)
 
     register_module = add_module
 
@@ -147,7 +151,11 @@ class Module:
         vars(twin).update({name: copy.copy(vars(self)[name]) for name in _fresh_attributes()})
         return twin
 
-    def _find(self, path: str, kind: builtins.type) -> Any:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """What pickle would do anyway. Subclasses that upgrade old state call it."""
+        vars(self).update(state)
+
+    def _find_member(self, path: str, kind: builtins.type) -> Any:
         parent, _, name = path.rpartition(".")
         owner = self.get_submodule(parent)
         found = getattr(owner, name, None)
@@ -157,17 +165,17 @@ class Module:
 
     def get_submodule(self, target: str) -> Module:
         """The module at a dotted path such as "encoder.0"."""
-        return self._find(target, Module) if target else self
+        return self._find_member(target, Module) if target else self
 
     def set_submodule(self, target: str, module: Module) -> None:
         parent, _, name = target.rpartition(".")
         self.get_submodule(parent).add_module(name, module)
 
     def get_parameter(self, target: str) -> Parameter:
-        return self._find(target, Parameter)  # type: ignore[no-any-return]
+        return self._find_member(target, Parameter)  # type: ignore[no-any-return]
 
     def get_buffer(self, target: str) -> Tensor:
-        return self._find(target, Tensor)  # type: ignore[no-any-return]
+        return self._find_member(target, Tensor)  # type: ignore[no-any-return]
 
     # Walks, which give a shared member once
 
@@ -269,15 +277,18 @@ class Module:
             return self
         if not _core.empty(0, dtype=dtype).is_floating_point():
             raise TypeError(f"{type(self).__name__}: to needs a floating-point dtype, not {dtype}")
-        for parameter in self.parameters():
-            if parameter.is_floating_point():
-                grad, parameter.grad = parameter.grad, None
-                parameter.data = _core.cast(parameter.detach(), dtype)
-                parameter.grad = None if grad is None else _core.cast(grad.detach(), dtype)
-        for module in self.modules():
-            for name, buffer in module._own_buffers.items():
-                if buffer is not None and buffer.is_floating_point():
-                    setattr(module, name, _core.cast(buffer, dtype))
+        return self._apply(lambda x: _core.cast(x, dtype) if x.is_floating_point() else x)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor]) -> Self:
+        """Replaces every parameter's data, gradient and buffer. Subclasses add their own state."""
+        for child in self.children():
+            child._apply(fn)
+        for parameter in self.parameters(recurse=False):
+            grad, parameter.grad = parameter.grad, None
+            parameter.data = fn(parameter.detach())
+            parameter.grad = None if grad is None else fn(grad.detach())
+        for name, buffer in present(self._own_buffers.items(), remove_duplicate=False):
+            self._buffers[name] = fn(buffer)
         return self
 
     def type(self, dst_type: Any) -> Self:
@@ -336,8 +347,8 @@ class Module:
     # Hooks
 
     def _hook_tables(self) -> Hooks:
-        self._hooks = self._hooks or Hooks()
-        return self._hooks
+        self._call_hooks = self._call_hooks or Hooks()
+        return self._call_hooks
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
@@ -368,7 +379,12 @@ class Module:
         """Calls `hook(module, grad_input, grad_output)`; a result replaces `grad_input`."""
         return self._hook_tables().after_backward.add(Hook(hook), prepend)
 
+    register_backward_hook = register_full_backward_hook
+
     # Printing
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def extra_repr(self) -> str:
         """What is printed between the module's parentheses, before its children."""
@@ -385,13 +401,13 @@ class Module:
         inside = "\n".join([*self.extra_repr().splitlines(), *children])
         if children or "\n" in inside:
             inside = "\n  " + inside.replace("\n", "\n  ") + "\n"
-        return f"{type(self).__name__}({inside})"
+        return f"{self._get_name()}({inside})"
 
 
 def _fresh_attributes() -> dict[str, Any]:
     return {
         "training": True,
-        "_hooks": None,
+        "_call_hooks": None,
         "_own_parameters": {},
         "_own_buffers": {},
         "_own_modules": {},
