@@ -134,7 +134,7 @@ def test_interpolation_on_random_sizes(torch, mode):
 
 
 def test_resampling_does_not_spread_an_infinity():
-    image = np.arange(60, dtype=np.float32).reshape(1, 1, 3, 20)
+    image = np.arange(400, dtype=np.float32).reshape(1, 1, 20, 20)
     image[..., 1, 0] = np.inf
     x = emery.tensor(image)
     np.testing.assert_array_equal(F.interpolate(x, None, 2), image.repeat(2, 2).repeat(2, 3))

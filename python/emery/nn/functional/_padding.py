@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 from math import inf
+from operator import index
 
 from emery import _core
 from emery._core import Tensor
 from emery._types import dtype
 
 __all__ = ["pad"]
-
-_REALS = (dtype.float32, dtype.float64)
 
 
 def pad(
@@ -33,17 +32,23 @@ def pad(
         raise NotImplementedError(
             f"pad: mode must be 'constant', 'reflect', 'replicate' or 'circular', but is {mode!r}"
         )
-    amounts = {-1 - i // 2: (pad[i], pad[i + 1]) for i in range(0, len(pad), 2)}
+    amounts = {-1 - i // 2: (index(pad[i]), index(pad[i + 1])) for i in range(0, len(pad), 2)}
     if value and mode != "constant":
         raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
-    if len(amounts) == 2 and not value and input.dtype in _REALS and input.numel():
-        rows, columns = (_sources(mode, input.size(dim), *amounts[dim]) for dim in (-2, -1))
+    if len(amounts) == 2 and not value and _suits_grid(input):
+        rows, columns = (_recent_sources(mode, input.size(dim), *amounts[dim]) for dim in (-2, -1))
         return _core.take_grid(input, rows, columns)
     if mode == "constant":
         return _pad_with(value or 0, input, amounts)
     for dim, (before, after) in amounts.items():
         input = input.index_select(dim, _sources(mode, input.shape[dim], before, after))
     return input
+
+
+def _suits_grid(input: Tensor) -> bool:
+    """Whether the input has enough rows and columns to repay planning a single pass."""
+    is_real = input.dtype in (dtype.float32, dtype.float64)
+    return is_real and input.numel() > 16 * max(input.shape[-2:])
 
 
 def _pad_with(value: float, input: Tensor, amounts: dict[int, tuple[int, int]]) -> Tensor:
@@ -59,7 +64,6 @@ def _pad_with(value: float, input: Tensor, amounts: dict[int, tuple[int, int]]) 
     return result
 
 
-@lru_cache(maxsize=32)
 def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
     """The position in the input of each position in the result."""
     if size == 0 or max(before, after) > {"reflect": size - 1, "circular": size}.get(mode, inf):
@@ -77,3 +81,6 @@ def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
     if mode == "circular":  # Only what survives cropping wraps round.
         return (places + min(before, 0)) % kept - min(before, 0)
     return places.clamp(0, size - 1)
+
+
+_recent_sources = lru_cache(maxsize=32)(_sources)
