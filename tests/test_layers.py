@@ -156,9 +156,16 @@ def test_copies_behave_alike(inputs, source):
 
 
 def test_every_layer_has_a_row():
-    containers = {"Module", "ModuleDict", "ModuleList", "ParameterList"}
+    containers = set(
+        "DataParallel Module ModuleDict ModuleList ParameterDict ParameterList".split()
+    )
+    with_their_own_tests = ("attention", "rnn", "transformer")
     names = {
-        name for name, x in vars(nn).items() if isinstance(x, type) and issubclass(x, nn.Module)
+        name
+        for name, x in vars(nn).items()
+        if isinstance(x, type)
+        and issubclass(x, nn.Module)
+        and not x.__module__.endswith(with_their_own_tests)
     }
     assert {name for name in names if f"nn.{name}(" not in str(LAYERS)} == containers
 
