@@ -34,6 +34,7 @@ endif()
 set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)
+  set(intrinsics <immintrin.h>)
   set(avx2_flags -mavx2 -mfma -mf16c -mbmi2 -mtune=skylake)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512)
 endif()
@@ -54,6 +55,7 @@ function(add_kernel_variants name objects)
     # Neither flag changes a result: they let loops with sqrt or a conditional be vectorised.
     target_compile_options(${name}_${isa} PRIVATE
       -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${${isa}_flags})
+    target_precompile_headers(${name}_${isa} PRIVATE <cmath> <limits> <numbers> ${intrinsics})
     list(APPEND variants $<TARGET_OBJECTS:${name}_${isa}>)
   endforeach()
   set(${objects} ${variants} PARENT_SCOPE)
@@ -64,6 +66,7 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   cpp/core/*.cpp cpp/autograd/*.cpp cpp/ops/*.cpp cpp/learn/*.cpp)
 add_library(emery STATIC ${library_sources} ${kernel_objects})
 target_link_libraries(emery PUBLIC emery_options)
+target_precompile_headers(emery PRIVATE <algorithm> <cmath> <optional> <span> <stdexcept> <string> <vector>)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 if(EMERY_PYTHON)
@@ -73,6 +76,10 @@ if(EMERY_PYTHON)
   # Elementwise ops register themselves, so nothing else refers to some object files.
   target_link_libraries(_core PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,emery>)
   target_precompile_headers(_core PRIVATE <pybind11/pybind11.h>)
+  # pybind11 costs seconds of code generation in each file, so wheels compile the files in batches.
+  if(SKBUILD_STATE STREQUAL "wheel")
+    set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  endif()
   install(TARGETS _core LIBRARY DESTINATION emery)
 endif()
 

@@ -5,7 +5,13 @@ import numpy as np
 
 def mlp(lib, large):
     nn, (inputs, hidden, rows) = lib.nn, (784, 256, 128) if large else (6, 12, 8)
-    model = nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, hidden // 2), nn.Tanh(), nn.Linear(hidden // 2, 10))
+    model = nn.Sequential(
+        nn.Linear(inputs, hidden),
+        nn.ReLU(),
+        nn.Linear(hidden, hidden // 2),
+        nn.Tanh(),
+        nn.Linear(hidden // 2, 10),
+    )
 
     def loss(rng, dtype):
         x = lib.tensor(rng.standard_normal((rows, inputs)), dtype=dtype)
@@ -22,10 +28,19 @@ def resnet(lib, large):
             super().__init__()
             stride = after // before
             self.body = nn.Sequential(
-                nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True),
-                nn.Conv2d(after, after, 3, 1, 1, bias=False), nn.BatchNorm2d(after),
+                nn.Conv2d(before, after, 3, stride, 1, bias=False),
+                nn.BatchNorm2d(after),
+                nn.ReLU(inplace=True),
+                nn.Conv2d(after, after, 3, 1, 1, bias=False),
+                nn.BatchNorm2d(after),
             )
-            self.skip = nn.Identity() if stride == 1 else nn.Sequential(nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after))
+            self.skip = (
+                nn.Identity()
+                if stride == 1
+                else nn.Sequential(
+                    nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after)
+                )
+            )
 
         def forward(self, x):
             out = self.body(x)
@@ -33,7 +48,14 @@ def resnet(lib, large):
             return out.relu_()
 
     blocks = [Block(a * width, b * width) for a, b in [(1, 1), (1, 2), (2, 2), (2, 4), (4, 4)]]
-    model = nn.Sequential(nn.Conv2d(3, width, 3, padding=1), nn.ReLU(), *blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4 * width, 10))
+    model = nn.Sequential(
+        nn.Conv2d(3, width, 3, padding=1),
+        nn.ReLU(),
+        *blocks,
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(4 * width, 10),
+    )
 
     def loss(rng, dtype):
         x = lib.tensor(rng.standard_normal((images, 3, side, side)), dtype=dtype)
@@ -44,14 +66,27 @@ def resnet(lib, large):
 
 def packed_lstm(lib, large):
     nn, (inputs, hidden, rows, longest) = lib.nn, (128, 256, 32, 64) if large else (5, 7, 4, 6)
-    model = nn.ModuleList([nn.Embedding(20, inputs), nn.LSTM(inputs, hidden, 2, batch_first=True, bidirectional=True), nn.Linear(2 * hidden, 3)])
+    model = nn.ModuleList(
+        [
+            nn.Embedding(20, inputs),
+            nn.LSTM(inputs, hidden, 2, batch_first=True, bidirectional=True),
+            nn.Linear(2 * hidden, 3),
+        ]
+    )
 
     def loss(rng, dtype):
         embed, lstm, head = model
-        tokens, lengths = lib.tensor(rng.integers(0, 20, (rows, longest))), rng.integers(1, longest + 1, rows).tolist()
-        packed = nn.utils.rnn.pack_padded_sequence(embed(tokens), lengths, batch_first=True, enforce_sorted=False)
+        tokens, lengths = (
+            lib.tensor(rng.integers(0, 20, (rows, longest))),
+            rng.integers(1, longest + 1, rows).tolist(),
+        )
+        packed = nn.utils.rnn.pack_padded_sequence(
+            embed(tokens), lengths, batch_first=True, enforce_sorted=False
+        )
         output, (last, _) = lstm(packed)
-        features = nn.utils.rnn.pad_packed_sequence(output)[0].mean(0) + lib.cat([last[-2], last[-1]], 1)
+        features = nn.utils.rnn.pad_packed_sequence(output)[0].mean(0) + lib.cat(
+            [last[-2], last[-1]], 1
+        )
         return nn.functional.cross_entropy(head(features), lib.tensor(rng.integers(0, 3, rows)))
 
     return model, loss
@@ -67,8 +102,16 @@ def transformer(lib, large):
         source, target = (lib.tensor(rng.integers(0, 20, (rows, length))) for _ in range(2))
         padding = lib.tensor(np.arange(length) >= rng.integers(1, length + 1, (rows, 1)))
         causal = nn.Transformer.generate_square_subsequent_mask(length - 1, dtype=dtype)
-        states = core(embed(source), embed(target[:, :-1]), tgt_mask=causal, src_key_padding_mask=padding, memory_key_padding_mask=padding)
-        return nn.functional.cross_entropy(head(states).transpose(1, 2), target[:, 1:], label_smoothing=0.1)
+        states = core(
+            embed(source),
+            embed(target[:, :-1]),
+            tgt_mask=causal,
+            src_key_padding_mask=padding,
+            memory_key_padding_mask=padding,
+        )
+        return nn.functional.cross_entropy(
+            head(states).transpose(1, 2), target[:, 1:], label_smoothing=0.1
+        )
 
     return model, loss
 

@@ -23,7 +23,9 @@ def twins(torch, network, large, dtype):
     ours, theirs = network(emery, large), network(torch, large)
     theirs[0].to(getattr(torch, dtype))
     ours[0].to(getattr(emery, dtype))
-    ours[0].load_state_dict({key: emery.tensor(value.numpy()) for key, value in theirs[0].state_dict().items()})
+    ours[0].load_state_dict(
+        {key: emery.tensor(value.numpy()) for key, value in theirs[0].state_dict().items()}
+    )
     return ours, theirs
 
 
@@ -31,7 +33,10 @@ def twins(torch, network, large, dtype):
 @pytest.mark.parametrize("network", NETWORKS)
 def test_loss_follows_torch_for_fifty_steps(torch, network, name):
     def losses(lib, model, compute_loss):
-        optimizer, rng = getattr(lib.optim, name)(model.parameters(), **OPTIMIZERS[name]), np.random.default_rng(0)
+        optimizer, rng = (
+            getattr(lib.optim, name)(model.parameters(), **OPTIMIZERS[name]),
+            np.random.default_rng(0),
+        )
         for _ in range(50):
             optimizer.zero_grad()
             loss = compute_loss(rng, lib.float64)
@@ -54,6 +59,8 @@ def test_float32_gradients_match_torch_at_full_size(torch, network):
     actual, peer = gradients(*ours, emery.float32), gradients(*theirs, torch.float32)
     exact = gradients(theirs[0].double(), theirs[1], torch.float64)
     # In float32 a few ReLUs flip, in PyTorch too, so its own error sets the scale.
-    for name, ours, theirs, truth in zip(dict(ours[0].named_parameters()), actual, peer, exact, strict=True):
-        allowed = 1e-5 * np.linalg.norm(truth) + 5 * np.linalg.norm(theirs - truth)
-        assert np.linalg.norm(ours - truth) <= allowed, name
+    for name, our_grad, their_grad, truth in zip(
+        dict(ours[0].named_parameters()), actual, peer, exact, strict=True
+    ):
+        allowed = 1e-5 * np.linalg.norm(truth) + 5 * np.linalg.norm(their_grad - truth)
+        assert np.linalg.norm(our_grad - truth) <= allowed, name

@@ -11,7 +11,9 @@ CLASSES = 10
 
 def _jax_conv(jax: Any, x: Any, weight: Any, stride: int = 1) -> Any:
     padding = [(len(weight) // 2,) * 2] * 2
-    return jax.lax.conv_general_dilated(x, weight, (stride, stride), padding, dimension_numbers=("NHWC", "WHIO", "NHWC"))
+    return jax.lax.conv_general_dilated(
+        x, weight, (stride, stride), padding, dimension_numbers=("NHWC", "WHIO", "NHWC")
+    )
 
 
 def _jax_normed_conv(jax: Any, x: Any, parameters: Iterator[Any], stride: int = 1) -> Any:
@@ -22,24 +24,37 @@ def _jax_normed_conv(jax: Any, x: Any, parameters: Iterator[Any], stride: int = 
 
 def resnet(widths: Sequence[int], side: int) -> Model:
     """A stem, then one basic block for each width. A block that widens also halves the image."""
-    blocks = [(before, after, 1 + (after != before)) for before, after in pairwise([widths[0], *widths])]
+    blocks = [
+        (before, after, 1 + (after != before)) for before, after in pairwise([widths[0], *widths])
+    ]
 
     def build(nn: Any) -> Any:
         def normed_conv(before: int, after: int, size: int, stride: int = 1) -> list[Any]:
-            return [nn.Conv2d(before, after, size, stride, size // 2, bias=False), nn.BatchNorm2d(after)]
+            return [
+                nn.Conv2d(before, after, size, stride, size // 2, bias=False),
+                nn.BatchNorm2d(after),
+            ]
 
         class Block(nn.Module):  # type: ignore[misc]
             def __init__(self, before: int, after: int, stride: int) -> None:
                 super().__init__()
-                self.body = nn.Sequential(*normed_conv(before, after, 3, stride), nn.ReLU(), *normed_conv(after, after, 3))
-                self.skip = nn.Sequential(*(normed_conv(before, after, 1, stride) if stride > 1 else []))
+                self.body = nn.Sequential(
+                    *normed_conv(before, after, 3, stride), nn.ReLU(), *normed_conv(after, after, 3)
+                )
+                self.skip = nn.Sequential(
+                    *(normed_conv(before, after, 1, stride) if stride > 1 else [])
+                )
 
             def forward(self, x: Any) -> Any:
                 return nn.functional.relu(self.body(x) + self.skip(x))
 
         return nn.Sequential(
-            *normed_conv(3, widths[0], 3), nn.ReLU(), *(Block(*block) for block in blocks),
-            nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], CLASSES),
+            *normed_conv(3, widths[0], 3),
+            nn.ReLU(),
+            *(Block(*block) for block in blocks),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(widths[-1], CLASSES),
         )
 
     def forward(jax: Any, parameters: Any, x: Any, dropout: Any) -> Any:
@@ -58,19 +73,38 @@ def resnet(widths: Sequence[int], side: int) -> Model:
         filters += own
         products += sum(o * i * h * w for o, i, h, w in own) * size**2
     shapes = [shape for each in filters for shape in (each, each[:1], each[:1])]
-    return Model((3, side, side), CLASSES, [*shapes, (CLASSES, widths[-1]), (CLASSES,)], build, forward, products)
+    return Model(
+        (3, side, side),
+        CLASSES,
+        [*shapes, (CLASSES, widths[-1]), (CLASSES,)],
+        build,
+        forward,
+        products,
+    )
 
 
 def convnet(channels: Sequence[int], size: int, side: int, hidden: int) -> Model:
-    """Convolution, ReLU and 2x2 pooling for each of `channels` but the input's, then two dense layers."""
+    """Stages of convolution, ReLU and 2x2 pooling, then two dense layers."""
     features = channels[-1] * (side >> (len(channels) - 1)) ** 2
 
     def build(nn: Any) -> Any:
         stages = [
-            layer for before, after in pairwise(channels)
-            for layer in (nn.Conv2d(before, after, size, padding=size // 2), nn.ReLU(), nn.MaxPool2d(2))
+            layer
+            for before, after in pairwise(channels)
+            for layer in (
+                nn.Conv2d(before, after, size, padding=size // 2),
+                nn.ReLU(),
+                nn.MaxPool2d(2),
+            )
         ]
-        return nn.Sequential(*stages, nn.Flatten(), nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(0.5), nn.Linear(hidden, CLASSES))
+        return nn.Sequential(
+            *stages,
+            nn.Flatten(),
+            nn.Linear(features, hidden),
+            nn.ReLU(),
+            nn.Dropout(0.5),
+            nn.Linear(hidden, CLASSES),
+        )
 
     def forward(jax: Any, parameters: Any, x: Any, dropout: Any) -> Any:
         rest, window = iter(parameters), (1, 2, 2, 1)
@@ -81,9 +115,14 @@ def convnet(channels: Sequence[int], size: int, side: int, hidden: int) -> Model
         x = jax.nn.relu(x.transpose(0, 3, 1, 2).reshape(len(x), -1) @ next(rest) + next(rest))
         return dropout(x, 0.5) @ next(rest) + next(rest)
 
-    weights = [*((after, before, size, size) for before, after in pairwise(channels)), (hidden, features), (CLASSES, hidden)]
+    weights = [
+        *((after, before, size, size) for before, after in pairwise(channels)),
+        (hidden, features),
+        (CLASSES, hidden),
+    ]
     products = hidden * (features + CLASSES) + sum(
-        before * after * (size * (side >> stage)) ** 2 for stage, (before, after) in enumerate(pairwise(channels))
+        before * after * (size * (side >> stage)) ** 2
+        for stage, (before, after) in enumerate(pairwise(channels))
     )
     shapes = [shape for each in weights for shape in (each, each[:1])]
     return Model((channels[0], side, side), CLASSES, shapes, build, forward, products)

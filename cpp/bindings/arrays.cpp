@@ -74,7 +74,7 @@ py::object array_from_tensor(const Tensor& tensor, bool force) {
   return array;
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings arrays_bindings([](py::module_&) {
   def("from_numpy(ndarray)", kFunction, [](py::handle array) {
     EMERY_CHECK_AS(Type, is_array(array.ptr()), "from_numpy: needs a NumPy array, but got ",
                    Py_TYPE(array.ptr())->tp_name);

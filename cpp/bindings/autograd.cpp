@@ -99,7 +99,7 @@ void bind_node() {
                   }));
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings autograd_bindings([](py::module_&) {
   bind_node();
   def("is_grad_enabled()", kFunction, grad_enabled);
   def("swap_grad_mode(enabled)", kInternal,

@@ -29,7 +29,7 @@ Operand as_number(const char* op, const Operand& value) {
   return is_floating(value.dtype()) ? Operand(item<double>(value)) : Operand(item<int64_t>(value));
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings creation_bindings([](py::module_&) {
   def_constant<0>("zeros");
   def_constant<1>("ones");
 

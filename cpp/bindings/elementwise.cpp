@@ -117,7 +117,7 @@ void def_operators() {
   });
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings elementwise_bindings([](py::module_&) {
   for (const ElementOp* op : ElementOp::all()) {
     if (op->traits & (ElementOp::kPublic | ElementOp::kFunctional)) def_element_op(*op);
   }

@@ -94,7 +94,7 @@ Tensor index_add(Self input, int64_t dim, Self index, const Operand& source, con
   return index_write_(InPlace ? input : clone(input), dim, index, terms, Write::kAdd);
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings indexing_bindings([](py::module_&) {
   def("__getitem__(self, key)", kMethod,
       [](Self self, py::handle key) { return get_item(self, parse_subscripts(key)); });
   def("__setitem__(self, key, value)", kMethod,

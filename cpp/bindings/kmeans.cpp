@@ -114,7 +114,7 @@ void bind_for(py::module_& module) {
 
 }  // namespace
 
-static const Bindings bindings([](py::module_& module) {
+static const Bindings kmeans_bindings([](py::module_& module) {
   bind_for<float>(module);
   bind_for<double>(module);
 });

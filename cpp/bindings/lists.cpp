@@ -150,7 +150,7 @@ const Tensor& as_number(const Tensor& tensor) {
   return tensor;
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings lists_bindings([](py::module_&) {
   def("tensor(data, *, dtype=None)", kFunction | kFactory, tensor_from_data);
   def("new_tensor(self, data, *, dtype=None)", kMethod | kFactory,
       [](const Tensor& self, py::handle data, std::optional<DType> dtype) {

@@ -30,7 +30,7 @@ Tensor after_cast(Self input, std::optional<int64_t> dim, std::optional<DType> d
   return normalise(dtype ? cast(input, *dtype) : input, dim.value_or(usual));
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings losses_bindings([](py::module_&) {
   def("softmax(input, dim=None, dtype=None)", kBoth, after_cast<softmax>);
   def("log_softmax(input, dim=None, dtype=None)", kBoth, after_cast<log_softmax>);
   def("reduce_losses(op, losses, reduction, size_average=None, reduce=None)", kInternal,

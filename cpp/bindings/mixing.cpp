@@ -22,7 +22,7 @@ Mode mode_named(const char* op, std::string_view name,
   return static_cast<Mode>(found - names.begin());
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings mixing_bindings([](py::module_&) {
   def("embedding(input, weight, padding_idx=None, scale_grad_by_freq=False)", kInternal,
       [](Self input, Self weight, Padding padding, bool scales) {
         return embedding(input, weight, {padding, scales});

@@ -14,7 +14,7 @@ Tensor with_running(Self input, Self mean, Self variance, Self weight, Self bias
   return norm(input, weight, bias, {mean, variance, momentum}, measures, epsilon);
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings norm_bindings([](py::module_&) {
   const std::string tensors =
       "(input, running_mean=None, running_var=None, weight=None, bias=None, ";
   def("batch_norm" + tensors + "training=False, momentum=0.1, eps=1e-05)", kInternal,

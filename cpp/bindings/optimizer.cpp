@@ -90,7 +90,7 @@ void step(const char* op, Tensors parameters, py::handle state, const Rule& rule
   });
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings optimizer_bindings([](py::module_&) {
   static const Key count = "step", velocity = "momentum_buffer", exp_avg = "exp_avg",
                    exp_avg_sq = "exp_avg_sq", max_exp_avg_sq = "max_exp_avg_sq",
                    square_avg = "square_avg", grad_avg = "grad_avg", sum = "sum",

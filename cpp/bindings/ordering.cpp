@@ -9,7 +9,7 @@ namespace {
 
 using Self = const Tensor&;
 
-const Bindings bindings([](py::module_&) {
+const Bindings ordering_bindings([](py::module_&) {
   def("argsort(input, dim=-1, descending=False, *, stable=False)", kBoth,
       [](Self input, int64_t dim, bool descending, bool) {
         return sorted_positions("sort", input, dim, descending);

@@ -63,7 +63,7 @@ void def_pooling() {
       });
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings pooling_bindings([](py::module_&) {
   def_pooling<1>();
   def_pooling<2>();
 });

@@ -35,7 +35,7 @@ void def_convolutions(const std::string& suffix) {
       });
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings products_bindings([](py::module_&) {
   def("matmul(input, other)", kBoth, matmul);
   def("__matmul__(self, other)", kMethod | kOperator, matmul);
   def("mm(input, mat2)", kBoth, [](Self a, Self b) { return strict_product("mm", a, 2, b, 2); });

@@ -80,7 +80,7 @@ Tensor randint(std::optional<int64_t> low, py::handle high, py::handle size, Gen
                    end ? *end : *low, generator);
 }
 
-const Bindings bindings([](py::module_& module) {
+const Bindings random_bindings([](py::module_& module) {
   bind_generator(module);
   def_standard<uniform_>("rand");
   def_standard<normal_>("randn");

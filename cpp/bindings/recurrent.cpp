@@ -31,7 +31,7 @@ py::object states_of(const RecurrentResult& result) {
                        : to_python(result.hidden);
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings recurrent_bindings([](py::module_&) {
   def("recurrent_layers(mode, input, weights, bidirectional, dropout, batch_sizes=None, "
       "hidden=None, memory=None) -> tuple[Tensor, Any]",
       kInternal,

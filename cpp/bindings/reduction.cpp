@@ -22,7 +22,7 @@ void def_extreme(const std::string& name) {
       });
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings reduction_bindings([](py::module_&) {
   def("sum(input, dim=None, keepdim=False, *, dtype=None)", kBoth, sum);
   def("mean(input, dim=None, keepdim=False, *, dtype=None)", kBoth, mean);
   def("prod(input, dim=None, keepdim=False, *, dtype=None)", kBoth, prod);

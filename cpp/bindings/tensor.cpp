@@ -36,7 +36,7 @@ py::object make_subclass(py::handle type, const Tensor& data, bool needs_grad) {
   return wrap(alias.object(), subclass);
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings tensor_bindings([](py::module_&) {
   using Self = const Tensor&;
   def("make_subclass(cls, data, requires_grad=False)", kInternal, make_subclass);
   python_type("Size").attr("__getitem__") =

@@ -72,7 +72,7 @@ void def_triangle(const std::string& name) {
       [](Self self, int64_t diagonal) { return copy_(self, triangle(self, diagonal, Upper)); });
 }
 
-const Bindings bindings([](py::module_&) {
+const Bindings views_bindings([](py::module_&) {
   def("view(self, *size)", kMethod, view);
   def("view_as(self, other)", kMethod,
       [](Self self, Self other) { return view(self, other.shape()); });

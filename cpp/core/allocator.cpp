@@ -54,12 +54,16 @@ void* try_allocate(size_t bytes) {
 // Sizes are rounded to four classes per doubling, which wastes at most a fifth of a block.
 constexpr int size_class(size_t bytes) {
   const size_t units = (std::max<size_t>(bytes, 1) - 1) / kAlignment;
-  const int shift = std::max(static_cast<int>(std::bit_width(units)) - 3, 0);
+  if (units < 8) [[likely]]
+    return static_cast<int>(units);
+  const int shift = static_cast<int>(std::bit_width(units)) - 3;
   return shift * 4 + static_cast<int>(units >> shift);
 }
 
 constexpr size_t class_bytes(int index) {
-  const int shift = std::max(index / 4 - 1, 0);
+  if (index < 8) [[likely]]
+    return (index + 1) * kAlignment;
+  const int shift = index / 4 - 1;
   return (static_cast<size_t>(index - shift * 4 + 1) << shift) * kAlignment;
 }
 
@@ -92,7 +96,7 @@ class BlockCache {
   }
 
   // Frees the sizes that were asked for longest ago.
-  void shrink_to(size_t limit) {
+  [[gnu::noinline]] void shrink_to(size_t limit) {
     while (cached_ > limit) {
       int oldest = -1;
       for (int index = 0; index < kClasses; ++index) {
@@ -127,7 +131,7 @@ class BlockCache {
   }
 
   // The cache may raise the process's footprint only a little above the most ever in use at once.
-  void* fetch(size_t size, size_t requested) {
+  [[gnu::noinline]] void* fetch(size_t size, size_t requested) {
     const size_t needed = allocated_ + size, peak = std::max(peak_, needed);
     shrink_to(peak + peak / 4 + kSlack - needed);
     void* block = try_allocate(size);

@@ -16,7 +16,7 @@ class Panel {
  public:
   static constexpr int kWidth = kTileColumns<T>;
 
-  Panel(Points<T> points, Selection selection)
+  Panel(Points<T> points, RowSelection selection)
       : points_(points),
         selection_(selection),
         values_(round_up(points.features, kLanes<T>) * kWidth) {}
@@ -149,7 +149,7 @@ class Panel {
   }
 
   Points<T> points_;
-  Selection selection_;
+  RowSelection selection_;
   int32_t first_ = -kWidth;
   const int32_t* rows_;  // Of this panel and the next: in the selection, or else in `listed_`.
   int32_t listed_[2 * kWidth];
@@ -229,7 +229,7 @@ template <class T>
 }
 
 template <class T>
-void nearest_by_differences(Points<T> points, Selection selection, Points<T> targets,
+void nearest_by_differences(Points<T> points, RowSelection selection, Points<T> targets,
                             const Nearest<T>& result) {
   constexpr int kWidth = Panel<T>::kWidth;
   constexpr T kNoNorms[kWidth] = {};
@@ -250,7 +250,7 @@ void nearest_by_differences(Points<T> points, Selection selection, Points<T> tar
 }
 
 template <class T>
-void nearest(Points<T> points, Selection selection, const Targets<T>& targets,
+void nearest(Points<T> points, RowSelection selection, const Targets<T>& targets,
              const Nearest<T>& result) {
   constexpr int kWidth = Panel<T>::kWidth;
   const DistanceBounds<T> bounds(points.features, DistanceMethod::expansion);

@@ -24,7 +24,7 @@ struct Points {
 };
 
 // Some rows of a Points: those listed, or the first `count` if there is no list.
-struct Selection {
+struct RowSelection {
   const int32_t* rows;
   int64_t count;
 };
@@ -100,7 +100,7 @@ template <class T>
 struct DistanceKernels {
   // Labels each selected point with the target that `pairwise` puts nearest, the first if several
   // tie. Runs at the speed of a matrix product unless rounding leaves many points in doubt.
-  void (*nearest)(Points<T> points, Selection selection, const Targets<T>& targets,
+  void (*nearest)(Points<T> points, RowSelection selection, const Targets<T>& targets,
                   const Nearest<T>& result);
 
   // squares[i * point_stride + j * target_stride] = |points[i] - targets[j]|^2, summed from

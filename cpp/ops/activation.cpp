@@ -38,7 +38,7 @@ const ElementOp relu_backward{
     "relu_backward", 0, {{kY, [](Terms t) { return relu_backward(t.grad, t.y); }}, kFlat}};
 const ElementOp relu{"relu(input)",
                      kPublic | kRefusesBool,
-                     {{kResult, [](Terms t) { return relu_backward(t.grad, t.result); }}}};
+                     {{kResult, [](Terms t) { return t.consume(relu_backward, t.result); }}}};
 
 const ElementOp hardtanh_backward{
     "hardtanh_backward",
@@ -47,7 +47,7 @@ const ElementOp hardtanh_backward{
 const ElementOp hardtanh{
     "hardtanh(input, min_val=-1.0, max_val=1.0)",
     kFunctional,
-    {{kX | kY | kZ, [](Terms t) { return hardtanh_backward(t.grad, t.x, t.y, t.z); }}},
+    {{kX | kY | kZ, [](Terms t) { return t.consume(hardtanh_backward, t.x, t.y, t.z); }}},
     "clamp"};
 
 const ElementOp leaky_relu_backward{
@@ -59,7 +59,7 @@ const ElementOp leaky_relu_backward{
 const ElementOp leaky_relu{
     "leaky_relu(input, negative_slope=0.01)",
     kFunctional,
-    {{kX | kY, [](Terms t) { return leaky_relu_backward(t.grad, t.x, t.y); }},
+    {{kX | kY, [](Terms t) { return t.consume(leaky_relu_backward, t.x, t.y); }},
      {kX, [](Terms t) { return t.grad * minimum(t.x, 0); }}}};
 
 // A `rising_` form needs parameters for which it never falls. Its result then gives the gradient,
@@ -72,7 +72,7 @@ const ElementOp rising_hardtanh{
 const ElementOp rising_leaky_relu{
     "rising_leaky_relu(input, negative_slope)",
     kFunctional,
-    {{kY | kResult, [](Terms t) { return leaky_relu_backward(t.grad, t.result, t.y); }}},
+    {{kY | kResult, [](Terms t) { return t.consume(leaky_relu_backward, t.result, t.y); }}},
     "leaky_relu"};
 
 const ElementOp sigmoid_backward{"sigmoid_backward",
@@ -86,7 +86,7 @@ const ElementOp tanh_backward{"tanh_backward",
                                {kX | kY, [](Terms t) { return -2 * t.grad * t.x * t.y; }}}};
 const ElementOp tanh{"tanh(input)",
                      kPublic | kFloating,
-                     {{kResult, [](Terms t) { return tanh_backward(t.grad, t.result); }}}};
+                     {{kResult, [](Terms t) { return t.consume(tanh_backward, t.result); }}}};
 
 const ElementOp elu_backward{
     "elu_backward",
@@ -94,9 +94,10 @@ const ElementOp elu_backward{
     {{kY | kZ | kW, [](Terms t) { return elu_backward(t.grad, t.y, t.z, t.w); }},
      {kX | kY | kZ | kW,
       [](Terms t) { return where(gt(t.y, 0), 0, elu_backward(t.grad * t.x, t.y, t.z, t.w)); }}}};
-const ElementOp elu{"elu(input, alpha=1.0, scale=1.0)",
-                    kFunctional,
-                    {{kX | kY | kZ, [](Terms t) { return elu_backward(t.grad, t.x, t.y, t.z); }}}};
+const ElementOp elu{
+    "elu(input, alpha=1.0, scale=1.0)",
+    kFunctional,
+    {{kX | kY | kZ, [](Terms t) { return t.consume(elu_backward, t.x, t.y, t.z); }}}};
 
 const ElementOp rising_elu_backward{
     "rising_elu_backward",
@@ -106,7 +107,8 @@ const ElementOp rising_elu_backward{
 const ElementOp rising_elu{
     "rising_elu(input, alpha, scale=1.0)",
     kFunctional,
-    {{kY | kZ | kResult, [](Terms t) { return rising_elu_backward(t.grad, t.result, t.y, t.z); }}},
+    {{kY | kZ | kResult,
+      [](Terms t) { return t.consume(rising_elu_backward, t.result, t.y, t.z); }}},
     "elu"};
 
 const ElementOp silu_backward{
@@ -115,7 +117,7 @@ const ElementOp silu_backward{
     {{kY, [](Terms t) { return silu_backward(t.grad, t.y); }},
      {kX | kY, [](Terms t) { return t.grad * t.x * gated_curvature(t.y, t.y, 1, 0); }}}};
 const ElementOp silu{
-    "silu(input)", kFunctional, {{kX, [](Terms t) { return silu_backward(t.grad, t.x); }}}};
+    "silu(input)", kFunctional, {{kX, [](Terms t) { return t.consume(silu_backward, t.x); }}}};
 
 const ElementOp gelu_backward{
     "gelu_backward",
@@ -123,7 +125,7 @@ const ElementOp gelu_backward{
     {{kY, [](Terms t) { return gelu_backward(t.grad, t.y); }},
      {kX | kY, [](Terms t) { return t.grad * t.x * normal_density(t.y) * (2 - square(t.y)); }}}};
 const ElementOp gelu{
-    "gelu(input)", kFunctional, {{kX, [](Terms t) { return gelu_backward(t.grad, t.x); }}}};
+    "gelu(input)", kFunctional, {{kX, [](Terms t) { return t.consume(gelu_backward, t.x); }}}};
 
 const ElementOp gelu_tanh_backward{
     "gelu_tanh_backward",
@@ -132,7 +134,7 @@ const ElementOp gelu_tanh_backward{
      {kX | kY, [](Terms t) { return t.grad * t.x * gelu_tanh_curvature(t.y); }}}};
 const ElementOp gelu_tanh{"gelu_tanh(input)",
                           kFunctional,
-                          {{kX, [](Terms t) { return gelu_tanh_backward(t.grad, t.x); }}}};
+                          {{kX, [](Terms t) { return t.consume(gelu_tanh_backward, t.x); }}}};
 
 const ElementOp softplus_backward{
     "softplus_backward",
@@ -145,12 +147,12 @@ const ElementOp softplus_backward{
 const ElementOp softplus{
     "softplus(input, beta=1.0, threshold=20.0)",
     kFunctional,
-    {{kX | kY | kZ, [](Terms t) { return softplus_backward(t.grad, t.x, t.y, t.z); }}}};
+    {{kX | kY | kZ, [](Terms t) { return t.consume(softplus_backward, t.x, t.y, t.z); }}}};
 
 const ElementOp logsigmoid{
     "logsigmoid(input)",
     kFunctional,
-    {{kX, [](Terms t) { return softplus_backward(t.grad, t.x, -1, INFINITY); }}}};
+    {{kX, [](Terms t) { return t.consume(softplus_backward, t.x, -1, INFINITY); }}}};
 
 const ElementOp mish_backward{
     "mish_backward",
@@ -161,12 +163,12 @@ const ElementOp mish_backward{
         return tanh_backward(t.grad * t.x * rate, gate) * (2 + t.y * (1 - rate - 2 * gate * rate));
       }}}};
 const ElementOp mish{
-    "mish(input)", kFunctional, {{kX, [](Terms t) { return mish_backward(t.grad, t.x); }}}};
+    "mish(input)", kFunctional, {{kX, [](Terms t) { return t.consume(mish_backward, t.x); }}}};
 
 }  // namespace
 
 const ElementOp sigmoid{"sigmoid(input)",
                         kPublic | kFloating,
-                        {{kResult, [](Terms t) { return sigmoid_backward(t.grad, t.result); }}}};
+                        {{kResult, [](Terms t) { return t.consume(sigmoid_backward, t.result); }}}};
 
 }  // namespace emery::op

@@ -107,8 +107,13 @@ void ElementOp::record_result(const Tensor& result, Tensors operands, Tensors or
   record(name.c_str(), {result}, operands, {saved, count}, [this, uses](Backward& pass) {
     int next = 0;
     const auto term = [&](Uses which) { return uses & which ? pass.saved(next++) : Tensor(); };
-    const Terms terms{pass.grad(), term(kX), term(kY), term(kZ), term(kW), term(kResult)};
-    for (int i = 0; i < static_cast<int>(pass.node().inputs.size()); ++i) {
+    Terms terms{pass.grad(), term(kX), term(kY), term(kZ), term(kW), term(kResult)};
+    const int count = static_cast<int>(pass.node().inputs.size());
+    int wanted = 0;
+    for (int i = 0; i < count; ++i) wanted += pass.needs(i);
+    terms.grad_is_spare =
+        wanted == 1 && !grad_enabled() && terms.grad.is_contiguous() && is_sole_owner(terms.grad);
+    for (int i = 0; i < count; ++i) {
       if (!pass.needs(i)) continue;
       EMERY_CHECK_AS(NotImplemented, is_step_function_ || partials_[i].formula, "backward: ", name,
                      " has no derivative with respect to its argument ", i + 1);

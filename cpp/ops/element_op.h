@@ -29,6 +29,13 @@ class ElementOp {
   struct Terms {
     const Tensor& grad;
     Tensor x, y, z, w, result;
+    bool grad_is_spare = false;
+
+    // op(grad, others...) as a formula's only use of `grad`, whose memory it may then take.
+    template <class... Others>
+    Tensor consume(const ElementOp& op, const Others&... others) const {
+      return op.apply({grad, Operand(others)...}, grad_is_spare ? grad : Tensor());
+    }
   };
 
   // The gradient for one operand. Only what `uses` names is kept for it.

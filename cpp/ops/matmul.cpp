@@ -108,6 +108,46 @@ Tensor with_shape(const Tensor& result, const Dims& shape) {
   return reshaped;
 }
 
+template <class T>
+Tensor plain_product(const Dims& shape, DType dtype, Gemm<T> product) {
+  Tensor result = empty(shape, dtype);
+  product.c = result.data<T>();
+  product.c_row_stride = product.n;
+  kernels<GemmKernels<T>>().gemm(product);
+  return result;
+}
+
+void linear_backward(Backward& pass) {
+  const Tensor grad = as_rows(pass.grad());
+  if (grad_enabled()) {
+    if (pass.needs(0)) pass.set(0, with_shape(multiply(grad, pass.saved(1)), pass.input_shape(0)));
+    if (pass.needs(1)) pass.set(1, multiply(transpose(grad), pass.saved(0)));
+    return pass.set(2, grad);
+  }
+  // The same with no views in between, which would cost a small layer as much as its arithmetic.
+  with_real(grad.dtype(), [&]<class T>(T) {
+    const int64_t rows = grad.size(0), outputs = grad.size(1);
+    const MatrixRef<const T> upstream = matrix_of<T>(grad);
+    const T one = 1;
+    const auto set = [&](int input, const Gemm<T>& product) {
+      pass.set(input, plain_product(pass.input_shape(input), grad.dtype(), product));
+    };
+    if (pass.needs(0)) {
+      const Tensor weight = pass.saved(1);
+      set(0, {rows, weight.size(1), outputs, upstream, matrix_of<T>(weight)});
+    }
+    if (pass.needs(1)) {
+      const Tensor input = pass.saved(0);
+      set(1, {outputs,
+              input.size(1),
+              rows,
+              {upstream.data, upstream.column_stride, upstream.row_stride},
+              matrix_of<T>(input)});
+    }
+    if (pass.needs(2)) set(2, {1, outputs, rows, {&one, 0, 0}, upstream});
+  });
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
@@ -165,13 +205,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   }
   if (tracks(input, weight, bias)) {
     record("linear", {result}, {input, weight, bias},
-           {needed_by(weight, rows), needed_by(input, weight)}, [](Backward& pass) {
-             const Tensor grad = as_rows(pass.grad());
-             if (pass.needs(0))
-               pass.set(0, with_shape(multiply(grad, pass.saved(1)), pass.input_shape(0)));
-             if (pass.needs(1)) pass.set(1, multiply(transpose(grad), pass.saved(0)));
-             pass.set(2, grad);
-           });
+           {needed_by(weight, rows), needed_by(input, weight)}, linear_backward);
   }
   return result;
 }

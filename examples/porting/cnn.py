@@ -13,7 +13,9 @@ class Stripes(Dataset):
         rows, columns = emery.meshgrid(emery.arange(size), emery.arange(size), indexing="ij")
         self.labels = emery.randint(0, 4, (count,))
         angles = (self.labels * math.pi / 4).view(-1, 1, 1)
-        waves = emery.sin(rows * angles.cos() + columns * angles.sin() + 6 * emery.rand(count, 1, 1))
+        waves = emery.sin(
+            rows * angles.cos() + columns * angles.sin() + 6 * emery.rand(count, 1, 1)
+        )
         self.images = waves + 1.5 * emery.randn_like(waves)
 
     def __len__(self):
@@ -62,8 +64,12 @@ def main():
     test_loader = DataLoader(Stripes(256), batch_size=128)
     model = Net()
     print(f"{sum(p.numel() for p in model.parameters() if p.requires_grad):,} parameters")
-    optimizer = optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4, nesterov=True)
-    scheduler = optim.lr_scheduler.OneCycleLR(optimizer, 0.1, epochs=4, steps_per_epoch=len(train_loader))
+    optimizer = optim.SGD(
+        model.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4, nesterov=True
+    )
+    scheduler = optim.lr_scheduler.OneCycleLR(
+        optimizer, 0.1, epochs=4, steps_per_epoch=len(train_loader)
+    )
 
     for epoch in range(4):
         for data, target in train_loader:

@@ -60,4 +60,6 @@ for step in range(400):
 
 with emery.no_grad():
     average = generator(emery.randn(256, LATENT, 1, 1)).mean(dim=(0, 1))
-print(f"likeness {nn.functional.cosine_similarity(average.flatten(), PATTERN.flatten(), dim=0):.3f}")
+print(
+    f"likeness {nn.functional.cosine_similarity(average.flatten(), PATTERN.flatten(), dim=0):.3f}"
+)

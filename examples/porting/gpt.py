@@ -20,12 +20,18 @@ class Attention(nn.Module):
 
     def forward(self, x):
         B, T, C = x.size()
-        q, k, v = (part.view(B, T, HEADS, C // HEADS).transpose(1, 2) for part in self.qkv(x).split(C, dim=2))
+        q, k, v = (
+            part.view(B, T, HEADS, C // HEADS).transpose(1, 2)
+            for part in self.qkv(x).split(C, dim=2)
+        )
         if self.fused:
             y = F.scaled_dot_product_attention(q, k, v, is_causal=True)
         else:
             scores = (q @ k.transpose(-2, -1)) * (1.0 / math.sqrt(k.size(-1)))
-            y = F.softmax(scores.masked_fill(self.mask[:, :, :T, :T] == 0, float("-inf")), dim=-1) @ v
+            y = (
+                F.softmax(scores.masked_fill(self.mask[:, :, :T, :T] == 0, float("-inf")), dim=-1)
+                @ v
+            )
         return self.out(y.transpose(1, 2).contiguous().view(B, T, C))
 
 
@@ -34,7 +40,9 @@ class Block(nn.Module):
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
         self.attention = Attention(fused)
-        self.mlp = nn.Sequential(nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH))
+        self.mlp = nn.Sequential(
+            nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH)
+        )
 
     def forward(self, x):
         x = x + self.attention(self.norm1(x))
@@ -44,16 +52,20 @@ class Block(nn.Module):
 class GPT(nn.Module):
     def __init__(self):
         super().__init__()
-        self.parts = nn.ModuleDict({
-            "tokens": nn.Embedding(10, WIDTH),
-            "positions": nn.Embedding(2 * DIGITS, WIDTH),
-            "blocks": nn.ModuleList([Block(fused) for fused in (True, False)]),
-            "norm": nn.LayerNorm(WIDTH),
-        })
+        self.parts = nn.ModuleDict(
+            {
+                "tokens": nn.Embedding(10, WIDTH),
+                "positions": nn.Embedding(2 * DIGITS, WIDTH),
+                "blocks": nn.ModuleList([Block(fused) for fused in (True, False)]),
+                "norm": nn.LayerNorm(WIDTH),
+            }
+        )
         self.head = nn.Linear(WIDTH, 10, bias=False)
 
     def forward(self, tokens):
-        x = self.parts.tokens(tokens) + self.parts.positions(emery.arange(tokens.size(1), device=tokens.device))
+        x = self.parts.tokens(tokens) + self.parts.positions(
+            emery.arange(tokens.size(1), device=tokens.device)
+        )
         for block in self.parts.blocks:
             x = block(x)
         return self.head(self.parts.norm(x))
@@ -64,7 +76,9 @@ class GPT(nn.Module):
             logits = self(tokens)[:, [-1], :].squeeze(1)
             best, _ = emery.topk(logits, top_k)
             logits[logits < best[:, [-1]]] = -float("Inf")
-            tokens = emery.cat((tokens, emery.multinomial(F.softmax(logits, dim=-1), num_samples=1)), dim=1)
+            tokens = emery.cat(
+                (tokens, emery.multinomial(F.softmax(logits, dim=-1), num_samples=1)), dim=1
+            )
         return tokens
 
 

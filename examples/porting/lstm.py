@@ -7,7 +7,9 @@ import emery.nn as nn
 
 emery.manual_seed(0)
 NAMES = "zero one two three four five six seven eight nine".split()
-words = [word for number in range(1000) for word in [*(NAMES[int(d)] for d in str(number % 50)), "."]]
+words = [
+    word for number in range(1000) for word in [*(NAMES[int(d)] for d in str(number % 50)), "."]
+]
 vocabulary = sorted(set(words))
 BATCH, STEPS, WIDTH = 10, 20, 48
 

@@ -21,7 +21,9 @@ dataset = TensorDataset(emery.Tensor(points), emery.from_numpy(labels).long())
 train_set, validation_set, test_set = random_split(dataset, [0.6, 0.2, 0.2])
 train_loader = DataLoader(train_set, batch_size=32, shuffle=True)
 
-model = nn.Sequential(nn.Linear(2, 64), nn.ReLU(), nn.Dropout(0.1), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 3)).to(device)
+model = nn.Sequential(
+    nn.Linear(2, 64), nn.ReLU(), nn.Dropout(0.1), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 3)
+).to(device)
 criterion = nn.CrossEntropyLoss()
 optimizer = emery.optim.Adam(model.parameters(), lr=0.01)
 scheduler = emery.optim.lr_scheduler.StepLR(optimizer, step_size=8, gamma=0.5)

@@ -47,7 +47,9 @@ for episode in range(300):
         total = reward + 0.95 * total
         returns.insert(0, total)
     returns, values = emery.tensor(returns), emery.cat(values).squeeze(-1)
-    loss = -(emery.cat(log_probs) * (returns - values.detach())).sum() + F.smooth_l1_loss(values, returns)
+    loss = -(emery.cat(log_probs) * (returns - values.detach())).sum() + F.smooth_l1_loss(
+        values, returns
+    )
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()

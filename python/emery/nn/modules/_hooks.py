@@ -43,7 +43,7 @@ class Hooks:
         self.before_forward, self.after_forward = HookTable(), HookTable()
         self.before_backward, self.after_backward = HookTable(), HookTable()
 
-    def call(self, module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def __call__(self, module: Module, /, *args: Any, **kwargs: Any) -> Any:
         pending, output = self.after_forward.snapshot(), None
 
         def run_after(hook: Hook) -> Any:

@@ -57,10 +57,12 @@ class Module:
         for name, value in _fresh_attributes().items():
             object.__setattr__(self, name, value)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._call_hooks is None:
-            return self.forward(*args, **kwargs)
-        return self._call_hooks.call(self, args, kwargs)
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
+    else:
+        __call__ = _core.make_module_call()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the module rather than this, so that hooks run."""
