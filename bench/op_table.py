@@ -8,14 +8,14 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 from typing import Any
 
 import numpy as np
 from tests.op_table import ROWS
 
 from bench.machine import Machine, use_default_settings
-from bench.report import format_quantity, replace_table
+from bench.report import LISTED_BELOW, replace_table, summarise
 
 ROOT = Path(__file__).parents[1]
 SIZES = {
@@ -24,7 +24,6 @@ SIZES = {
     "large": {"m": 1500, "n": 2048, "k": 8, "b": 32, "c": 64, "o": 36, "h": 32, "w": 32},
 }
 SAMPLE_SECONDS = 0.002
-LISTED_BELOW = 0.9
 
 Timings = dict[str, tuple[float, list[float]]]
 
@@ -83,22 +82,8 @@ def main() -> None:
     options = parser.parse_args()
     use_default_settings()
 
-    lines = [f"| Size | Rows | Geometric mean | Below {options.below}x |", "|---|---|---|---|"]
-    for size in options.size or SIZES:
-        times = compare(size, options.filters, options.rounds)
-        ratios = {name: theirs / ours for name, (ours, theirs) in times.items()}
-        slow = sorted(
-            (name for name in ratios if ratios[name] < options.below), key=ratios.__getitem__
-        )
-        for name in slow:
-            print(
-                f"{ratios[name]:5.2f}x", name, *(format_quantity(t, "seconds") for t in times[name])
-            )
-        listed = ", ".join(f"`{name}` {ratios[name]:.2f}x" for name in slow) or "none"
-        lines.append(
-            f"| {size} | {len(ratios)} | {geometric_mean(ratios.values()):.2f}x | {listed} |"
-        )
-        print(f"{size}: {geometric_mean(ratios.values()):.2f}x over {len(ratios)} rows", flush=True)
+    times = {size: compare(size, options.filters, options.rounds) for size in options.size or SIZES}
+    lines = summarise(times, options.below)
     if not options.filters and not options.size:
         machine = Machine(ROOT / "build/emery_bench").describe()
         replace_table(

@@ -1,9 +1,9 @@
 """Turns measurements into the rows of docs/performance.md."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 from bench.measure import Measurement
 from bench.workload import LIBRARIES, Workload
@@ -17,6 +17,7 @@ UNITS = {
     "bytes": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")],
 }
 MEMORY_PEERS = ("torch", "sklearn")
+LISTED_BELOW = 0.9
 
 
 def format_quantity(value: float, unit: str) -> str:
@@ -49,6 +50,23 @@ def format_row(workload: Workload, measurements: list[Measurement]) -> str:
         memories if workload.reports_memory else [],
     ]
     return f"| {' | '.join(', '.join(map(str.strip, cell)) for cell in cells)} |"
+
+
+def summarise(times: Mapping[str, Mapping[str, Sequence[float]]], below: float) -> list[str]:
+    """Prints the slow cases and returns a table. `times[size][name]` is (Emery's, the peer's)."""
+    lines = [f"| Size | Rows | Geometric mean | Below {below}x |", "|---|---|---|---|"]
+    for size, cases in times.items():
+        ratios = {name: theirs / ours for name, (ours, theirs) in cases.items()}
+        slow = sorted((name for name in ratios if ratios[name] < below), key=ratios.__getitem__)
+        for name in slow:
+            print(
+                f"{ratios[name]:5.2f}x", name, *(format_quantity(t, "seconds") for t in cases[name])
+            )
+        listed = ", ".join(f"`{name}` {ratios[name]:.2f}x" for name in slow) or "none"
+        mean = geometric_mean(ratios.values())
+        lines.append(f"| {size} | {len(ratios)} | {mean:.2f}x | {listed} |")
+        print(f"{size}: {mean:.2f}x over {len(ratios)} rows")
+    return lines
 
 
 def update_page(

@@ -5,7 +5,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -20,28 +20,22 @@ class WorkerError(Exception):
     """A side raised an exception or died."""
 
 
-class Worker:
-    """Runs one side. Between requests it is suspended, so that its idle threads cannot spin."""
+class Process:
+    """Runs `serve(connection, *arguments)`, which replies once when ready and then to each request.
 
-    def __init__(self, workload: str, index: int, side: Side, inputs: Path) -> None:
-        self.side = side
+    Between requests it is suspended, so that its idle threads cannot spin.
+    """
+
+    def __init__(self, label: str, serve: Callable[..., None], *arguments: Any) -> None:
+        self._label = label
         context = multiprocessing.get_context("spawn")
         self._connection, other_end = context.Pipe()
-        arguments = (other_end, workload, index, side.environment, inputs)
-        self._process = context.Process(target=_serve, args=arguments)
+        self._process = context.Process(target=serve, args=(other_end, *arguments))
         self._process.start()
         other_end.close()
 
     def wait_until_ready(self) -> None:
         self._receive()
-
-    def sample(self, seconds: float) -> float:
-        return float(self._ask(seconds))
-
-    def finish(self) -> tuple[int, Any]:
-        """The process's peak memory in bytes, and the side's result."""
-        memory, result = self._ask(None)
-        return memory, result
 
     def close(self) -> None:
         self._signal(signal.SIGCONT)
@@ -53,7 +47,7 @@ class Worker:
         if self._process.pid and self._process.is_alive():
             os.kill(self._process.pid, number)
 
-    def _ask(self, request: float | None) -> Any:
+    def ask(self, request: Any) -> Any:
         self._signal(signal.SIGCONT)
         self._connection.send(request)
         return self._receive()
@@ -62,9 +56,25 @@ class Worker:
         try:
             reply = self._connection.recv()
         except (EOFError, ConnectionError):
-            raise WorkerError(f"{self.side.label} failed; its error is above") from None
+            raise WorkerError(f"{self._label} failed; its error is above") from None
         self._signal(signal.SIGSTOP)
         return reply
+
+
+class Worker(Process):
+    """Runs one side."""
+
+    def __init__(self, workload: str, index: int, side: Side, inputs: Path) -> None:
+        super().__init__(side.label, _serve, workload, index, side.environment, inputs)
+        self.side = side
+
+    def sample(self, seconds: float) -> float:
+        return float(self.ask(seconds))
+
+    def finish(self) -> tuple[int, Any]:
+        """The process's peak memory in bytes, and the side's result."""
+        memory, result = self.ask(None)
+        return memory, result
 
 
 def _peak_memory() -> int:
