@@ -89,7 +89,7 @@ def main() -> int:
         except UnavailableError as error:
             print(f"{workload.name} is skipped: {error}", file=sys.stderr)
         except (WorkerError, MismatchError) as error:
-            print(f"{workload.name}: {error}", file=sys.stderr)
+            print(f"{workload.name} failed: {error}", file=sys.stderr)
             failed = True
         else:
             print(row, flush=True)

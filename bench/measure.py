@@ -46,6 +46,7 @@ class Measurement:
 def measure(workload: Workload, machine: Machine, options: Namespace) -> list[Measurement]:
     """Returns a checked measurement for each installed side, in the workload's order."""
     inputs = workload.inputs(options)
+    rounds = min(options.rounds, workload.most_rounds or options.rounds)
     with TemporaryDirectory() as folder, ExitStack() as stack:
         for name, array in inputs.items():
             np.save(Path(folder, name), array)
@@ -55,10 +56,12 @@ def measure(workload: Workload, machine: Machine, options: Namespace) -> list[Me
         ]
         for worker in workers:
             worker.wait_until_ready()
-        measurements = _alternate(workload, workers, machine, options)
+        measurements = _alternate(
+            workload.count_flops(inputs), workers, machine, options.seconds, rounds
+        )
         for worker, measurement in zip(workers, measurements, strict=True):
             measurement.memory, measurement.result = worker.finish()
-    _check(workload, inputs, measurements)
+    check_results(workload, inputs, measurements)
     return measurements
 
 
@@ -76,24 +79,27 @@ def _sides(workload: Workload, machine: Machine, options: Namespace) -> list[tup
 
 
 def _alternate(
-    workload: Workload, workers: list[Worker], machine: Machine, options: Namespace
+    flops: float, workers: list[Worker], machine: Machine, seconds: float, rounds: int
 ) -> list[Measurement]:
     measurements = [Measurement(worker.side) for worker in workers]
     running = list(zip(workers, measurements, strict=True))
-    for finished in range(1, options.rounds + 1):
+    for finished in range(1, rounds + 1):
         slow = []
         for worker, measurement in running:
-            has_share = workload.flops and measurement.is_emery
+            has_share = flops and measurement.is_emery
             peak = machine.fma_peak(worker.side.environment) if has_share else 0
             start = perf_counter()
-            measurement.samples.append(worker.sample(options.seconds))
-            if perf_counter() - start > max(SLOW_SECONDS, 4 * options.seconds):
+            measurement.samples.append(worker.sample(seconds))
+            if perf_counter() - start > max(SLOW_SECONDS, 4 * seconds):
                 slow.append(worker)
             if peak:
-                measurement.shares.append(workload.flops / measurement.samples[-1] / peak)
+                measurement.shares.append(flops / measurement.samples[-1] / peak)
         if slow and finished >= LEAST_ROUNDS:
             break
-        fastest = min((each.cost for each in measurements if not each.is_emery), default=0)
+        fastest = min(
+            (each.cost for each in measurements if not each.is_emery and each.side.sets_ratio),
+            default=0,
+        )
         running = [
             (worker, each)
             for worker, each in running
@@ -102,7 +108,7 @@ def _alternate(
     return measurements
 
 
-def _check(workload: Workload, inputs: Arrays, measurements: list[Measurement]) -> None:
+def check_results(workload: Workload, inputs: Arrays, measurements: list[Measurement]) -> None:
     ours = next(each for each in measurements if each.is_emery)
     if ours.result is None:
         return
@@ -114,6 +120,6 @@ def _check(workload: Workload, inputs: Arrays, measurements: list[Measurement]) 
         error = np.abs(score - expected).max() / np.abs(score).max()
         if score.shape != expected.shape or not error <= workload.tolerance:
             raise MismatchError(
-                f"the results of Emery and {other.side.label} differ by {error:.2g} of their size,"
-                f" where {workload.tolerance:g} is allowed"
+                f"{workload.title}: the results of Emery and {other.side.label} differ"
+                f" by {error:.2g} of their size, where {workload.tolerance:g} is allowed"
             )

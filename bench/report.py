@@ -32,7 +32,7 @@ def format_row(workload: Workload, measurements: list[Measurement]) -> str:
     for each in sorted(measurements, key=lambda each: each.cost):
         if not each.is_emery:
             peers.setdefault(each.side.library, each)
-    fastest = next(iter(peers.values()), None)
+    fastest = next((each for each in peers.values() if each.side.sets_ratio), None)
     memories = [
         f"{LIBRARIES[each.side.library]} {format_quantity(each.memory, 'bytes')}"
         for each in [ours[0], *(peers[name] for name in MEMORY_PEERS if name in peers)]

@@ -16,6 +16,7 @@ LIBRARIES = {
     "numpy": "NumPy",
     "torch": "PyTorch",
     "jax": "JAX",
+    "onnxruntime": "ONNX Runtime",
     "sklearn": "scikit-learn",
     "sklearnex": "intelex",
     "aoclda": "AOCL",
@@ -73,6 +74,7 @@ class Side:
     prepare: Callable[[str, Arrays], Trial]
     variant: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
+    sets_ratio: bool = True  # Otherwise it is only shown.
     checked: bool = True
 
     @property
@@ -101,9 +103,13 @@ class Workload:
     inputs: Callable[[Namespace], Arrays] = lambda options: {}
     score: Callable[[Arrays, Any], Any] = lambda inputs, result: result
     tolerance: float = 1e-5
-    flops: float = 0
+    flops: float | Callable[[Arrays], float] = 0
     unit: Literal["seconds", "bytes"] = "seconds"
     reports_memory: bool = True
+    most_rounds: int | None = None
+
+    def count_flops(self, inputs: Arrays) -> float:
+        return self.flops(inputs) if callable(self.flops) else self.flops
 
 
 def normal(seed: int, *shape: int) -> NDArray[np.float32]:

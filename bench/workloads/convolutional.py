@@ -1,25 +1,12 @@
 """Residual and plain convolutional networks of any size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 from bench.workloads.models import Model
 
 CLASSES = 10
-
-
-def _jax_conv(jax: Any, x: Any, weight: Any, stride: int = 1) -> Any:
-    padding = [(len(weight) // 2,) * 2] * 2
-    return jax.lax.conv_general_dilated(
-        x, weight, (stride, stride), padding, dimension_numbers=("NHWC", "WHIO", "NHWC")
-    )
-
-
-def _jax_normed_conv(jax: Any, x: Any, parameters: Iterator[Any], stride: int = 1) -> Any:
-    x = _jax_conv(jax, x, next(parameters), stride)
-    x -= x.mean((0, 1, 2))
-    return x * jax.lax.rsqrt((x**2).mean((0, 1, 2)) + 1e-5) * next(parameters) + next(parameters)
 
 
 def resnet(widths: Sequence[int], side: int) -> Model:
@@ -57,30 +44,7 @@ def resnet(widths: Sequence[int], side: int) -> Model:
             nn.Linear(widths[-1], CLASSES),
         )
 
-    def forward(jax: Any, parameters: Any, x: Any, dropout: Any) -> Any:
-        rest, relu = iter(parameters), jax.nn.relu
-        x = relu(_jax_normed_conv(jax, x.transpose(0, 2, 3, 1), rest))
-        for _, _, stride in blocks:
-            body = _jax_normed_conv(jax, relu(_jax_normed_conv(jax, x, rest, stride)), rest)
-            x = relu(body + (_jax_normed_conv(jax, x, rest, stride) if stride > 1 else x))
-        return x.mean((1, 2)) @ next(rest) + next(rest)
-
-    filters, products = [(widths[0], 3, 3, 3)], widths[0] * 27 * side**2
-    size = side
-    for before, after, stride in blocks:
-        size = -(-size // stride)
-        own = [(after, before, 3, 3), (after, after, 3, 3), *[(after, before, 1, 1)] * (stride > 1)]
-        filters += own
-        products += sum(o * i * h * w for o, i, h, w in own) * size**2
-    shapes = [shape for each in filters for shape in (each, each[:1], each[:1])]
-    return Model(
-        (3, side, side),
-        CLASSES,
-        [*shapes, (CLASSES, widths[-1]), (CLASSES,)],
-        build,
-        forward,
-        products,
-    )
+    return Model((3, side, side), CLASSES, build)
 
 
 def convnet(channels: Sequence[int], size: int, side: int, hidden: int) -> Model:
@@ -106,23 +70,4 @@ def convnet(channels: Sequence[int], size: int, side: int, hidden: int) -> Model
             nn.Linear(hidden, CLASSES),
         )
 
-    def forward(jax: Any, parameters: Any, x: Any, dropout: Any) -> Any:
-        rest, window = iter(parameters), (1, 2, 2, 1)
-        x = x.transpose(0, 2, 3, 1)
-        for _ in channels[1:]:
-            x = jax.nn.relu(_jax_conv(jax, x, next(rest)) + next(rest))
-            x = jax.lax.reduce_window(x, -float("inf"), jax.lax.max, window, window, "VALID")
-        x = jax.nn.relu(x.transpose(0, 3, 1, 2).reshape(len(x), -1) @ next(rest) + next(rest))
-        return dropout(x, 0.5) @ next(rest) + next(rest)
-
-    weights = [
-        *((after, before, size, size) for before, after in pairwise(channels)),
-        (hidden, features),
-        (CLASSES, hidden),
-    ]
-    products = hidden * (features + CLASSES) + sum(
-        before * after * (size * (side >> stage)) ** 2
-        for stage, (before, after) in enumerate(pairwise(channels))
-    )
-    shapes = [shape for each in weights for shape in (each, each[:1])]
-    return Model((channels[0], side, side), CLASSES, shapes, build, forward, products)
+    return Model((channels[0], side, side), CLASSES, build)

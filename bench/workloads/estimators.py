@@ -18,10 +18,14 @@ ITERATIONS = 30
 WARM_UP_ROWS = 1000
 
 
-def fashion(options: Namespace) -> Matrix:
+def load_fashion(options: Namespace) -> Any:
     if not options.fashion.is_dir():
         raise UnavailableError(f"Fashion-MNIST is not in {options.fashion}; see --fashion")
-    images = import_module("emery.datasets").load_idx(options.fashion).train.images
+    return import_module("emery.datasets").load_idx(options.fashion)
+
+
+def fashion(options: Namespace) -> Matrix:
+    images = load_fashion(options).train.images
     return np.asarray(images, dtype=np.float32).reshape(len(images), -1) / np.float32(255)
 
 

@@ -1,8 +1,10 @@
 """The networks that the training rows use, once for PyTorch's interface and once for JAX."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 
@@ -10,20 +12,38 @@ from typing import Any
 class Model:
     """A classifier.
 
-    `build(nn)` makes it from `torch.nn` or `emery.nn`. `shapes` are its parameters' in order, and
-    `forward(jax, parameters, x, dropout)` is the same function in JAX, with the axes of each
-    parameter reversed.
+    `build(nn)` makes it from `torch.nn` or `emery.nn`. `forward(jax, parameters, x, dropout)` is
+    the same function in JAX, with the axes of each parameter reversed, where JAX is a close peer.
     """
 
     input_shape: tuple[int, ...]
     classes: int
-    shapes: Sequence[tuple[int, ...]]
     build: Callable[[Any], Any]
-    forward: Callable[[Any, Any, Any, Any], Any]
+    forward: Callable[[Any, Any, Any, Any], Any] | None = None
 
+    def parameter_shapes(self) -> list[tuple[int, ...]]:
+        return [tuple(p.shape) for p in self.build(import_module("emery.nn")).parameters()]
 
-def _dense_shapes(*widths: int) -> list[tuple[int, ...]]:
-    return [shape for a, b in pairwise(widths) for shape in ((b, a), (b,))]
+    def count_flops(self, x: Any, training: bool) -> float:
+        """Of the layers with weights, for the batch `x`. Convolutions count as if done directly."""
+        emery = import_module("emery")
+        nn, products = emery.nn, []
+
+        def count(layer: Any, inputs: Any, output: Any) -> None:
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                products.append(output.numel() * layer.weight[0].numel())
+            elif isinstance(layer, nn.RNN | nn.LSTM | nn.GRU | nn.MultiheadAttention):
+                weights = sum(p.numel() for p in layer.parameters() if p.ndim == 2)
+                products.append(prod(inputs[0].shape[:-1]) * weights)
+
+        network = self.build(nn).eval()
+        for layer in network.modules():
+            layer.register_forward_hook(count)
+        with emery.no_grad():
+            network(emery.tensor(x[:1]))
+        # The first layer's input needs no gradient.
+        spared = products[0] if x.dtype.kind == "f" and x.ndim != 3 else 0
+        return 2.0 * len(x) * (3 * sum(products) - spared if training else sum(products))
 
 
 def mlp(*widths: int) -> Model:
@@ -37,7 +57,7 @@ def mlp(*widths: int) -> Model:
             x = jax.nn.relu(x @ weight + bias)
         return x @ last_weight + last_bias
 
-    return Model(widths[:1], widths[-1], _dense_shapes(*widths), build, forward)
+    return Model(widths[:1], widths[-1], build, forward)
 
 
 def cnn() -> Model:
@@ -67,5 +87,4 @@ def cnn() -> Model:
         x = dropout(x, 0.25).transpose(0, 3, 1, 2).reshape(len(x), -1)
         return dropout(jax.nn.relu(x @ w3 + b3), 0.5) @ w4 + b4
 
-    shapes = [(32, 1, 3, 3), (32,), (64, 32, 3, 3), (64,), *_dense_shapes(9216, 128, 10)]
-    return Model((1, 28, 28), 10, shapes, build, forward)
+    return Model((1, 28, 28), 10, build, forward)

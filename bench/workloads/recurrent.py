@@ -6,7 +6,6 @@ From the last output alone, gradients would fade into denormal numbers, which sl
 from typing import Any
 
 from bench.workloads.models import Model
-from bench.workloads.training import training_step
 
 CLASSES = 10
 
@@ -56,20 +55,4 @@ def recurrent(kind: str, inputs: int, hidden: int, layers: int, steps: int) -> M
             x = _jax_layer(jax, kind, parameters[4 * layer : 4 * layer + 4], x)
         return x.mean(0) @ parameters[-2] + parameters[-1]
 
-    rows = hidden * (4 if kind == "LSTM" else 3)
-    shapes: list[tuple[int, ...]] = []
-    for width in (inputs, *[hidden] * (layers - 1)):
-        shapes += [(rows, width), (rows, hidden), (rows,), (rows,)]
-    return Model((steps, inputs), CLASSES, [*shapes, (CLASSES, hidden), (CLASSES,)], build, forward)
-
-
-WORKLOADS = [
-    training_step(
-        kind.lower(),
-        f"{kind}, 2 layers of 256, input 128, batch 32, length 64",
-        recurrent(kind, 128, 256, 2, 64),
-        32,
-        target,
-    )
-    for kind, target in (("LSTM", "1.6x"), ("GRU", "2.5x"))
-]
+    return Model((steps, inputs), CLASSES, build, forward)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench.workload import Arrays, Side, Trial, Workload, jax_side, normal, timed
-from bench.workloads.models import Model, cnn, mlp
+from bench.workloads.models import Model
 
 # So low that the batch is never memorised, which would slow the peers with denormal gradients.
 LEARNING_RATE = 1e-5
@@ -45,7 +45,7 @@ def with_modules(
     optimizer = torch.optim.Adam(network.parameters(), lr=LEARNING_RATE, **settings)
     criterion = torch.nn.CrossEntropyLoss()
 
-    def step() -> Any:
+    def step(criterion: Any = criterion) -> Any:
         optimizer.zero_grad()
         loss = criterion(network(x), y)
         loss.backward()
@@ -53,7 +53,8 @@ def with_modules(
         return loss
 
     network.eval()  # Dropout's random numbers differ between the libraries.
-    result = falls_in_loss(step)
+    # In float32, a small network's loss falls by too few ulps to compare.
+    result = falls_in_loss(partial(step, lambda scores, y: criterion(scores.double(), y)))
     network.train()
     if compiled:
         network = torch.compile(network)
@@ -89,7 +90,7 @@ def with_jax(model: Model, library: str, inputs: Arrays) -> Trial:
         return (parameters, means, squares, count), loss
 
     compiled = jax.jit(update, donate_argnums=0)
-    parameters = [jnp.array(inputs[f"parameter{index}"].T) for index in range(len(model.shapes))]
+    parameters = [jnp.array(inputs[f"parameter{index}"].T) for index in range(len(inputs) - 2)]
     means, squares = ([jnp.zeros_like(each) for each in parameters] for _ in range(2))
     state = (parameters, means, squares, jnp.int32(0))
 
@@ -111,7 +112,7 @@ def training_step(
         parameters = {
             f"parameter{index}": normal(index, *shape)
             * (prod(shape[1:]) ** -0.5 if shape[1:] else 0.1)
-            for index, shape in enumerate(model.shapes)
+            for index, shape in enumerate(model.parameter_shapes())
         }
         x = normal(len(parameters), batch, *model.input_shape)
         return {"x": x, "y": np.arange(batch) % model.classes, **parameters}
@@ -121,28 +122,18 @@ def training_step(
         Side("emery", plain),
         Side("torch", plain, "eager"),
         Side("torch", partial(plain, tuned=True), "fused"),
-        jax_side(partial(with_jax, model)),
     ]
+    if model.forward:
+        sides.append(jax_side(partial(with_jax, model)))
     if worth_compiling:
         sides.append(Side("torch", partial(plain, tuned=True, compiled=True), "compiled"))
-    return Workload(name, "training", title, target, sides, inputs, tolerance=0.01)
-
-
-def mlp_step(name: str, widths: tuple[int, ...], batch: int, target: str) -> Workload:
-    title = f"MLP {'-'.join(map(str, widths))}, batch {batch}"
-    return training_step(name, title, mlp(*widths), batch, target)
-
-
-WORKLOADS = [
-    mlp_step("mlp-small", (8, 64, 64, 4), 32, "2x"),
-    mlp_step("mlp-medium", (784, 256, 128, 10), 128, "2x"),
-    mlp_step("mlp-large", (1024, 2048, 2048, 10), 512, "1.2x"),
-    training_step(
-        "cnn",
-        "CNN, 3x3 to 32 and 64 channels, batch 64 of 28x28",
-        cnn(),
-        64,
-        "2x",
-        worth_compiling=True,
-    ),
-]
+    return Workload(
+        name,
+        "training",
+        title,
+        target,
+        sides,
+        inputs,
+        tolerance=0.01,
+        flops=lambda arrays: model.count_flops(arrays["x"], training=True),
+    )

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench.workload import Arrays, Side, Trial, Workload, normal, timed
-from bench.workloads.inference import inference
 from bench.workloads.models import Model
-from bench.workloads.training import training_step
 
 LAYERS, WIDTH, HEADS, LENGTH, VOCABULARY = 4, 128, 4, 64, 65
 
@@ -84,11 +82,6 @@ def _jax_attention(jax: Any, x: Any, parameters: Any, causal: bool, dropout: Any
     return heads.swapaxes(1, 2).reshape(x.shape) @ outer + outer_bias
 
 
-NORM = [(WIDTH,), (WIDTH,)]
-ATTENTION = [(3 * WIDTH, WIDTH), (3 * WIDTH,), (WIDTH, WIDTH), (WIDTH,)]
-FEED_FORWARD = [(4 * WIDTH, WIDTH), (4 * WIDTH,), (WIDTH, 4 * WIDTH), (WIDTH,)]
-
-
 def gpt(by_hand: bool = False) -> Model:
     """With `by_hand`, attention is written out in tensor ops, and has dropout."""
 
@@ -102,9 +95,7 @@ def gpt(by_hand: bool = False) -> Model:
             x += jax.nn.gelu(hidden, approximate=False) @ own[10] + own[11]
         return _jax_norm(jax, x, *parameters[-2:]) @ parameters[0]
 
-    blocks = [*NORM, *ATTENTION, *NORM, *FEED_FORWARD] * LAYERS
-    shapes = [(VOCABULARY, WIDTH), (LENGTH, WIDTH), *blocks, *NORM]
-    return Model((LENGTH,), VOCABULARY, shapes, partial(_build_gpt, by_hand=by_hand), forward)
+    return Model((LENGTH,), VOCABULARY, partial(_build_gpt, by_hand=by_hand), forward)
 
 
 def encoder() -> Model:
@@ -124,9 +115,7 @@ def encoder() -> Model:
             x = _jax_norm(jax, x + drop(hidden @ own[6] + own[7]), *own[10:12])
         return x @ parameters[-2] + parameters[-1]
 
-    layers = [*ATTENTION, *FEED_FORWARD, *NORM, *NORM] * LAYERS
-    shapes = [*layers, (VOCABULARY, WIDTH), (VOCABULARY,)]
-    return Model((LENGTH, WIDTH), VOCABULARY, shapes, build, forward)
+    return Model((LENGTH, WIDTH), VOCABULARY, build, forward)
 
 
 def on_sequences(workload: Workload) -> Workload:
@@ -181,8 +170,6 @@ def attention(batch: int, heads: int, queries: int, keys: int, causal: bool = Fa
     )
 
 
-SIZE = f"{LAYERS} layers, width {WIDTH}, {HEADS} heads, batch 12, length {LENGTH}"
-
 WORKLOADS = [
     attention(32, 4, 16, 16),
     attention(8, 8, 128, 128),
@@ -190,20 +177,4 @@ WORKLOADS = [
     attention(1, 1, 4096, 4096, causal=True),
     attention(1, 8, 1, 4096),
     attention(1, 8, 4, 2048),
-    *(
-        on_sequences(training_step(name, title, model, 12, target, worth_compiling=True))
-        for name, title, model, target in (
-            ("gpt", f"GPT, {SIZE}", gpt(), "2x"),
-            ("by-hand", "The GPT with attention and dropout in tensor ops", gpt(True), "1.2x"),
-            ("encoder", f"TransformerEncoder, {SIZE}", encoder(), "1.2x"),
-        )
-    ),
-    *(
-        on_sequences(inference(name, title, model, batch, target))
-        for name, title, model, target in (
-            ("gpt", "GPT", gpt(), "2x"),
-            ("encoder", "TransformerEncoder", encoder(), "1.2x"),
-        )
-        for batch in (1, 256)
-    ),
 ]

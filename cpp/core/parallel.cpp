@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <exception>
 
 #include "core/error.h"
@@ -30,6 +31,36 @@ thread_local bool inside_region = false;
 // libgomp's workers do not exist in a forked child, which would wait for them forever.
 [[maybe_unused]] const int fork_handler =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+
+using Clock = std::chrono::steady_clock;
+
+// When another process or thread pool holds a core, a team waits far longer for its last member
+// than a short loop takes. Once that has cost more than threads have saved, short loops stay on the
+// calling thread for a while. Results do not depend on the thread count, so they do not notice.
+class Contention {
+ public:
+  bool keeps_to_caller(double cycles, Clock::time_point now) const {
+    return now < alone_until_ && cycles < kShortCycles;
+  }
+
+  void record(Clock::time_point start, Clock::duration alone) {
+    const Clock::time_point now = Clock::now();
+    // One long stall is a hiccup; it takes several to make a pattern.
+    lost_ = std::max(lost_ + std::min(now - start - alone, kTolerated / 3), Clock::duration{});
+    if (lost_ < kTolerated) return;
+    lost_ = {};
+    alone_until_ = now + kPause;
+  }
+
+ private:
+  static constexpr double kShortCycles = 4e6;
+  static constexpr Clock::duration kTolerated = std::chrono::microseconds(900),
+                                   kPause = std::chrono::milliseconds(20);
+  Clock::duration lost_{};
+  Clock::time_point alone_until_{};
+};
+
+thread_local Contention contention;
 
 struct alignas(64) Share {
   std::atomic<int64_t> taken;
@@ -68,7 +99,8 @@ void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t
   };
   const LongCall unlocked(cycles >= kLongCallCycles && !inside_region);
 
-  if (threads == 1) {
+  const Clock::time_point start = Clock::now();
+  if (threads == 1 || contention.keeps_to_caller(cycles, start)) {
     for (int64_t piece = 0; piece < pieces; ++piece) run_piece(piece);
     return;
   }
@@ -81,14 +113,17 @@ void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t
   for (int owner = 0; balances && owner < threads; ++owner) new (shares + owner) Share{};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
+  alignas(64) Clock::duration time_alone{};  // Estimated from the caller's own pieces.
   // libgomp ends surplus workers when a team shrinks, so the whole team always starts.
 #pragma omp parallel num_threads(thread_count()) \
     firstprivate(run_piece, threads, pieces, balances, shares)
   {
     const int self = omp_get_thread_num(), team = omp_get_num_threads();
+    const Clock::time_point began = self == 0 ? Clock::now() : Clock::time_point{};
+    int64_t done = 0;
     inside_region = true;
     try {
-      for (int piece = self; !balances && piece < pieces; piece += team) run_piece(piece);
+      for (int piece = self; !balances && piece < pieces; piece += team, ++done) run_piece(piece);
       for (int turn = 0; balances && self < threads && turn < threads; ++turn) {
         const int owner = (self + turn) % threads;
         const int64_t first = pieces * owner / threads,
@@ -96,13 +131,16 @@ void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t
         for (int64_t next;
              !failed.load(std::memory_order_relaxed) && (next = shares[owner].taken++) < size;) {
           run_piece(first + next);
+          ++done;
         }
       }
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
     inside_region = false;
+    if (self == 0) time_alone = (Clock::now() - began) * pieces / std::max<int64_t>(done, 1);
   }
+  contention.record(start, time_alone);
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -217,17 +217,8 @@ EMERY_INLINE T normal_density(T x) {
   return quick_exp(T{-0.5} * x * x) * (std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>);
 }
 
-// The standard normal distribution function, within 3e-7 in single precision.
-template <class T>
-EMERY_INLINE T normal_cdf(T x) {
-  constexpr T kScale = std::numbers::sqrt2_v<T> / 2;
-  if constexpr (kSingle<T>) {
-    const T tail = T{0.5} * scaled_erfc(std::abs(x) * kScale) * quick_exp(T{-0.5} * x * x);
-    return x < 0 ? tail : 1 - tail;
-  } else {
-    return T{0.5} * std::erfc(-x * kScale);
-  }
-}
+// The standard normal distribution function. Calls the C library.
+EMERY_INLINE double normal_cdf(double x) { return 0.5 * std::erfc(-x * std::numbers::sqrt2 / 2); }
 
 // The sine of an angle of at most pi / 2.
 template <class T>
