@@ -21,6 +21,7 @@ from emery.base import BaseEstimator, ClusterMixin, clone
 from emery.cluster import KMeans
 from emery.exceptions import NotFittedError
 from emery.modelling import Predictor
+from tests.estimator_table import Case, all_cases
 from tests.test_serialization import round_trip
 
 
@@ -31,35 +32,38 @@ def find_estimators():
             module = importlib.import_module(info.name)
             found |= {
                 value
-                for value in vars(module).values()
-                if isinstance(value, type) and issubclass(value, BaseEstimator)
+                for name, value in vars(module).items()
+                if not name.startswith("_")
+                and isinstance(value, type)
+                and issubclass(value, BaseEstimator)
             }
     return sorted(found - {BaseEstimator}, key=lambda kind: kind.__name__)
 
 
-EXPECTED_FAILURES = {
-    KMeans: {
-        "check_sample_weight_equivalence_on_dense_data": (
-            "the check shuffles the rows, which changes the random start; scikit-learn's fails too"
-        )
-    }
-}
+CASES = all_cases()
 
-QUICK_SETTINGS = {Predictor: {"epochs": 5}}
+# Positive, which every estimator accepts.
+X = np.random.default_rng(0).uniform(0.1, 4, size=(60, 3)).astype(np.float32)
+Y = 1 + (X[:, 0] > 2)
 
-X = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
-Y = (X[:, 0] > 0).astype(int)
+
+def exemptions(kind):
+    return CASES.get(kind, Case()).exempt
 
 
 @pytest.fixture(params=find_estimators(), ids=lambda kind: kind.__name__)
 def estimator(request):
-    made = request.param(**QUICK_SETTINGS.get(request.param, {}))
+    kind = request.param
+    if reason := exemptions(kind).get(request.node.originalname):
+        pytest.skip(reason)
+    made = kind(**clone(CASES.get(kind, Case()).settings, safe=False))
     return made.set_params(random_state=0) if "random_state" in made.get_params() else made
 
 
 def outputs(fitted, data=X):
-    methods = [name for name in ("predict", "predict_proba", "transform") if hasattr(fitted, name)]
-    return [getattr(fitted, name)(data) for name in methods]
+    methods = ("predict", "predict_proba", "decision_function", "transform", "kneighbors")
+    results = [getattr(fitted, name)(data) for name in methods if hasattr(fitted, name)]
+    return [result.toarray() if hasattr(result, "toarray") else result for result in results]
 
 
 def test_discovery_finds_estimators():
@@ -68,9 +72,8 @@ def test_discovery_finds_estimators():
 
 @pytest.mark.filterwarnings("ignore:.*does not inherit from", "ignore:.*distinct clusters")
 def test_passes_the_checks_of_scikit_learn(estimator):
-    estimator_checks.check_estimator(
-        estimator, expected_failed_checks=EXPECTED_FAILURES.get(type(estimator)), on_skip=None
-    )
+    exempt = exemptions(type(estimator))
+    estimator_checks.check_estimator(estimator, expected_failed_checks=exempt, on_skip=None)
     # It leaves these out, or keeps them for subclasses of its own mixins.
     checks = [estimator_checks.check_dataframe_column_names_consistency]
     if isinstance(estimator, ClusterMixin):
@@ -84,7 +87,8 @@ def test_passes_the_checks_of_scikit_learn(estimator):
         checks.append(estimator_checks.check_set_output_transform_polars)
         checks.append(estimator_checks.check_global_output_transform_pandas)
     for check in checks:
-        check(type(estimator).__name__, estimator)
+        if check.__name__ not in exempt:
+            check(type(estimator).__name__, estimator)
 
 
 def test_every_parameter_has_a_rule(estimator):
@@ -94,11 +98,8 @@ def test_every_parameter_has_a_rule(estimator):
             clone(estimator).set_params(**{name: object()}).fit(X, Y)
 
 
-def test_the_saved_fields_are_the_whole_fit(estimator):
-    restored = clone(estimator)
-    estimator.fit(pd.DataFrame(X, columns=list("abc")), Y)
-    vars(restored).update({name: getattr(estimator, name) for name in estimator._saved_fields})
-    restored._check_loaded()
+def test_the_whole_fit_is_saved_without_pickle(estimator):
+    restored = round_trip(estimator.fit(pd.DataFrame(X, columns=list("abc")), Y))
     assert vars(restored).keys() == vars(estimator).keys()
     np.testing.assert_equal(outputs(restored), outputs(estimator))
 
@@ -158,6 +159,8 @@ def test_columns_are_checked_by_name(estimator, frame):
     ],
 )
 def test_bad_data_is_refused_by_name(estimator, data, message):
+    if estimator._tags.allow_nan and "NaN" in message:
+        pytest.skip("it accepts NaN")
     with pytest.raises(ValueError, match=f"{type(estimator).__name__}: X .*{message}"):
         estimator.fit(data, Y)
 

@@ -16,30 +16,74 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
 Floats: TypeAlias = "NDArray[np.floating[Any]]"
+Matrix: TypeAlias = Any  # Floats, or a SciPy CSR matrix where one is allowed.
 Names: TypeAlias = "NDArray[np.object_]"
 
 _MOST_NAMES_LISTED = 5
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-def check_matrix(who: str, data: Any, name: str = "X", dtype: DTypeLike | None = None) -> Floats:
+def check_matrix(
+    who: str,
+    data: Any,
+    name: str = "X",
+    dtype: DTypeLike | None = None,
+    *,
+    allow_nan: bool = False,
+    sparse: bool = False,
+) -> Matrix:
     """Return `data` as a finite, row-major matrix that is not empty, copying only if needed.
 
-    Without a `dtype`, float32 stays so and everything else becomes float64.
+    Without a `dtype`, float32 stays so and everything else becomes float64. If `sparse`, any SciPy
+    format becomes CSR with valid, sorted and distinct indices, which may be int32 or int64.
     """
+    if sparse and is_sparse(data):
+        check_shape(who, data, name)
+        return _as_csr(who, data, name, dtype, allow_nan)
     matrix = _as_floats(who, data, name, dtype)
-    if matrix.ndim != 2:
+    check_shape(who, matrix, name)
+    _check_finite(who, matrix, name, allow_nan)
+    return matrix
+
+
+def is_sparse(data: Any) -> bool:
+    if type(data) is np.ndarray:
+        return False
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(data))
+
+
+def check_shape(who: str, matrix: Any, name: str = "X") -> None:
+    """Refuse anything but two dimensions, neither of them empty."""
+    shape = matrix.shape
+    if len(shape) != 2:
         raise ValueError(
-            f"{who}: {name} must have shape (samples, features), but has shape {matrix.shape}. "
+            f"{who}: {name} must have shape (samples, features), but has shape {shape}. "
             "Reshape your data: reshape(-1, 1) makes one feature, and reshape(1, -1) one sample"
         )
-    if matrix.size == 0:
-        missing = "feature" if len(matrix) else "sample"
+    if 0 in shape:
+        missing = "feature" if shape[0] else "sample"
         raise ValueError(
-            f"{who}: {name} has 0 {missing}(s) (shape={matrix.shape}) "
-            "while a minimum of 1 is required."
+            f"{who}: {name} has 0 {missing}(s) (shape={shape}) while a minimum of 1 is required."
         )
-    _check_finite(who, matrix, name)
-    return matrix
+
+
+def check_not_negative(who: str, matrix: Matrix) -> None:
+    values = matrix.data if is_sparse(matrix) else matrix
+    if (least := np.fmin.reduce(values, axis=None, initial=0)) < 0:
+        raise ValueError(f"Negative values in data passed to {who}: X holds {least}")
+
+
+def check_targets(who: str, data: Any, rows: int, dtype: DTypeLike = np.float64) -> Floats:
+    """Return regression targets as finite numbers, (rows,) or (rows, outputs)."""
+    targets = _as_floats(who, data, "y", dtype)
+    if targets.ndim not in (1, 2) or len(targets) != rows or not targets.size:
+        raise ValueError(
+            f"{who}: y must have one row for each of the {rows} samples, "
+            f"but has shape {targets.shape}"
+        )
+    _check_finite(who, targets, "y")
+    return targets
 
 
 def check_array(who: str, data: Any, name: str = "X") -> NDArray[Any]:
@@ -110,9 +154,33 @@ def _list_names(heading: str, names: set[str]) -> str:
     return "".join([f"{heading}:\n", *(f"- {name}\n" for name in shown)]) if names else ""
 
 
+def _as_csr(who: str, data: Any, name: str, dtype: DTypeLike | None, allow_nan: bool) -> Matrix:
+    matrix = data.tocsr()
+    starts, columns = matrix.indptr, matrix.indices
+    # SciPy does not check the arrays that a matrix is built from, and C++ will index with them.
+    if (
+        (starts[0], starts[-1]) != (0, len(columns))
+        or (len(starts), len(matrix.data)) != (matrix.shape[0] + 1, len(columns))
+        or (starts[1:] < starts[:-1]).any()
+        or columns.view(f"u{columns.itemsize}").max(initial=0) >= matrix.shape[1]
+    ):
+        raise ValueError(f"{who}: the indices of the sparse {name} do not fit {matrix.shape}")
+    values = _as_floats(who, matrix.data, name, dtype)
+    if values is not matrix.data or not matrix.has_canonical_format:
+        matrix = type(matrix)((values, columns, starts), matrix.shape, copy=True)
+        matrix.sum_duplicates()
+    _check_finite(who, matrix.data, f"{name}.data", allow_nan)
+    return matrix
+
+
 def _as_floats(who: str, data: Any, name: str, dtype: DTypeLike | None) -> NDArray[Any]:
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse and sparse.issparse(data):
+    if type(data) is np.ndarray and (
+        data.dtype in _FLOATS if dtype is None else data.dtype == dtype
+    ):
+        flags = data.flags
+        if flags.c_contiguous and flags.aligned:
+            return data
+    if is_sparse(data):
         raise TypeError(f"{who}: sparse input is not supported; pass {name}.toarray()")
     if getattr(data, "requires_grad", False) is True:
         data = data.detach()
@@ -142,10 +210,13 @@ def _as_array(data: Any) -> NDArray[Any]:
     return array
 
 
-def _check_finite(who: str, array: NDArray[Any], name: str) -> None:
+def _check_finite(who: str, array: NDArray[Any], name: str, allow_nan: bool = False) -> None:
     if _core.all_finite(array):
         return
-    place = np.unravel_index(np.isfinite(array).argmin(), array.shape)
+    refused = np.isinf(array) if allow_nan else ~np.isfinite(array)
+    if not refused.any():
+        return
+    place = np.unravel_index(refused.argmax(), array.shape)
     found = "NaN" if np.isnan(array[place]) else f"infinity, or a value beyond {array.dtype},"
     raise ValueError(
         f"{who}: {name} must be finite, but contains {found} at {[int(i) for i in place]}"

@@ -29,15 +29,35 @@ class Rule:
 def integer(least: int, most: int = 2**63 - 1) -> Rule:
     return Rule(
         f"an integer from {least}" + (f" to {most}" if most < 2**63 - 1 else " up"),
-        lambda value: isinstance(value, int | Integral) and least <= int(value) <= most,
+        lambda value: isinstance(value, (int, Integral)) and least <= int(value) <= most,
     )
 
 
-def real(least: float) -> Rule:
+def real(least: float = -math.inf, most: float = math.inf) -> Rule:
+    """Finite numbers from `least` to `most`, both included."""
+    bounds = f" from {least} to {most}" if most < math.inf else f" from {least} up"
     return Rule(
-        f"a finite number from {least} up",
-        lambda value: isinstance(value, float | Real) and least <= float(value) < math.inf,
+        "a finite number" + (bounds if (least, most) != (-math.inf, math.inf) else ""),
+        lambda value: _is_finite(value) and least <= value <= most,
     )
+
+
+def above(least: float, *, below: float = math.inf, most: float = math.inf) -> Rule:
+    """Finite numbers greater than `least`, and less than `below` or no more than `most`."""
+    upper = f" and below {below}" if below < math.inf else ""
+    upper += f" and at most {most}" if most < math.inf else ""
+    return Rule(
+        f"a finite number above {least}{upper}",
+        lambda value: _is_finite(value) and least < value < below and value <= most,
+    )
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, (float, int, Real)) and abs(value) < math.inf
+
+
+def instance_of(description: str, *kinds: type) -> Rule:
+    return Rule(description, lambda value: isinstance(value, kinds))
 
 
 def one_of(*options: str) -> Rule:
@@ -59,6 +79,12 @@ SEED = (
     NONE
     | integer(0, 2**32 - 1)
     | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+)
+VERBOSE = integer(0) | BOOLEAN
+N_JOBS = NONE | instance_of("an integer", int, Integral)
+CLASS_WEIGHT = NONE | one_of("balanced") | instance_of("a dict", Mapping)
+ESTIMATOR = Rule(
+    "an estimator", lambda value: hasattr(value, "get_params") and not isinstance(value, type)
 )
 
 

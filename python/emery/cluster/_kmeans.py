@@ -13,6 +13,7 @@ from emery._parameters import (
     BOOLEAN,
     CALLABLE,
     SEED,
+    VERBOSE,
     Rule,
     Seed,
     integer,
@@ -81,7 +82,7 @@ class KMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         "n_init": one_of("auto") | integer(1),
         "max_iter": integer(1),
         "tol": real(0),
-        "verbose": integer(0) | BOOLEAN,
+        "verbose": VERBOSE,
         "random_state": SEED,
         "copy_x": BOOLEAN,
         "algorithm": one_of("lloyd", "elkan"),
@@ -204,7 +205,7 @@ class KMeans(ClusterMixin, TransformerMixin, BaseEstimator):
                 f"{self._name}: found only {run.clusters_used} distinct clusters for "
                 f"n_clusters={self.n_clusters}; X may have too few distinct rows"
             )
-            warnings.warn(_sklearn.make_exception(ConvergenceWarning, message), stacklevel=3)
+            _sklearn.warn(ConvergenceWarning, message)
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

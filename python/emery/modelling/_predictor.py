@@ -72,7 +72,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         """Train on X and y. The `validation` pair, if given, only chooses the best epoch."""
         check_parameters(self, self._rules)
         examples = check_examples(self._name, X)
-        classes = self._find_classes(y, len(examples))
+        classes, _ = self._encode_labels(y, len(examples))
         if validation is not None:
             check_same_columns(self._name, column_names(X), column_names(validation[0]))
         vars(self).pop("n_features_in_", None)  # A fit that fails leaves it unfitted.

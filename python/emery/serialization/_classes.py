@@ -8,7 +8,15 @@ from emery._bunch import Bunch
 from emery._types import Size
 
 # Subclasses of BaseEstimator, which declare `_saved_fields` and `_check_loaded`.
-ESTIMATORS = ("cluster.KMeans", "modelling.Predictor")
+ESTIMATORS = (
+    "cluster.KMeans",
+    "modelling.Predictor",
+    # Preparing data, and baselines.
+    # Linear models and naive Bayes.
+    # Trees and their ensembles.
+    # Neighbours and kernel machines.
+    # Searches and networks.
+)
 # Subclasses of ReadyModel, which are rebuilt from their arguments.
 MODELS = ("models.CNN", "models.MLP")
 

@@ -2,4 +2,6 @@
 
 from emery._lazy import lazy_attributes
 
-__getattr__, __dir__ = lazy_attributes(__name__)
+__getattr__, __dir__ = lazy_attributes(
+    __name__, resample="emery.utils._resample", shuffle="emery.utils._resample"
+)

@@ -1,12 +1,9 @@
-"""What all estimators share: parameters, cloning, and checks of their input."""
-
 from __future__ import annotations
 
 import copy
 import functools
 import inspect
 import reprlib
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
@@ -14,26 +11,24 @@ import numpy as np
 
 from emery import _sklearn
 from emery._inputs import (
-    Floats,
+    Matrix,
     Names,
     check_column_count,
     check_matrix,
+    check_not_negative,
     check_same_columns,
     column_names,
 )
-from emery._labels import check_labels
-from emery._lazy import import_optional
-from emery._parameters import NONE, Rule, check_parameters, one_of
-from emery.exceptions import DataConversionWarning, NotFittedError
+from emery._parameters import ESTIMATOR, Rule, check_parameters
+from emery._sklearn import Tags
+from emery.exceptions import NotFittedError
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-__all__ = ["BaseEstimator", "ClassifierMixin", "ClusterMixin", "TransformerMixin", "clone"]
+    from numpy.typing import DTypeLike, NDArray
 
 T = TypeVar("T")
 
-_OUTPUTS = NONE | one_of("default", "pandas", "polars")
+_PLAIN_TAGS = Tags()
 
 
 class BaseEstimator:
@@ -60,7 +55,7 @@ class BaseEstimator:
         """The constructor's arguments and, if `deep`, those of nested estimators as `a__b`."""
         params = {name: getattr(self, name) for name in self._defaults()}
         for name, value in list(params.items()):
-            if deep and _is_estimator(value):
+            if deep and ESTIMATOR.accepts(value):
                 params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
         return params
 
@@ -90,7 +85,15 @@ class BaseEstimator:
 
     def __sklearn_tags__(self) -> Any:
         kind = getattr(self, "_estimator_type", None)
-        return _sklearn.make_tags(kind, transforms=hasattr(self, "transform"))
+        return _sklearn.make_tags(self._tags, kind, transforms=hasattr(self, "transform"))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    @property
+    def _tags(self) -> Tags:
+        """What the estimator accepts. A subclass assigns its own, or overrides the property."""
+        return _PLAIN_TAGS
 
     @property
     def _name(self) -> str:
@@ -103,10 +106,18 @@ class BaseEstimator:
         parameters = sorted(inspect.signature(cls).parameters.items())
         return {name: p.default for name, p in parameters if p.kind is not p.VAR_KEYWORD}
 
-    def _begin_fit(self, X: Any) -> Floats:
+    def _begin_fit(self, X: Any, dtype: DTypeLike | None = None) -> Matrix:
         """Check the parameters and the training data, and return the data as a matrix."""
         check_parameters(self, self._rules)
-        return check_matrix(self._name, X)
+        return self._check_data(X, dtype)
+
+    def _check_data(self, X: Any, dtype: DTypeLike | None = None) -> Matrix:
+        """Return X as a matrix, if it is of a kind that the tags allow."""
+        tags, who = self._tags, self._name
+        matrix = check_matrix(who, X, "X", dtype, allow_nan=tags.allow_nan, sparse=tags.sparse)
+        if tags.positive_only:
+            check_not_negative(who, matrix)
+        return matrix
 
     def _end_fit(self, X: Any, features: int) -> Self:
         """Record the columns of the training data, which marks the estimator as fitted."""
@@ -119,20 +130,21 @@ class BaseEstimator:
         return self
 
     def _check_fitted(self) -> None:
-        if not hasattr(self, "n_features_in_"):
+        if not self.__sklearn_is_fitted__():
             message = f"{self._name}: this estimator is not fitted yet; call fit first"
             raise _sklearn.make_exception(NotFittedError, message)
 
-    def _check_new_data(self, X: Any) -> Floats:
+    def _check_new_data(self, X: Any, dtype: DTypeLike | None = None) -> Matrix:
         """Check data against the columns of the fit, and return it as a matrix."""
         self._check_fitted()
         self._check_column_names(X)
-        matrix = check_matrix(self._name, X)
+        matrix = self._check_data(X, dtype)
         check_column_count(self._name, self.n_features_in_, matrix.shape[1])
         return matrix
 
     def _check_column_names(self, X: Any) -> None:
-        check_same_columns(self._name, getattr(self, "feature_names_in_", None), column_names(X))
+        if type(X) is not np.ndarray and hasattr(self, "feature_names_in_"):
+            check_same_columns(self._name, self.feature_names_in_, column_names(X))
 
     def _check_loaded(self) -> None:
         """Raise ValueError unless the fitted fields, just read from a file, can be trusted."""
@@ -159,89 +171,12 @@ class BaseEstimator:
             )
         return value
 
-
-class ClassifierMixin:
-    """Gives `score` to an estimator whose `predict` returns labels."""
-
-    _estimator_type = "classifier"
-
-    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows of X whose label is predicted rightly."""
-        from emery.metrics import accuracy_score
-
-        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
-
-    def _find_classes(self: Any, y: Any, rows: int) -> NDArray[Any]:
-        """Check the training labels, and return the distinct ones in order."""
-        if y is None:
-            raise ValueError(f"{self._name} requires y to be passed, but the target y is None")
-        given = np.asarray(y)
-        classes = np.unique(check_labels(self._name, given, rows=rows))
-        if given.ndim == 2:
-            message = "A column-vector y was passed when a 1d array was expected; pass y.ravel()"
-            warnings.warn(_sklearn.make_exception(DataConversionWarning, message), stacklevel=3)
-        if len(classes) < 2:
-            raise ValueError(f"{self._name}: needs two classes, but y has one class, {classes[0]}")
-        return classes
-
-
-class ClusterMixin:
-    """Gives `fit_predict` to an estimator whose `fit` sets `labels_`."""
-
-    _estimator_type = "clusterer"
-
-    def fit_predict(self: Any, X: Any, y: Any = None, **fit_params: Any) -> NDArray[np.int32]:
-        """Fit, and return each row's cluster."""
-        return cast("NDArray[np.int32]", self.fit(X, y, **fit_params).labels_)
-
-
-class TransformerMixin:
-    """Gives `fit_transform` and `set_output` to an estimator that has `fit` and `transform`."""
-
-    def set_output(self, *, transform: str | None = None) -> Self:
-        """Make `transform` give a "pandas" or "polars" frame, or by "default" an array."""
-        if not _OUTPUTS.accepts(transform):
-            raise ValueError(
-                f"set_output: transform must be {_OUTPUTS.description}, but is {transform!r}"
-            )
-        if transform is not None:
-            # scikit-learn's own `clone` and `Pipeline` look under this name.
-            self._sklearn_output_config = {"transform": transform}
-        return self
-
-    def _chosen_output(self) -> str | None:
-        return getattr(self, "_sklearn_output_config", {}).get("transform")
-
-    def _as_output(self: Any, result: NDArray[Any], X: Any) -> Any:
-        """The transformed X in the form that `set_output` chose. A pandas index carries over."""
-        form = self._chosen_output() or _sklearn.default_output()
-        if form == "default":
-            return result
-        library = import_optional(form, f"{self._name}: set_output")
-        names = self.get_feature_names_out().tolist()
-        if form == "polars":
-            return library.DataFrame(result, schema=names, orient="row")
-        index = X.index if isinstance(X, library.DataFrame) else None
-        return library.DataFrame(result, index, names, copy=False)
-
-    def fit_transform(self: Any, X: Any, y: Any = None, **fit_params: Any) -> Any:
-        """Fit, and transform the same data."""
-        return self.fit(X, y, **fit_params).transform(X)
-
-    def _number_outputs(self: Any, count: int, input_features: Any) -> Names:
-        """Name outputs after the class, once any given input names match those of the fit."""
-        if input_features is not None:
-            if len(input_features) != self.n_features_in_:
-                raise ValueError(
-                    f"{self._name}: input_features should have length equal to the "
-                    f"{self.n_features_in_} features of the fit, but has {len(input_features)}"
-                )
-            fitted = getattr(self, "feature_names_in_", input_features)
-            if not np.array_equal(fitted, input_features):
-                raise ValueError(
-                    f"{self._name}: input_features is not equal to feature_names_in_, {fitted}"
-                )
-        return np.array([f"{self._name.lower()}{i}" for i in range(count)], dtype=object)
+    def _check_classes(self) -> int:
+        """Return the number of loaded `classes_`, after checking that they are a vector."""
+        classes = getattr(self, "classes_", None)
+        if not isinstance(classes, np.ndarray) or classes.ndim != 1 or not len(classes):
+            raise ValueError(f"{self._name}: classes_ must be a vector, but is {classes!r}")
+        return len(classes)
 
 
 def clone(estimator: T, *, safe: bool = True) -> T:
@@ -258,7 +193,7 @@ def clone(estimator: T, *, safe: bool = True) -> T:
     kind = type(original)
     if hasattr(kind, "__sklearn_clone__"):
         cloned = original.__sklearn_clone__()
-    elif _is_estimator(original):
+    elif ESTIMATOR.accepts(original):
         cloned = kind(**clone(original.get_params(deep=False), safe=False))
         if hasattr(original, "_sklearn_output_config"):
             cloned._sklearn_output_config = dict(original._sklearn_output_config)
@@ -271,7 +206,3 @@ def clone(estimator: T, *, safe: bool = True) -> T:
     else:
         cloned = copy.deepcopy(original)
     return cast(T, cloned)
-
-
-def _is_estimator(value: object) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)

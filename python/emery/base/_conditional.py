@@ -1,0 +1,23 @@
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _ConditionalMethod:
+    def __init__(self, method: Callable[..., Any], check: Callable[[Any], object]) -> None:
+        self._method, self._check = method, check
+        update_wrapper(cast(Any, self), method)
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is not None and not self._check(estimator):
+            raise AttributeError(
+                f"{type(estimator).__name__} has no {self._method.__name__} with these parameters"
+            )
+        return self._method.__get__(estimator, owner)
+
+
+def available_if(check: Callable[[Any], object]) -> Callable[[F], F]:
+    """Make a method exist, as `hasattr` sees it, only while `check(estimator)` is true."""
+    return lambda method: cast(F, _ConditionalMethod(method, check))
