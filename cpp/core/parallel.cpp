@@ -45,17 +45,20 @@ class Contention {
 
   void record(Clock::time_point start, Clock::duration alone) {
     const Clock::time_point now = Clock::now();
+    const Clock::duration lost = now - start - alone;
     // One long stall is a hiccup; it takes several to make a pattern.
-    lost_ = std::max(lost_ + std::min(now - start - alone, kTolerated / 3), Clock::duration{});
+    lost_ = std::max(lost_ + std::min(lost, kTolerated / 3), Clock::duration{});
     if (lost_ < kTolerated) return;
     lost_ = {};
-    alone_until_ = now + kPause;
+    // Long enough that trying again wastes about a twentieth of the time.
+    alone_until_ = now + std::clamp(60 * lost, kShortestPause, kLongestPause);
   }
 
  private:
   static constexpr double kShortCycles = 4e6;
-  static constexpr Clock::duration kTolerated = std::chrono::microseconds(900),
-                                   kPause = std::chrono::milliseconds(20);
+  static constexpr Clock::duration kTolerated = std::chrono::microseconds(900);
+  static constexpr Clock::duration kShortestPause = std::chrono::milliseconds(5);
+  static constexpr Clock::duration kLongestPause = std::chrono::milliseconds(200);
   Clock::duration lost_{};
   Clock::time_point alone_until_{};
 };
