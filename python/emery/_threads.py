@@ -1,10 +1,13 @@
 """Loads the extension with OpenMP settings that suit a process shared with NumPy."""
 
 import contextlib
+import functools
 import importlib
 import math
 import os
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 # Idle workers spin for a few hundred microseconds: long enough to bridge the Python between two
 # ops, and short enough not to fight NumPy's own workers for the cores.
@@ -31,6 +34,30 @@ def default_thread_count(root: str = "/") -> int:
         return min(int(requested), 1024)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, min([cpus or 1, *map(math.floor, _cpu_quotas(root))]))
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """LAPACK's last bits depend on its thread count, and its workers would fight ours.
+
+    SciPy has a BLAS of its own, so import what is needed from it first.
+    """
+    counts = [(blas, blas.get_num_threads()) for blas in _find_blas("scipy.linalg" in sys.modules)]
+    for blas, _ in counts:
+        blas.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for blas, count in counts:
+            if count > 1:  # Otherwise an outer or concurrent call restores it.
+                blas.set_num_threads(count)
+
+
+@functools.cache
+def _find_blas(scipy_is_loaded: bool) -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 def _cpu_quotas(root: str) -> Iterator[float]:

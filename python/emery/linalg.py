@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from emery._core import Tensor
 from emery._ops import reductions
 from emery._ops.shapes import as_ints
 from emery._tensor.attach import numpy_keywords
+from emery._threads import one_blas_thread
 from emery._types import Ints, finfo
 from emery._types import dtype as DType
 from emery.autograd.function import Function
@@ -43,13 +43,6 @@ class LinAlgError(RuntimeError):
     """A matrix is singular, or not positive definite."""
 
 
-@functools.cache
-def _blas_threads() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
 def _lapack(op: str, routine: Callable[..., Any], *tensors: Tensor, **options: Any) -> Any:
     for x in tensors:
         if x.ndim < 2 or x.dtype not in (DType.float32, DType.float64):
@@ -61,8 +54,7 @@ def _lapack(op: str, routine: Callable[..., Any], *tensors: Tensor, **options: A
     try:
         if max(max(array.shape[-2:]) for array in arrays) < 32:
             return routine(*arrays, **options)
-        # LAPACK's last bits depend on its thread count, and its workers would fight ours.
-        with _blas_threads().limit(limits=1):
+        with one_blas_thread():
             return routine(*arrays, **options)
     except np.linalg.LinAlgError as error:
         raise LinAlgError(f"linalg.{op}: {error}") from None
