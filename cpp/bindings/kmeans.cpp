@@ -7,6 +7,7 @@
 #include <optional>
 #include <tuple>
 
+#include "bindings/points.h"
 #include "core/error.h"
 #include "kernels/finite.h"
 #include "learn/distances.h"
@@ -20,24 +21,6 @@ namespace {
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;
 using Weights = std::optional<Array<double>>;
-
-template <class T>
-Points<T> as_points(const Array<T>& array) {
-  EMERY_CHECK_AS(Value, array.ndim() == 2 && array.size() > 0,
-                 "distances: points must form a matrix that is not empty, but have ", array.ndim(),
-                 " dimensions and ", array.size(), " values");
-  return {array.data(), array.shape(0), array.shape(1)};
-}
-
-template <class T>
-Points<T> as_targets(const Array<T>& array, Points<T> points) {
-  const Points<T> targets = as_points(array);
-  EMERY_CHECK_AS(Value, targets.features == points.features, "distances: the points have ",
-                 points.features, " features, but their targets have ", targets.features);
-  EMERY_CHECK_AS(Value, targets.count < INT32_MAX, "distances: there must be fewer than ",
-                 INT32_MAX, " targets, but there are ", targets.count);
-  return targets;
-}
 
 const double* as_weights(const Weights& weights, int64_t rows) {
   if (!weights) return nullptr;
@@ -60,10 +43,10 @@ Array<int32_t> nearest(const Array<T>& x, const Array<T>& targets) {
 }
 
 template <class T>
-Array<T> distances(const Array<T>& x, const Array<T>& y) {
+Array<T> distances(const Array<T>& x, const Array<T>& y, double p) {
   const Points<T> points = as_points(x), targets = as_targets(y, points);
   Array<T> result({points.count, targets.count});
-  pairwise_distances(points, targets, result.mutable_data());
+  pairwise_distances(points, targets, result.mutable_data(), {p});
   return result;
 }
 
@@ -106,7 +89,7 @@ void bind_for(py::module_& module) {
   const py::arg x = "x"_a.noconvert();
   module.def("all_finite", is_finite<T>, x);
   module.def("nearest_targets", nearest<T>, x, "targets"_a);
-  module.def("euclidean_distances", distances<T>, x, "targets"_a);
+  module.def("minkowski_distances", distances<T>, x, "targets"_a, "p"_a = 2.0);
   module.def("kmeans_seed", seed<T>, x, "weights"_a, "trials"_a, "draws"_a);
   module.def("kmeans_lloyd", lloyd<T>, x, "weights"_a, "centres"_a, "max_iter"_a, "tol"_a);
   module.def("kmeans_inertia", nearest_inertia<T>, x, "weights"_a, "centres"_a);

@@ -9,6 +9,21 @@
 namespace emery::EMERY_ISA {
 namespace {
 
+// Ways to fold one more difference into a distance. Those with no multiplication to wait for are
+// as fast on a short tile, which is quicker to compile.
+struct Squares {
+  static constexpr int kRows = kTileRows;
+  static auto add(auto total, auto difference) { return total + difference * difference; }
+};
+struct Magnitudes {
+  static constexpr int kRows = 2;
+  static auto add(auto total, auto difference) { return total + max(difference, -difference); }
+};
+struct Largest {
+  static constexpr int kRows = 2;
+  static auto add(auto total, auto difference) { return max(total, max(difference, -difference)); }
+};
+
 // One tile's width of points, transposed so that each has a lane. Whatever is then done with a
 // point's distances needs no work across lanes, and any selection of rows fills whole tiles.
 template <class T>
@@ -71,6 +86,7 @@ class Panel {
   }
 
   // squares[j * kWidth + lane] = |x - y|^2. Twice the arithmetic of `expand`, but nothing cancels.
+  template <class Fold = Squares>
   void measure(const Points<T>& targets, T* squares) const {
     const T* upcoming = selection_.rows ? values_.data() : points_[row(kWidth)];
     const auto fill = [&]<int Rows>(Tile<T, Rows>& tile, int64_t j) {
@@ -82,12 +98,12 @@ class Panel {
 #pragma GCC unroll 16
           for (int v = 0; v < kTileVectors; ++v) {
             const Vec<T> difference = y - load(&values_[f * kWidth + v * kLanes<T>]);
-            tile.sums[r][v] += difference * difference;
+            tile.sums[r][v] = Fold::add(tile.sums[r][v], difference);
           }
         }
       }
     };
-    sweep<kTileRows>(0, targets.count, fill, [&](int64_t j, int v, Vec<T> square) {
+    sweep<Fold::kRows>(0, targets.count, fill, [&](int64_t j, int v, Vec<T> square) {
       store(squares + j * kWidth + v * kLanes<T>, square);
     });
   }
@@ -273,13 +289,44 @@ void nearest(Points<T> points, RowSelection selection, const Targets<T>& targets
   if (doubts) nearest_by_differences(points, {doubtful.data(), doubts}, targets.points, result);
 }
 
-template <class T>
+int64_t screen(Points<float> points, const float* limits, const Targets<float>& targets,
+               ClosePair* pairs) {
+  constexpr int kSide = kLanes<float>;
+  struct Passed {
+    Vec<float> scores;
+    uint32_t lanes, place;
+  };
+  const Scratch<Passed> passed(targets.points.count * kTileVectors);
+  int64_t count = 0;
+  for (Panel<float> panel(points, {nullptr, points.count}); panel.advance();) {
+    float limit[Panel<float>::kWidth];
+    for (int lane = 0; lane < Panel<float>::kWidth; ++lane) limit[lane] = limits[panel.row(lane)];
+    // Every vector is written, and kept only if a lane passed, which spares the tile a branch.
+    Passed* end = passed.data();
+    panel.expand(targets, [&](int64_t j, int v, Vec<float> scores) {
+      const uint32_t lanes = lanes_not_above(scores, load(limit + v * kSide));
+      *end = {scores, lanes, static_cast<uint32_t>(j * kTileVectors + v)};
+      end += lanes != 0;
+    });
+    for (const Passed* one = passed.data(); one < end; ++one) {
+      const int32_t target = one->place / kTileVectors, first = one->place % kTileVectors * kSide;
+      for (uint32_t lanes = one->lanes; lanes; lanes &= lanes - 1) {
+        const int lane = __builtin_ctz(lanes);
+        if (first + lane >= panel.count()) break;
+        pairs[count++] = {panel.row(first + lane), target, one->scores[lane]};
+      }
+    }
+  }
+  return count;
+}
+
+template <class T, class Fold>
 void pairwise(Points<T> points, Points<T> targets, T* squares, int64_t point_stride,
               int64_t target_stride) {
   constexpr int kWidth = Panel<T>::kWidth;
   const Scratch<T> block(targets.count * kWidth);
   for (Panel<T> panel(points, {nullptr, points.count}); panel.advance();) {
-    panel.measure(targets, block.data());
+    panel.template measure<Fold>(targets, block.data());
     T* corner = squares + panel.row(0) * point_stride;
     const int count = panel.count();
     if (target_stride == 1) {
@@ -309,10 +356,13 @@ void take_roots(T* squares, int64_t count) {
 }
 
 template <class T>
-constexpr DistanceKernels<T> kTable{nearest<T>, pairwise<T>, paired<T>, take_roots<T>};
+constexpr DistanceKernels<T> kTable{
+    nearest<T>, pairwise<T, Squares>, pairwise<T, Magnitudes>, pairwise<T, Largest>,
+    paired<T>,  take_roots<T>};
 
 }  // namespace
 
 EMERY_EXPORT_REAL(DistanceKernels, kTable)
+EMERY_EXPORT(ScreeningKernels, {screen})
 
 }  // namespace emery::EMERY_ISA

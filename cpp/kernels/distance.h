@@ -1,8 +1,8 @@
 #pragma once
 
-// Euclidean distances between two sets of points. Each call stays on its thread, and what it gives
-// for a point does not depend on the other points in the call. Searches take fewer than
-// 2^30 points at a time.
+// Distances between two sets of points, Euclidean unless stated. Each call stays on its thread, and
+// what it gives for a point does not depend on the other points in the call. Searches take fewer
+// than 2^30 points at a time.
 
 #include <cstdint>
 #include <limits>
@@ -27,6 +27,8 @@ struct Points {
 struct RowSelection {
   const int32_t* rows;
   int64_t count;
+
+  [[gnu::always_inline]] int64_t operator[](int64_t i) const { return rows ? rows[i] : i; }
 };
 
 // Points to search among, with the terms of |x - y|^2 = |x|^2 + |y|^2 - 2 x.y that depend only on
@@ -96,6 +98,18 @@ struct Nearest {
   }
 };
 
+// A point and a target that may be close, with |y|^2 - 2 x.y for them.
+struct ClosePair {
+  int32_t point, target;
+  float score;
+};
+
+struct ScreeningKernels {
+  // Lists and counts the pairs whose score is not above the point's limit. NaN is not above any.
+  int64_t (*screen)(Points<float> points, const float* limits, const Targets<float>& targets,
+                    ClosePair* pairs);
+};
+
 template <class T>
 struct DistanceKernels {
   // Labels each selected point with the target that `pairwise` puts nearest, the first if several
@@ -107,6 +121,9 @@ struct DistanceKernels {
   // differences, so accurate anywhere. One of the strides is 1.
   void (*pairwise)(Points<T> points, Points<T> targets, T* squares, int64_t point_stride,
                    int64_t target_stride);
+
+  // The same for the sum of the differences' magnitudes, and for the largest of them.
+  decltype(pairwise) manhattan, chebyshev;
 
   // squares[i] = |points[i] - targets[labels[i]]|^2, likewise.
   void (*paired)(Points<T> points, Points<T> targets, const int32_t* labels, T* squares);

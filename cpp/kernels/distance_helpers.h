@@ -15,6 +15,19 @@ inline void prefetch_point(const T* point, int64_t features) {
   for (int64_t f = 0; f < features; f += kStep) __builtin_prefetch(point + f, 0, 2);
 }
 
+// A bit for each lane in which `values` is at most `limits`, or either is NaN.
+inline uint32_t lanes_not_above(Vec<float> values, Vec<float> limits) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(values, limits, _CMP_NGT_UQ);
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(_mm256_cmp_ps(values, limits, _CMP_NGT_UQ));
+#else
+  uint32_t lanes = 0;
+  for (int i = 0; i < kLanes<float>; ++i) lanes |= uint32_t{!(values[i] > limits[i])} << i;
+  return lanes;
+#endif
+}
+
 // Lists the indices below `count` that pass a test, in order, and returns how many do. Going
 // through a bit mask avoids both a hard branch and a store whose address waits for each test.
 template <class Test>

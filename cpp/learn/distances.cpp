@@ -37,13 +37,51 @@ void find_nearest(Points<T> points, Points<T> targets, Nearest<T> result) {
 }
 
 template <class T>
-void pairwise_distances(Points<T> points, Points<T> targets, T* distances) {
-  const Blocks blocks(points.count, point_cycles(points.features, targets.count) + targets.count);
+std::vector<T> rough_centre(Points<T> points, RowSelection selection) {
+  const int64_t count = std::min<int64_t>(selection.count, 32);
+  const T share = T{1} / count;
+  std::vector<T> centre(points.features);
+  for (int64_t i = 0; i < count; ++i) {
+    const T* point = points[selection[i * selection.count / count]];
+#pragma omp simd
+    for (int64_t f = 0; f < points.features; ++f) centre[f] += share * point[f];
+  }
+  return centre;
+}
+
+template <class T>
+void pairwise_powers(Points<T> points, Points<T> targets, Minkowski metric, T* powers) {
+  if (metric.has_kernel()) {
+    const auto& table = kernels<DistanceKernels<T>>();
+    const auto measure = metric.p == 2   ? table.pairwise
+                         : metric.p == 1 ? table.manhattan
+                                         : table.chebyshev;
+    // The kernel gives its first set the lanes, which the larger one fills better.
+    return points.count > targets.count ? measure(points, targets, powers, targets.count, 1)
+                                        : measure(targets, points, powers, 1, targets.count);
+  }
+  for (int64_t i = 0; i < points.count; ++i) {
+    for (int64_t j = 0; j < targets.count; ++j) {
+      T sum = 0;
+      for (int64_t f = 0; f < points.features; ++f) {
+        sum += std::pow(std::abs(points[i][f] - targets[j][f]), static_cast<T>(metric.p));
+      }
+      *powers++ = sum;
+    }
+  }
+}
+
+template <class T>
+void pairwise_distances(Points<T> points, Points<T> targets, T* distances, Minkowski metric) {
+  const double slowdown = metric.has_kernel() ? 1 : kPowCycles * 16;
+  const Blocks blocks(points.count,
+                      slowdown * point_cycles(points.features, targets.count) + targets.count);
   blocks.for_each([&](int64_t, int64_t begin, int64_t end) {
     T* block = distances + begin * targets.count;
-    kernels<DistanceKernels<T>>().pairwise(points.slice(begin, end), targets, block, targets.count,
-                                           1);
-    kernels<DistanceKernels<T>>().take_roots(block, (end - begin) * targets.count);
+    const int64_t size = (end - begin) * targets.count;
+    pairwise_powers(points.slice(begin, end), targets, metric, block);
+    if (metric.p == 2) kernels<DistanceKernels<T>>().take_roots(block, size);
+    for (int64_t i = 0; !metric.has_kernel() && i < size; ++i) block[i] = metric.distance(block[i]);
   });
 }
 
@@ -55,10 +93,12 @@ void paired_squares(Points<T> points, Points<T> targets, const int32_t* labels, 
   });
 }
 
-#define EMERY_INSTANTIATE(T)                                    \
-  template class PreparedTargets<T>;                            \
-  template void find_nearest(Points<T>, Points<T>, Nearest<T>); \
-  template void pairwise_distances(Points<T>, Points<T>, T*);   \
+#define EMERY_INSTANTIATE(T)                                             \
+  template class PreparedTargets<T>;                                     \
+  template void find_nearest(Points<T>, Points<T>, Nearest<T>);          \
+  template std::vector<T> rough_centre(Points<T>, RowSelection);         \
+  template void pairwise_powers(Points<T>, Points<T>, Minkowski, T*);    \
+  template void pairwise_distances(Points<T>, Points<T>, T*, Minkowski); \
   template void paired_squares(Points<T>, Points<T>, const int32_t*, T*);
 EMERY_INSTANTIATE(float)
 EMERY_INSTANTIATE(double)

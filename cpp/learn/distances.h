@@ -3,6 +3,7 @@
 // The distance kernels over whole data sets, on all threads.
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "core/integer.h"
@@ -15,6 +16,8 @@ namespace emery {
 inline double point_cycles(int64_t features, int64_t targets = 0) {
   return 8 + features / 2.0 + targets * (features + 4) / 16.0;
 }
+
+inline constexpr double kPowCycles = 40;
 
 // Consecutive runs of rows, cut by the problem's shape alone. Each is long enough that a selection
 // from it fills register tiles, and short enough to share among threads and to answer Ctrl-C.
@@ -43,6 +46,27 @@ class Blocks {
   double cycles_;
 };
 
+// The distance (sum of |x - y|^p)^(1/p). Searches compare its "power": the sum without the root
+// or, where p is infinite, the largest difference.
+struct Minkowski {
+  double p = 2;
+
+  bool has_kernel() const { return p == 1 || p == 2 || std::isinf(p); }
+  double power(double distance) const { return std::isinf(p) ? distance : std::pow(distance, p); }
+  template <class T>
+  T distance(T power) const {
+    return p == 2 ? root(power) : has_kernel() ? power : std::pow(power, static_cast<T>(1 / p));
+  }
+};
+
+// Fills the row-major points x targets matrix of powers, on this thread.
+template <class T>
+void pairwise_powers(Points<T> points, Points<T> targets, Minkowski metric, T* powers);
+
+// A point in the midst of the selected ones: the mean of a few of them.
+template <class T>
+std::vector<T> rough_centre(Points<T> points, RowSelection selection);
+
 // Owns the terms that the search for a nearest target needs. The points must outlive it.
 template <class T>
 class PreparedTargets {
@@ -59,9 +83,9 @@ class PreparedTargets {
 template <class T>
 void find_nearest(Points<T> points, Points<T> targets, Nearest<T> result);
 
-// Fills the row-major points x targets matrix of Euclidean distances.
+// Fills the row-major points x targets matrix of distances.
 template <class T>
-void pairwise_distances(Points<T> points, Points<T> targets, T* distances);
+void pairwise_distances(Points<T> points, Points<T> targets, T* distances, Minkowski metric = {});
 
 // squares[i] = |points[i] - targets[labels[i]]|^2.
 template <class T>

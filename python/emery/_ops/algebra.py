@@ -141,7 +141,7 @@ def _euclidean(x1: Tensor, x2: Tensor) -> Tensor:
     if x1.ndim > 2:
         return _core.stack([_euclidean(a, b) for a, b in zip(x1, x2, strict=True)])
     return _core.from_numpy(
-        _core.euclidean_distances(x1.contiguous().numpy(), x2.contiguous().numpy())
+        _core.minkowski_distances(x1.contiguous().numpy(), x2.contiguous().numpy())
     )
 
 

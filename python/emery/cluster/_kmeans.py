@@ -146,7 +146,7 @@ class KMeans(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre, (samples, n_clusters)."""
-        return self._as_output(_core.euclidean_distances(*self._with_centres(X)), X)
+        return self._as_output(_core.minkowski_distances(*self._with_centres(X)), X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""

@@ -1,0 +1,33 @@
+#pragma once
+
+// NumPy matrices as sets of points.
+
+#include <pybind11/numpy.h>
+
+#include "core/error.h"
+#include "kernels/distance.h"
+
+namespace emery {
+
+template <class T>
+using PointArray = pybind11::array_t<T, pybind11::array::c_style>;
+
+template <class T>
+Points<T> as_points(const PointArray<T>& array) {
+  EMERY_CHECK_AS(Value, array.ndim() == 2 && array.size() > 0,
+                 "distances: points must form a matrix that is not empty, but have ", array.ndim(),
+                 " dimensions and ", array.size(), " values");
+  return {array.data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+Points<T> as_targets(const PointArray<T>& array, Points<T> points) {
+  const Points<T> targets = as_points(array);
+  EMERY_CHECK_AS(Value, targets.features == points.features, "distances: the points have ",
+                 points.features, " features, but their targets have ", targets.features);
+  EMERY_CHECK_AS(Value, targets.count < INT32_MAX, "distances: there must be fewer than ",
+                 INT32_MAX, " targets, but there are ", targets.count);
+  return targets;
+}
+
+}  // namespace emery
