@@ -1,9 +1,17 @@
 """Every row of the tables, in order. These modules import no library but NumPy until it is used."""
 
-from bench.workloads import epoch, estimators, footprint, networks, ops, transformers
+from bench.workloads import (
+    epoch,
+    estimators,
+    footprint,
+    kernel_methods,
+    networks,
+    ops,
+    transformers,
+)
 
 WORKLOADS = {
     workload.name: workload
-    for module in (ops, transformers, networks, epoch, estimators, footprint)
+    for module in (ops, transformers, networks, epoch, estimators, kernel_methods, footprint)
     for workload in module.WORKLOADS
 }

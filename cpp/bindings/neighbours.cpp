@@ -101,6 +101,12 @@ PointArray<T> kernel_values(const PointArray<T>& x, const PointArray<T>& y,
 }
 
 template <class T>
+void apply_kernel_function(PointArray<T> values, const KernelTuple& kernel) {
+  kernels<KernelFunctionKernels<T>>().apply(as_kernel_function(kernel), values.mutable_data(),
+                                            values.size());
+}
+
+template <class T>
 PointArray<T> weighted_kernel_sums(const PointArray<T>& x, const PointArray<T>& y,
                                    const KernelTuple& kernel, const PointArray<T>& w,
                                    const std::vector<int64_t>& bounds) {
@@ -157,6 +163,7 @@ std::vector<SvmResult> solve_duals(const PointArray<T>& x, const std::vector<Svm
 template <class T>
 void bind_kernel_methods(py::module_& module) {
   const py::arg x = "x"_a.noconvert();
+  module.def("apply_kernel", apply_kernel_function<T>, x, "kernel"_a);
   module.def("kernel_matrix", kernel_values<T>, x, "targets"_a, "kernel"_a);
   module.def("kernel_sums", weighted_kernel_sums<T>, x, "targets"_a, "kernel"_a, "weights"_a,
              "bounds"_a);

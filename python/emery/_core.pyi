@@ -1,6 +1,7 @@
 # Written by tools/write_stubs.py.
 # mypy: disable-error-code="override, misc, type-arg"
 import builtins
+import collections.abc
 import typing
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, final
@@ -177,6 +178,48 @@ class Generator(metaclass=_Pybind11Type):
     def initial_seed(self) -> builtins.int: ...
     def manual_seed(self, seed: Any) -> Generator: ...
     def set_state(self, new_state: Tensor) -> None: ...
+
+class NeighbourIndex32(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        x: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        p: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
+    def nearest(
+        self,
+        x: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        count: typing.SupportsInt | typing.SupportsIndex,
+    ) -> tuple[numpy.typing.NDArray[numpy.float32], numpy.typing.NDArray[numpy.int64]]: ...
+    def within(
+        self,
+        x: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        radius: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> tuple[
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.int64],
+    ]: ...
+
+class NeighbourIndex64(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        x: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        p: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
+    def nearest(
+        self,
+        x: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        count: typing.SupportsInt | typing.SupportsIndex,
+    ) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.int64]]: ...
+    def within(
+        self,
+        x: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        radius: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.int64],
+    ]: ...
 
 @final
 class Node:
@@ -1157,6 +1200,26 @@ def any(
     dim: builtins.int | Sequence[builtins.int] | None = None,
     keepdim: builtins.bool = False,
 ) -> Tensor: ...
+@typing.overload
+def apply_kernel(
+    x: numpy.typing.NDArray[numpy.float32],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+) -> None: ...
+@typing.overload
+def apply_kernel(
+    x: numpy.typing.NDArray[numpy.float64],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+) -> None: ...
 def arange(
     start: Tensor | builtins.float | None = None,
     end: Tensor | builtins.float | None = None,
@@ -1408,16 +1471,6 @@ def eq_(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tenso
 def equal(input: Tensor, other: Tensor) -> builtins.bool: ...
 def erf(input: Tensor) -> Tensor: ...
 def erf_(input: Tensor) -> Tensor: ...
-@typing.overload
-def euclidean_distances(
-    x: numpy.typing.NDArray[numpy.float32],
-    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
-) -> numpy.typing.NDArray[numpy.float32]: ...
-@typing.overload
-def euclidean_distances(
-    x: numpy.typing.NDArray[numpy.float64],
-    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-) -> numpy.typing.NDArray[numpy.float64]: ...
 def euclidean_norm(
     input: Tensor,
     dim: builtins.int | Sequence[builtins.int] | None = None,
@@ -1556,6 +1609,54 @@ def isinf(input: Tensor) -> Tensor: ...
 def isinf_(input: Tensor) -> Tensor: ...
 def isnan(input: Tensor) -> Tensor: ...
 def isnan_(input: Tensor) -> Tensor: ...
+@typing.overload
+def kernel_matrix(
+    x: numpy.typing.NDArray[numpy.float32],
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+) -> numpy.typing.NDArray[numpy.float32]: ...
+@typing.overload
+def kernel_matrix(
+    x: numpy.typing.NDArray[numpy.float64],
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def kernel_sums(
+    x: numpy.typing.NDArray[numpy.float32],
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    bounds: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex],
+) -> numpy.typing.NDArray[numpy.float32]: ...
+@typing.overload
+def kernel_sums(
+    x: numpy.typing.NDArray[numpy.float64],
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    bounds: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex],
+) -> numpy.typing.NDArray[numpy.float64]: ...
 @typing.overload
 def kmeans_inertia(
     x: numpy.typing.NDArray[numpy.float32],
@@ -1723,6 +1824,18 @@ def mean(
 def median_positions(input: Tensor, dim: builtins.int) -> Tensor: ...
 def minimum(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...
 def minimum_(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...
+@typing.overload
+def minkowski_distances(
+    x: numpy.typing.NDArray[numpy.float32],
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    p: typing.SupportsFloat | typing.SupportsIndex = 2.0,
+) -> numpy.typing.NDArray[numpy.float32]: ...
+@typing.overload
+def minkowski_distances(
+    x: numpy.typing.NDArray[numpy.float64],
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    p: typing.SupportsFloat | typing.SupportsIndex = 2.0,
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def mish(input: Tensor) -> Tensor: ...
 def mish_(input: Tensor) -> Tensor: ...
 def mm(input: Tensor, mat2: Tensor) -> Tensor: ...
@@ -2041,6 +2154,60 @@ def softplus_(
     beta: Tensor | builtins.float = 1.0,
     threshold: Tensor | builtins.float = 20.0,
 ) -> Tensor: ...
+@typing.overload
+def solve_svms(
+    x: numpy.typing.NDArray[numpy.float32],
+    problems: collections.abc.Sequence[
+        tuple[
+            typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+            typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        ]
+    ],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    tol: typing.SupportsFloat | typing.SupportsIndex,
+    max_iter: typing.SupportsInt | typing.SupportsIndex,
+    cache_bytes: typing.SupportsFloat | typing.SupportsIndex,
+) -> list[
+    tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float64],
+        builtins.float,
+        builtins.int,
+        builtins.bool,
+    ]
+]: ...
+@typing.overload
+def solve_svms(
+    x: numpy.typing.NDArray[numpy.float64],
+    problems: collections.abc.Sequence[
+        tuple[
+            typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+            typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        ]
+    ],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    tol: typing.SupportsFloat | typing.SupportsIndex,
+    max_iter: typing.SupportsInt | typing.SupportsIndex,
+    cache_bytes: typing.SupportsFloat | typing.SupportsIndex,
+) -> list[
+    tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float64],
+        builtins.float,
+        builtins.int,
+        builtins.bool,
+    ]
+]: ...
 def split(
     tensor: Tensor, split_size_or_sections: Any, dim: builtins.int = 0
 ) -> tuple[Tensor, ...]: ...

@@ -90,10 +90,13 @@ ESTIMATOR = Rule(
 
 def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
-        value = getattr(estimator, name)
-        if not rule.accepts(value):
-            who = type(estimator).__name__
-            raise ValueError(f"{who}: {name} must be {rule.description}, but is {value!r}")
+        if not rule.accepts(value := getattr(estimator, name)):
+            check_argument(type(estimator).__name__, name, value, rule)
+
+
+def check_argument(who: str, name: str, value: Any, rule: Rule) -> None:
+    if not rule.accepts(value):
+        raise ValueError(f"{who}: {name} must be {rule.description}, but is {value!r}")
 
 
 def make_random_state(seed: Seed) -> np.random.RandomState:

@@ -15,10 +15,17 @@ ESTIMATORS = (
     # Linear models and naive Bayes.
     # Trees and their ensembles.
     # Neighbours and kernel machines.
+    "neighbors.KNeighborsClassifier",
+    "neighbors.KNeighborsRegressor",
+    "neighbors.NearestNeighbors",
+    "svm.SVC",
+    "svm.SVR",
     # Searches and networks.
 )
 # Subclasses of ReadyModel, which are rebuilt from their arguments.
 MODELS = ("models.CNN", "models.MLP")
+
+SPARSE = ("csr_matrix", "csr_array", "csc_matrix", "csc_array")
 
 MAPPINGS: dict[str, type] = {
     "dict": dict,

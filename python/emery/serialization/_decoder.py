@@ -86,6 +86,15 @@ class Decoder:
         array = np.fromiter(map(self.decode, items), object, len(items)).reshape(shape)
         return array.astype("T") if kind == "T" else array
 
+    def _read_sparse(self, name: str, shape: list[int], *parts: Any) -> Any:
+        from scipy import sparse
+
+        if name not in _classes.SPARSE:
+            raise ValueError(f"it holds a sparse matrix of the unknown kind {name!r}")
+        matrix = getattr(sparse, name)(tuple(map(self.decode, parts)), tuple(shape))
+        matrix.check_format(full_check=True)  # SciPy indexes with the arrays unchecked.
+        return matrix
+
     def _read_generator(self, state: Any) -> emery.Generator:
         generator = emery.Generator()
         generator.set_state(self.decode(state))

@@ -95,6 +95,9 @@ class Encoder:
             return [tag, self._store_tensor(self._meet(value), path), value.requires_grad]
         if kind in (np.ndarray, np.memmap):
             return self._array(value, path)
+        if kind.__name__ in _classes.SPARSE and kind.__module__.startswith("scipy.sparse"):
+            parts = self._meet(value).data.copy(), value.indices.copy(), value.indptr.copy()
+            return ["sparse", kind.__name__, list(value.shape), *self._items(parts, path)]
         if kind is bytearray:
             return ["bytearray", self._store_bytes(self._meet(value), path)]
         if kind is emery.Generator:

@@ -1,0 +1,154 @@
+"""Distances and kernel values between the rows of two checked matrices."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emery import _core
+from emery._inputs import Floats, Matrix, is_sparse
+from emery._parameters import Rule, above, one_of
+
+_EXPONENTS = {
+    "euclidean": 2.0,
+    "l2": 2.0,
+    "sqeuclidean": 2.0,
+    "cosine": 2.0,
+    "manhattan": 1.0,
+    "cityblock": 1.0,
+    "l1": 1.0,
+    "chebyshev": math.inf,
+}
+METRIC = one_of(*_EXPONENTS, "minkowski", "precomputed")
+EXPONENT = above(0) | Rule("infinity", lambda p: isinstance(p, float) and p == math.inf)
+
+# In the order of the native KernelKind.
+KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+
+_BLOCK_VALUES = 1 << 22
+
+
+class Metric(NamedTuple):
+    """A metric, as a function of the Minkowski distance between embedded rows."""
+
+    name: str
+    p: float
+
+    @classmethod
+    def named(cls, name: str, p: float = 2) -> Metric:
+        return cls(name, _EXPONENTS.get(name, float(p)))
+
+    def embed(self, X: Floats, *, queries: bool) -> Floats:
+        """Cosine distance is half the squared distance between unit vectors.
+
+        A zero row is at a right angle to everything, so each side's get an axis of their own.
+        """
+        if self.name != "cosine":
+            return X
+        embedded = np.zeros((len(X), X.shape[1] + 2), X.dtype)
+        embedded[:, :-2] = unit_rows(X)
+        embedded[:, -1 - queries] = ~X.any(axis=1)
+        return embedded
+
+    def from_minkowski(self, distances: Floats) -> Floats:
+        """Works in place."""
+        if self.name in ("cosine", "sqeuclidean"):
+            distances *= distances
+        if self.name == "cosine":
+            distances /= 2
+        return distances
+
+    def to_minkowski(self, distance: float) -> float:
+        if self.name in ("cosine", "sqeuclidean"):
+            return math.sqrt(2 * distance if self.name == "cosine" else distance)
+        return distance
+
+    def distances(self, X: Matrix, Y: Matrix) -> Floats:
+        """The whole matrix. X and Y have one dtype."""
+        if self.name == "cosine":
+            result = cosines(X, Y)
+            return np.clip(np.subtract(1, result, out=result), 0, 2, out=result)
+        if not (is_sparse(X) or is_sparse(Y)):
+            return self.from_minkowski(_core.minkowski_distances(X, Y, self.p))
+        if self.p == 2:
+            squares = _expanded_squares(X, Y)
+            return squares if self.name == "sqeuclidean" else np.sqrt(squares, out=squares)
+        return np.block(
+            [[self.distances(dense(x), dense(y)) for y in row_blocks(Y)] for x in row_blocks(X)]
+        )
+
+
+class Kernel(NamedTuple):
+    """A kernel function, in the form that native code takes."""
+
+    kind: int
+    gamma: float = 1.0
+    coef0: float = 0.0
+    degree: int = 1
+
+    @classmethod
+    def named(cls, name: str, *terms: Any) -> Kernel:
+        return cls(KERNELS.index(name), *terms)
+
+    def values(self, X: Matrix, Y: Matrix) -> Floats:
+        """The whole matrix. X and Y have one dtype."""
+        result: Floats
+        if is_sparse(X) or is_sparse(Y):
+            result = _expanded_squares(X, Y) if KERNELS[self.kind] == "rbf" else dense(X @ Y.T)
+            _core.apply_kernel(result, self)
+        else:
+            result = _core.kernel_matrix(X, Y, self)
+        return result
+
+
+def cosines(X: Matrix, Y: Matrix) -> Floats:
+    units = unit_rows(X)
+    return Kernel.named("linear").values(units, units if Y is X else unit_rows(Y))
+
+
+def unit_rows(X: Matrix) -> Matrix:
+    """Rows scaled to length 1. Zero rows stay so."""
+    lengths = np.sqrt(_squared_lengths(X))
+    if not is_sparse(X) and not 1e-15 < lengths.min() <= lengths.max() < 1e15:
+        largest = np.abs(X).max(axis=1, keepdims=True)  # The squares may have left the range.
+        X = X / np.where(largest > 0, largest, 1)
+        lengths = np.sqrt(_squared_lengths(X))
+    lengths[lengths == 0] = 1
+    if not is_sparse(X):
+        return X / lengths[:, None]
+    units = X.copy()
+    units.data /= lengths.repeat(np.diff(X.indptr))
+    return units
+
+
+def dense(X: Matrix) -> Floats:
+    return np.ascontiguousarray(X.toarray() if is_sparse(X) else X)
+
+
+def common_type(X: Matrix, Y: Matrix) -> tuple[Matrix, Matrix]:
+    if X.dtype == Y.dtype:
+        return X, Y
+    return X.astype(np.float64, copy=False), Y.astype(np.float64, copy=False)
+
+
+def row_blocks(X: Matrix, width: int | None = None) -> list[Matrix]:
+    """Runs of rows that take tens of megabytes at `width` values each, by default their own."""
+    height = max(1, _BLOCK_VALUES // (width or X.shape[1]))
+    return [X[first : first + height] for first in range(0, X.shape[0], height)]
+
+
+def _squared_lengths(X: Matrix) -> Floats:
+    squares: Floats = X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
+    return np.asarray(squares).ravel()
+
+
+def _expanded_squares(X: Matrix, Y: Matrix) -> Floats:
+    """Squared distances for sparse rows, which cannot be centred: float64 limits the loss."""
+    x, y = X.astype(np.float64, copy=False), Y.astype(np.float64, copy=False)
+    squares = dense(-2 * x @ y.T)
+    squares += _squared_lengths(x)[:, None]
+    squares += _squared_lengths(y)
+    result: Floats = np.maximum(squares, 0, out=squares).astype(X.dtype, copy=False)
+    return result
