@@ -1,6 +1,12 @@
 """The errors and warnings of estimators."""
 
-__all__ = ["ConvergenceWarning", "DataConversionWarning", "NotFittedError"]
+__all__ = [
+    "ConvergenceWarning",
+    "DataConversionWarning",
+    "FitFailedWarning",
+    "NotFittedError",
+    "UndefinedMetricWarning",
+]
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -13,3 +19,11 @@ class ConvergenceWarning(UserWarning):
 
 class DataConversionWarning(UserWarning):
     """The data came in an unusual form, and was converted."""
+
+
+class FitFailedWarning(RuntimeWarning):
+    """A fit in a search or a cross-validation raised an error, and scored `error_score`."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric has no value for this data, and another was put in its place."""

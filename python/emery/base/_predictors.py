@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from emery import _sklearn
-from emery._inputs import Floats, check_targets, check_weights
+from emery._inputs import Floats, check_targets
 from emery._labels import Codes, Labels, check_labels, encode_labels, find_labels
 from emery.exceptions import DataConversionWarning
 
@@ -74,13 +74,11 @@ class RegressorMixin:
 
     def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: the share of the variance of y that is explained, averaged over the outputs."""
-        predicted = self.predict(X)
-        rows = len(predicted)
-        truth = check_targets(self._name, _require(self._name, y), rows).reshape(rows, -1)
-        weights = check_weights(self._name, sample_weight, rows)
-        error = np.average((truth - predicted.reshape(truth.shape)) ** 2, 0, weights)
-        spread = np.average((truth - np.average(truth, 0, weights)) ** 2, 0, weights)
-        return float(1 - np.divide(error, spread, out=np.sign(error), where=spread > 0).mean())
+        from emery.metrics import r2_score
+
+        return float(
+            r2_score(_require(self._name, y), self.predict(X), sample_weight=sample_weight)
+        )
 
     def _check_targets(self: Any, y: Any, rows: int, dtype: DTypeLike = np.float64) -> Floats:
         """Return y as finite numbers: (rows,) or, if the tags allow it, (rows, outputs)."""
