@@ -1,11 +1,13 @@
 """Times every row of the tests' op table beside PyTorch, at three sizes."""
 
+import inspect
 import sys
 import timeit
 import warnings
 from argparse import ArgumentParser
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from itertools import chain, groupby
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -13,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from tests.op_table import ROWS
+from tests.op_table.spec import resolve
 
 from bench.machine import Machine, use_default_settings
 from bench.report import LISTED_BELOW, replace_table, summarise
@@ -71,6 +74,29 @@ def compare(size: str, filters: list[str], rounds: int) -> dict[str, tuple[float
     return times
 
 
+def cause_of(op: str) -> str:
+    if op == "unfold":
+        return "Copies where PyTorch makes a view"
+    if op.startswith("linalg.") and not op.endswith((".norm", "vector_norm")):
+        return "Calls NumPy's LAPACK, in float64 and on one thread"
+    if inspect.isfunction(resolve(import_module("emery"), op)):
+        return "Composed in Python, from several calls or passes"
+    return "Native: a scalar loop, or one pass that waits for memory as PyTorch's does"
+
+
+def list_causes(times: dict[str, dict[str, tuple[float, float]]], below: float) -> list[str]:
+    worst: dict[str, float] = {}
+    for name, (ours, theirs) in chain.from_iterable(rows.items() for rows in times.values()):
+        op = name.partition("(")[0]
+        if theirs / ours < worst.get(op, below):
+            worst[op] = theirs / ours
+    lines = [f"| Cause | Ops with a case below {below}x, and their worst |", "|---|---|"]
+    for cause, ops in groupby(sorted(worst, key=cause_of), cause_of):
+        listed = (f"`{op.removeprefix('nn.functional.')}` {worst[op]:.2f}x" for op in sorted(ops))
+        lines.append(f"| {cause} | {', '.join(listed)} |")
+    return lines
+
+
 def main() -> None:
     parser = ArgumentParser("python -m bench.op_table", description=__doc__)
     parser.add_argument(
@@ -83,7 +109,9 @@ def main() -> None:
     use_default_settings()
 
     times = {size: compare(size, options.filters, options.rounds) for size in options.size or SIZES}
-    lines = summarise(times, options.below)
+    # The last column's long list gives way to one by cause.
+    means = [line[: line.rindex("|", 0, -1) + 1] for line in summarise(times, options.below)]
+    lines = [*means, "", *list_causes(times, options.below)]
     if not options.filters and not options.size:
         machine = Machine(ROOT / "build/emery_bench").describe()
         replace_table(

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.kernels
 
 BOUNDS = {
     "exp": (np.exp, 2),
+    "exp2": (np.exp2, 2),
     "expm1": (np.expm1, 3),
     "log": (np.log, 2),
     "log1p": (np.log1p, 3),

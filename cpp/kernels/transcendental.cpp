@@ -48,6 +48,16 @@ T binary_log(T x) {
       x, exponent + math::log_of_split<math::kLogTerms<T>>(m, T{0}) * std::numbers::log2e_v<T>);
 }
 
+// Exact at whole numbers.
+template <class T>
+T binary_exp(T x) {
+  constexpr T kLimit = math::kExponentBias<T> + 2 * math::kMantissaBits<T>;
+  const T bounded = min(max(x, -kLimit), kLimit), n = math::nearest_whole(bounded),
+          half = math::nearest_whole(n / 2);
+  const T rest = 1 + math::reduced_expm1((bounded - n) * std::numbers::ln2_v<T>, T{0});
+  return rest * math::power_of_two(half) * math::power_of_two(n - half);
+}
+
 template <class T>
 T half_exp(T x) {
   const T root = math::exp(x / 2);  // e^x itself may overflow where half of it does not.
@@ -106,6 +116,7 @@ constexpr T kMishLimit = 20;
 
 constexpr ElementKernel kKernels[] = {
     kernel<kReal>("exp", 1, []<class T>(T x) -> T { return math::exp(x); }),
+    kernel<kReal>("exp2", 1.2f, []<class T>(T x) -> T { return binary_exp(x); }),
     kernel<kReal>("expm1", 1.2f, []<class T>(T x) -> T { return math::expm1(x); }),
     kernel<kReal>("log", 1.5f, []<class T>(T x) -> T { return math::log(x); }),
     kernel<kReal>("log2", 1.5f, []<class T>(T x) -> T { return binary_log(x); }),

@@ -93,6 +93,9 @@ const ElementOp pow{"pow",
                       }}}};
 const ElementOp exp{
     "exp(input)", kPublic | kFloating, {{kResult, [](Terms t) { return t.grad * t.result; }}}};
+const ElementOp exp2{"exp2(input)",
+                     kPublic | kFloating,
+                     {{kResult, [](Terms t) { return t.grad * t.result * std::numbers::ln2; }}}};
 const ElementOp expm1{"expm1(input)",
                       kPublic | kFloating,
                       {{kResult, [](Terms t) { return t.grad * (t.result + 1); }}}};

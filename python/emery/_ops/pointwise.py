@@ -17,7 +17,6 @@ __all__ = [
     "clone",
     "deg2rad",
     "erfinv",
-    "exp2",
     "frac",
     "hypot",
     "isclose",
@@ -145,11 +144,6 @@ def nan_to_num_(
     self: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
     return self.copy_(nan_to_num(self.clone(), nan, posinf, neginf))
-
-
-@method
-def exp2(input: Tensor) -> Tensor:
-    return 2.0**input
 
 
 @method
