@@ -21,6 +21,7 @@ from emery.base import BaseEstimator, ClusterMixin, clone
 from emery.cluster import KMeans
 from emery.exceptions import NotFittedError
 from emery.modelling import Predictor
+from emery.preprocessing import LabelEncoder
 from tests.estimator_table import Case, all_cases
 from tests.test_serialization import round_trip
 
@@ -33,11 +34,12 @@ def find_estimators():
             found |= {
                 value
                 for name, value in vars(module).items()
-                if not name.startswith("_")
+                if name in getattr(module, "__all__", ())
                 and isinstance(value, type)
                 and issubclass(value, BaseEstimator)
             }
-    return sorted(found - {BaseEstimator}, key=lambda kind: kind.__name__)
+    # LabelEncoder takes a vector, so scikit-learn has no checks for it either.
+    return sorted(found - {BaseEstimator, LabelEncoder}, key=lambda kind: kind.__name__)
 
 
 CASES = all_cases()

@@ -1339,6 +1339,26 @@ def clip_(
     max: Tensor | builtins.float | None = None,
 ) -> Tensor: ...
 def clone(input: Tensor, *, memory_format: Any = None) -> Tensor: ...
+@typing.overload
+def column_extremes(
+    x: numpy.typing.NDArray[numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def column_extremes(
+    x: numpy.typing.NDArray[numpy.float32],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def column_power_sums(
+    x: numpy.typing.NDArray[numpy.float64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def column_power_sums(
+    x: numpy.typing.NDArray[numpy.float32],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def concat(tensors: Sequence[Tensor], dim: builtins.int = 0) -> Tensor: ...
 def concatenate(tensors: Sequence[Tensor], dim: builtins.int = 0) -> Tensor: ...
 def conv1d(
@@ -1482,6 +1502,20 @@ def exp(input: Tensor) -> Tensor: ...
 def exp2(input: Tensor) -> Tensor: ...
 def exp2_(input: Tensor) -> Tensor: ...
 def exp_(input: Tensor) -> Tensor: ...
+@typing.overload
+def expand_monomials(
+    x: numpy.typing.NDArray[numpy.float64],
+    degree: typing.SupportsInt | typing.SupportsIndex,
+    distinct_factors: builtins.bool,
+    constant: builtins.bool,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def expand_monomials(
+    x: numpy.typing.NDArray[numpy.float32],
+    degree: typing.SupportsInt | typing.SupportsIndex,
+    distinct_factors: builtins.bool,
+    constant: builtins.bool,
+) -> numpy.typing.NDArray[numpy.float32]: ...
 def expm1(input: Tensor) -> Tensor: ...
 def expm1_(input: Tensor) -> Tensor: ...
 def flatten(input: Tensor, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Tensor: ...
@@ -1891,6 +1925,18 @@ def nll_loss(
     reduction: str = "mean",
 ) -> Tensor: ...
 def nonzero(input: Tensor) -> Tensor: ...
+@typing.overload
+def normalize_rows(
+    x: numpy.typing.NDArray[numpy.float64],
+    starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    order: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def normalize_rows(
+    x: numpy.typing.NDArray[numpy.float32],
+    starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    order: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float32]: ...
 def numel(input: Tensor) -> builtins.int: ...
 def ones(
     *size: builtins.int | Sequence[builtins.int],
@@ -2038,6 +2084,20 @@ def replace_non_finite_(
     posinf: Tensor | builtins.float,
     neginf: Tensor | builtins.float,
 ) -> Tensor: ...
+@typing.overload
+def rescale_columns(
+    x: numpy.typing.NDArray[numpy.float64],
+    shift: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    divisor: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    offset: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def rescale_columns(
+    x: numpy.typing.NDArray[numpy.float32],
+    shift: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    divisor: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    offset: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float32]: ...
 def reshape(input: Tensor, *shape: builtins.int | Sequence[builtins.int]) -> Tensor: ...
 def result_type(
     tensor: Tensor | builtins.float, other: Tensor | builtins.float

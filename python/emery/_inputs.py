@@ -53,6 +53,11 @@ def is_sparse(data: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(data))
 
 
+def with_values(matrix: Matrix, values: NDArray[Any]) -> Matrix:
+    """A new CSR matrix that stores these values in the same places."""
+    return type(matrix)((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+
+
 def check_shape(who: str, matrix: Any, name: str = "X") -> None:
     """Refuse anything but two dimensions, neither of them empty."""
     shape = matrix.shape

@@ -53,7 +53,14 @@ def above(least: float, *, below: float = math.inf, most: float = math.inf) -> R
 
 
 def _is_finite(value: Any) -> bool:
-    return isinstance(value, (float, int, Real)) and abs(value) < math.inf
+    return isinstance(value, (float, int, Real)) and -math.inf < float(value) < math.inf
+
+
+def _is_number_type(value: Any) -> bool:
+    try:
+        return np.dtype(value).kind in "biuf"
+    except TypeError:
+        return False
 
 
 def instance_of(description: str, *kinds: type) -> Rule:
@@ -80,6 +87,8 @@ SEED = (
     | integer(0, 2**32 - 1)
     | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 )
+NAN = Rule("NaN", lambda value: isinstance(value, float | np.floating) and math.isnan(value))
+NUMBER_TYPE = Rule("a numeric dtype", _is_number_type)
 VERBOSE = integer(0) | BOOLEAN
 N_JOBS = NONE | instance_of("an integer", int, Integral)
 CLASS_WEIGHT = NONE | one_of("balanced") | instance_of("a dict", Mapping)

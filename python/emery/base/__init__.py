@@ -11,12 +11,13 @@ from emery.base._predictors import (
     is_classifier,
     is_regressor,
 )
-from emery.base._transformer import TransformerMixin
+from emery.base._transformer import OneToOneFeatureMixin, TransformerMixin
 
 __all__ = [
     "BaseEstimator",
     "ClassifierMixin",
     "ClusterMixin",
+    "OneToOneFeatureMixin",
     "OutlierMixin",
     "RegressorMixin",
     "Tags",

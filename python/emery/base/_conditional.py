@@ -20,4 +20,8 @@ class _ConditionalMethod:
 
 def available_if(check: Callable[[Any], object]) -> Callable[[F], F]:
     """Make a method exist, as `hasattr` sees it, only while `check(estimator)` is true."""
-    return lambda method: cast(F, _ConditionalMethod(method, check))
+
+    def decorate(method: F) -> F:
+        return cast(F, _ConditionalMethod(method, check))
+
+    return decorate

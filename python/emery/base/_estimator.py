@@ -61,18 +61,17 @@ class BaseEstimator:
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters, named as `get_params` names them."""
-        known = self._defaults()
         nested: dict[str, dict[str, Any]] = {}
         for key, value in params.items():
             name, _, inner = key.partition("__")
-            if name not in known:
+            if name not in (known := self._nested()):
                 raise ValueError(f"{self._name}: no parameter {name!r}; there are {list(known)}")
             if inner:
                 nested.setdefault(name, {})[inner] = value
             else:
                 setattr(self, name, value)
         for name, inner_params in nested.items():
-            getattr(self, name).set_params(**inner_params)
+            self._nested()[name].set_params(**inner_params)
         return self
 
     @reprlib.recursive_repr()
@@ -94,6 +93,10 @@ class BaseEstimator:
     def _tags(self) -> Tags:
         """What the estimator accepts. A subclass assigns its own, or overrides the property."""
         return _PLAIN_TAGS
+
+    def _nested(self) -> dict[str, Any]:
+        """What each name that may begin a key of `set_params` stands for."""
+        return self.get_params(deep=False)
 
     @property
     def _name(self) -> str:
@@ -127,6 +130,17 @@ class BaseEstimator:
             vars(self).pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = names
+        return self
+
+    def _end_unchecked_fit(self, X: Any) -> Self:
+        """Record the columns of data that may be anything, if it has them."""
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | np.ndarray):
+            shape = len(X), len(X[0])
+        if columns := shape[1:]:
+            return self._end_fit(X, columns[0])
+        for name in BaseEstimator._saved_fields:
+            vars(self).pop(name, None)
         return self
 
     def _check_fitted(self) -> None:

@@ -1,16 +1,13 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from emery import _sklearn
+from emery._frames import make_frame
 from emery._inputs import Names
-from emery._lazy import import_optional
 from emery._parameters import NONE, one_of
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _OUTPUTS = NONE | one_of("default", "pandas", "polars")
 
@@ -32,33 +29,53 @@ class TransformerMixin:
     def _chosen_output(self) -> str | None:
         return getattr(self, "_sklearn_output_config", {}).get("transform")
 
-    def _as_output(self: Any, result: NDArray[Any], X: Any) -> Any:
-        """The transformed X in the form that `set_output` chose. A pandas index carries over."""
+    def _output_form(self, default: str | None = None) -> str | None:
+        """The library whose frames `set_output`, or else scikit-learn's settings, ask for."""
         form = self._chosen_output() or _sklearn.default_output()
-        if form == "default":
-            return result
-        library = import_optional(form, f"{self._name}: set_output")
-        names = self.get_feature_names_out().tolist()
-        if form == "polars":
-            return library.DataFrame(result, schema=names, orient="row")
-        index = X.index if isinstance(X, library.DataFrame) else None
-        return library.DataFrame(result, index, names, copy=False)
+        return default if form == "default" else form
+
+    def _as_output(self, result: Any, X: Any) -> Any:
+        """The transformed X in the form that `set_output` chose."""
+        form = self._output_form()
+        return result if form is None else self._as_frame(result, X, form)
+
+    def _as_frame(self: Any, result: Any, X: Any, library: str | None) -> Any:
+        named = hasattr(self, "get_feature_names_out") and self.__sklearn_is_fitted__()
+        names = self.get_feature_names_out().tolist() if named else None
+        return make_frame(self._name, str(library), result, names, X)
 
     def fit_transform(self: Any, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and transform the same data."""
         return self.fit(X, y, **fit_params).transform(X)
 
+    def _input_names(self: Any, input_features: Any) -> Names:
+        """The given names, if they match the fit; otherwise the fit's, or "x0", "x1" and so on."""
+        if input_features is None or self._tags.requires_fit:
+            self._check_fitted()
+        fitted = getattr(self, "feature_names_in_", None)
+        if input_features is None:
+            numbered = (f"x{i}" for i in range(self.n_features_in_))
+            return np.fromiter(numbered if fitted is None else fitted, object)
+        if len(input_features) != getattr(self, "n_features_in_", len(input_features)):
+            raise ValueError(
+                f"{self._name}: input_features should have length equal to the "
+                f"{self.n_features_in_} features of the fit, but has {len(input_features)}"
+            )
+        if fitted is not None and not np.array_equal(fitted, input_features):
+            raise ValueError(
+                f"{self._name}: input_features is not equal to feature_names_in_, {fitted}"
+            )
+        return np.array(input_features, dtype=object)
+
     def _number_outputs(self: Any, count: int, input_features: Any) -> Names:
         """Name outputs after the class, once any given input names match those of the fit."""
-        if input_features is not None:
-            if len(input_features) != self.n_features_in_:
-                raise ValueError(
-                    f"{self._name}: input_features should have length equal to the "
-                    f"{self.n_features_in_} features of the fit, but has {len(input_features)}"
-                )
-            fitted = getattr(self, "feature_names_in_", input_features)
-            if not np.array_equal(fitted, input_features):
-                raise ValueError(
-                    f"{self._name}: input_features is not equal to feature_names_in_, {fitted}"
-                )
+        self._input_names(input_features)
         return np.array([f"{self._name.lower()}{i}" for i in range(count)], dtype=object)
+
+
+class OneToOneFeatureMixin:
+    """Gives `get_feature_names_out` to a transformer that makes one column from each."""
+
+    def get_feature_names_out(self: Any, input_features: Any = None) -> Names:
+        """The names of the input's columns."""
+        return TransformerMixin._input_names(self, input_features)

@@ -184,7 +184,7 @@ class KMeans(ClusterMixin, TransformerMixin, BaseEstimator):
                 yield points[choose(points, weights, int(self.n_clusters), random)]
 
     def _check_start(self, start: Any, points: Floats) -> Floats:
-        centres = check_matrix(self._name, start, "init", points.dtype)
+        centres: Floats = check_matrix(self._name, start, "init", points.dtype)
         if centres.shape != (self.n_clusters, points.shape[1]):
             raise ValueError(
                 f"{self._name}: init must have shape (n_clusters, features), "

@@ -24,7 +24,8 @@ def check_examples(who: str, data: Any) -> NDArray[Any]:
     """
     array = check_array(who, data)
     if array.ndim <= 2:
-        return check_matrix(who, array)
+        matrix: NDArray[Any] = check_matrix(who, array)
+        return matrix
     if array.ndim > 4 or array.size == 0:
         raise ValueError(f"{who}: X must be a table or images, but has shape {array.shape}")
     if array.ndim == 3:

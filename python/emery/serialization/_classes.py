@@ -4,6 +4,8 @@ import importlib
 from collections import Counter, OrderedDict
 from typing import Any
 
+import numpy as np
+
 from emery._bunch import Bunch
 from emery._types import Size
 
@@ -12,6 +14,21 @@ ESTIMATORS = (
     "cluster.KMeans",
     "modelling.Predictor",
     # Preparing data, and baselines.
+    "compose.ColumnTransformer",
+    "compose.make_column_selector",
+    "dummy.DummyClassifier",
+    "dummy.DummyRegressor",
+    "impute.SimpleImputer",
+    "pipeline.Pipeline",
+    "preprocessing.FeatureCross",
+    "preprocessing.FunctionTransformer",
+    "preprocessing.LabelEncoder",
+    "preprocessing.MinMaxScaler",
+    "preprocessing.Normalizer",
+    "preprocessing.OneHotEncoder",
+    "preprocessing.OrdinalEncoder",
+    "preprocessing.PolynomialFeatures",
+    "preprocessing.StandardScaler",
     # Linear models and naive Bayes.
     # Trees and their ensembles.
     # Neighbours and kernel machines.
@@ -34,6 +51,12 @@ MAPPINGS: dict[str, type] = {
     "bunch": Bunch,
 }
 COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset, "size": Size}
+# Those that parameters give in place of a dtype.
+TYPES: dict[str, type] = {
+    **{kind.__name__: kind for kind in (bool, int, float, str, object)},
+    **{f"numpy.{kind.__name__}": kind for kind in (np.number, np.integer, np.floating)},
+    **{f"numpy.{np.dtype(code).type.__name__}": np.dtype(code).type for code in "?bBhHiIlLefd"},
+}
 
 
 def find_class(name: str, listed: tuple[str, ...]) -> Any:

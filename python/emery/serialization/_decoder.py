@@ -150,11 +150,20 @@ def _from_bytes(dtype: str, data: bytearray) -> NDArray[Any]:
     return array
 
 
+def _find_ufunc(name: str) -> np.ufunc:
+    if not isinstance(found := vars(np).get(name), np.ufunc):
+        raise ValueError(f"it names the function {name!r}, which is not one of NumPy's ufuncs")
+    return found
+
+
 _VALUES: dict[str, Callable[..., Any]] = {
     "int": lambda digits: int(digits, 16),
     "float": float,
     "complex": complex,
     "range": range,
+    "slice": slice,
+    "type": _classes.TYPES.__getitem__,
+    "ufunc": _find_ufunc,
     "dtype": emery.dtype,
     "device": emery.device,
     "numpy_dtype": _plain_dtype,

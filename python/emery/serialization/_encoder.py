@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _MAPPING_TAGS = {kind: tag for tag, kind in _classes.MAPPINGS.items()}
 _COLLECTION_TAGS = {kind: tag for tag, kind in _classes.COLLECTIONS.items()}
+_TYPE_NAMES = {kind: name for name, kind in _classes.TYPES.items()}
 _LONGEST_PATH = 1000  # Of an entry's name, which lies in the header.
 
 
@@ -63,6 +64,12 @@ class Encoder:
             return ["complex", repr(value)]
         if kind is range:
             return ["range", *self._items((value.start, value.stop, value.step), path)]
+        if kind is slice:
+            return ["slice", *self._items((value.start, value.stop, value.step), path)]
+        if kind is type and value in _TYPE_NAMES:
+            return ["type", _TYPE_NAMES[value]]
+        if kind is np.ufunc and value is vars(np).get(name := value.__name__):
+            return ["ufunc", name]
         if kind is emery.dtype:
             return ["dtype", value.name]
         if kind is emery.device:

@@ -1,0 +1,100 @@
+#include "learn/features.h"
+#include "bindings/module.h"
+
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "core/error.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace emery::feature_bindings {
+namespace {
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+template <class T>
+Points<T> as_table(const Array<T>& x) {
+  EMERY_CHECK_AS(Value, x.ndim() == 2 && x.size() > 0,
+                 "preprocessing: needs a matrix that is not empty, but got ", x.ndim(),
+                 " dimensions and ", x.size(), " values");
+  return {x.data(), x.shape(0), x.shape(1)};
+}
+
+const double* as_vector(const Array<double>& values, int64_t size) {
+  EMERY_CHECK_AS(Value, values.size() == size, "preprocessing: needs a vector of ", size,
+                 " values, but got ", values.size());
+  return values.data();
+}
+
+template <class T>
+Array<double> power_sums(const Array<T>& x, const std::optional<Array<double>>& weights,
+                         const Array<double>& centre) {
+  const Points<T> table = as_table(x);
+  Array<double> sums({int64_t{3}, table.features});
+  column_power_sums(table, weights ? as_vector(*weights, table.count) : nullptr,
+                    as_vector(centre, table.features), sums.mutable_data());
+  return sums;
+}
+
+template <class T>
+Array<double> extremes(const Array<T>& x) {
+  const Points<T> table = as_table(x);
+  Array<double> found({int64_t{2}, table.features});
+  column_extremes(table, found.mutable_data());
+  return found;
+}
+
+template <class T>
+Array<T> rescale(const Array<T>& x, const Array<double>& shift, const Array<double>& divisor,
+                 const Array<double>& offset) {
+  const Points<T> table = as_table(x);
+  Array<T> out({table.count, table.features});
+  rescale_columns(table, as_vector(shift, table.features), as_vector(divisor, table.features),
+                  as_vector(offset, table.features), out.mutable_data());
+  return out;
+}
+
+template <class T>
+Array<T> normalize(const Array<T>& values, const Array<int64_t>& starts, int order) {
+  const std::span<const int64_t> bounds(starts.data(), starts.size());
+  EMERY_CHECK_AS(Value,
+                 bounds.size() > 1 && bounds.front() == 0 && bounds.back() == values.size() &&
+                     std::ranges::is_sorted(bounds),
+                 "Normalizer: the rows' starts must rise from 0 to ", values.size());
+  Array<T> out(values.size());
+  normalize_rows(values.data(), bounds, order, out.mutable_data());
+  return out;
+}
+
+template <class T>
+Array<T> monomials(const Array<T>& x, int64_t degree, bool distinct_factors, bool constant) {
+  const Points<T> table = as_table(x);
+  const Monomials terms(table.features, degree, distinct_factors, constant);
+  Array<T> out({table.count, terms.count});
+  expand_monomials(table, terms, out.mutable_data());
+  return out;
+}
+
+template <class T>
+void bind_for(py::module_& module) {
+  const py::arg x = "x"_a.noconvert();
+  module.def("column_power_sums", power_sums<T>, x, "weights"_a, "centre"_a);
+  module.def("column_extremes", extremes<T>, x);
+  module.def("rescale_columns", rescale<T>, x, "shift"_a, "divisor"_a, "offset"_a);
+  module.def("normalize_rows", normalize<T>, x, "starts"_a, "order"_a);
+  module.def("expand_monomials", monomials<T>, x, "degree"_a, "distinct_factors"_a, "constant"_a);
+}
+
+const Bindings bindings([](py::module_& module) {
+  bind_for<double>(module);
+  bind_for<float>(module);
+});
+
+}  // namespace
+}  // namespace emery::feature_bindings
