@@ -5,6 +5,7 @@ from bench.workloads import (
     estimators,
     footprint,
     kernel_methods,
+    linear_models,
     networks,
     ops,
     transformers,
@@ -12,6 +13,15 @@ from bench.workloads import (
 
 WORKLOADS = {
     workload.name: workload
-    for module in (ops, transformers, networks, epoch, estimators, kernel_methods, footprint)
+    for module in (
+        ops,
+        transformers,
+        networks,
+        epoch,
+        estimators,
+        linear_models,
+        kernel_methods,
+        footprint,
+    )
     for workload in module.WORKLOADS
 }

@@ -173,6 +173,66 @@ __all__ = [
     "zeros_like",
 ]
 
+class Design(metaclass=_Pybind11Type):
+    def column_sums(
+        self,
+        weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def evaluate(
+        self,
+        loss: str,
+        targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        parameters: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def fit_dual_svm(
+        self,
+        coef: numpy.typing.NDArray[numpy.float64],
+        costs: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        squared: builtins.bool,
+        bias: typing.SupportsFloat | typing.SupportsIndex,
+        tol: typing.SupportsFloat | typing.SupportsIndex,
+        max_iter: typing.SupportsInt | typing.SupportsIndex,
+        seed: typing.SupportsInt | typing.SupportsIndex,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def fit_on_columns(
+        self,
+        coef: numpy.typing.NDArray[numpy.float64],
+        means: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        roots: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        settings: dict,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def fit_on_gram(
+        self,
+        coef: numpy.typing.NDArray[numpy.float64],
+        products: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        y_squared: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        settings: dict,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def fit_sgd(
+        self,
+        coef: numpy.typing.NDArray[numpy.float64],
+        targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        held_out: typing.Annotated[numpy.typing.ArrayLike, numpy.bool] | None,
+        settings: dict,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def gram(
+        self,
+        centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def scaled_distances(
+        self,
+        centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        scales: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def scores(self, coef: Any, intercept: Any) -> numpy.ndarray: ...
+
 class Generator(metaclass=_Pybind11Type):
     def __init__(self, device: Any = "cpu") -> None: ...
     def get_state(self) -> Tensor: ...
@@ -1418,6 +1478,7 @@ def cumsum(input: Tensor, dim: builtins.int, *, dtype: _types.dtype | None = Non
 
 default_generator: Generator
 
+def dense_design(x: numpy.ndarray) -> Design: ...
 def detach(input: Tensor) -> Tensor: ...
 def diagonal(
     input: Tensor, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1
@@ -2272,6 +2333,12 @@ def solve_svms(
         builtins.bool,
     ]
 ]: ...
+def sparse_design(
+    values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    indices: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    columns: typing.SupportsInt | typing.SupportsIndex,
+) -> Design: ...
 def split(
     tensor: Tensor, split_size_or_sections: Any, dim: builtins.int = 0
 ) -> tuple[Tensor, ...]: ...

@@ -114,6 +114,11 @@ class BaseEstimator:
         check_parameters(self, self._rules)
         return self._check_data(X, dtype)
 
+    def _begin_batch(self, X: Any) -> Matrix:
+        """`_begin_fit` for `partial_fit`, whose later batches must have the first one's columns."""
+        check_parameters(self, self._rules)
+        return self._check_new_data(X) if self.__sklearn_is_fitted__() else self._check_data(X)
+
     def _check_data(self, X: Any, dtype: DTypeLike | None = None) -> Matrix:
         """Return X as a matrix, if it is of a kind that the tags allow."""
         tags, who = self._tags, self._name

@@ -30,6 +30,19 @@ ESTIMATORS = (
     "preprocessing.PolynomialFeatures",
     "preprocessing.StandardScaler",
     # Linear models and naive Bayes.
+    "linear_model.ElasticNet",
+    "linear_model.GammaRegressor",
+    "linear_model.Lasso",
+    "linear_model.LinearRegression",
+    "linear_model.LogisticRegression",
+    "linear_model.Perceptron",
+    "linear_model.PoissonRegressor",
+    "linear_model.Ridge",
+    "linear_model.SGDClassifier",
+    "linear_model.SGDRegressor",
+    "naive_bayes.GaussianNB",
+    "naive_bayes.MultinomialNB",
+    "svm.LinearSVC",
     # Trees and their ensembles.
     # Neighbours and kernel machines.
     "neighbors.KNeighborsClassifier",

@@ -1,0 +1,197 @@
+// A block of rows gives its scores, their losses and its part of the gradient while it is in the
+// cache, so the design is read from memory once. Scores have a row for each output, which puts the
+// vectors along the samples however few the outputs are.
+
+#include "kernels/glm.h"
+
+#include "core/host.h"
+#include "kernels/gemm/matrix.h"
+#include "kernels/gemm/methods.h"
+#include "kernels/math.h"
+#include "kernels/row_shards.h"
+
+namespace emery::EMERY_ISA {
+namespace {
+
+constexpr int64_t kMostRows = 240;
+
+// Turns `count` scores of each output, for the rows from `first` on, into the slopes of their
+// weighted losses. Adds to `sums` each output's slopes, and after those the losses.
+template <class T>
+void differentiate(const Glm& model, int64_t rows, int64_t first, int64_t count, T* scores,
+                   double* sums) {
+  const double* weights = model.weights + first;
+  T largest[kMostRows], totals[kMostRows], losses[kMostRows];
+  for (int64_t i = 0; i < count; ++i) largest[i] = scores[i], totals[i] = losses[i] = 0;
+  const auto each_score = [&](auto visit) {
+    const int64_t stride = model.loss == GlmLoss::multinomial ? 0 : rows;
+    for (int output = 0; output < model.outputs; ++output) {
+      const double* targets = model.targets + output * stride + first;
+      T* z = scores + output * count;
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) z[i] = visit(z[i], T(targets[i]), i, T(output));
+    }
+  };
+  switch (model.loss) {
+    case GlmLoss::squared:
+      each_score([&](T z, T t, int64_t i, T) {
+        losses[i] += (z - t) * (z - t) / 2;
+        return z - t;
+      });
+      break;
+    case GlmLoss::logistic:
+      each_score([&](T z, T t, int64_t i, T) {
+        const T sign = 1 - 2 * t, wrong = sign * z, small = math::exp(-max(z, -z));
+        losses[i] += max<T>(wrong, 0) + math::log1p(small);
+        return sign * (wrong > 0 ? 1 : small) / (1 + small);
+      });
+      break;
+    case GlmLoss::multinomial:
+      each_score([&](T z, T, int64_t i, T) { return largest[i] = max(largest[i], z), z; });
+      each_score([&](T z, T t, int64_t i, T output) {
+        const T gap = largest[i] - z, share = math::exp(-gap);
+        losses[i] += t == output ? gap : 0;
+        totals[i] += share;
+        return share;
+      });
+      for (int64_t i = 0; i < count; ++i) losses[i] += math::log(totals[i]);
+      each_score([&](T z, T t, int64_t i, T output) { return z / totals[i] - (t == output); });
+      break;
+    case GlmLoss::poisson:
+      each_score([&](T z, T t, int64_t i, T) {
+        const T mean = math::exp(z);
+        losses[i] += mean - t * z;
+        return mean - t;
+      });
+      break;
+    case GlmLoss::gamma:
+      each_score([&](T z, T t, int64_t i, T) {
+        const T ratio = t * math::exp(-z);
+        losses[i] += z + ratio;
+        return 1 - ratio;
+      });
+      break;
+    case GlmLoss::squared_hinge:
+      each_score([&](T z, T t, int64_t i, T) {
+        const T gap = max<T>(0, t > 0 ? 1 - z : 1 + z);
+        losses[i] += max(t, -t) * gap * gap;
+        return -2 * t * gap;
+      });
+  }
+  for (int64_t output = 0; output <= model.outputs; ++output) {
+    T* terms = output < model.outputs ? scores + output * count : losses;
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; ++i) sum += terms[i] *= T(weights[i]);
+    sums[output] += sum;
+  }
+}
+
+template <class T>
+const T* read_block(const Design& x, const double* centre, int64_t first, int64_t count, T* copy) {
+  if constexpr (sizeof(T) == 4) {
+    return x.singles + first * x.columns;
+  } else {
+    if (!centre) return x.doubles + first * x.columns;
+    for (int64_t i = 0; i < count; ++i) {
+      with_dense_row(x, first + i, [&](const auto* values) {
+#pragma omp simd
+        for (int64_t j = 0; j < x.columns; ++j) copy[i * x.columns + j] = values[j] - centre[j];
+      });
+    }
+    return copy;
+  }
+}
+
+template <class T>
+void fill_intercepts(const Glm& model, int64_t columns, int64_t count, T* scores) {
+  for (int64_t output = 0; output < model.outputs; ++output) {
+    const T intercept = model.parameters[model.outputs * columns + output];
+    for (int64_t i = 0; i < count; ++i) scores[output * count + i] = intercept;
+  }
+}
+
+template <class T>
+void evaluate_dense(const Design& x, const Glm& model, double cycles, double* result) {
+  // Rows whose terms are added in T before they go to the double-precision sums.
+  constexpr int64_t kRun = 2048;
+  // Whole tiles for both products.
+  constexpr int64_t kUnit = 24;
+  const int64_t k = model.outputs, d = x.columns, size = k * d;
+  const int64_t fitting = matmul::kLevel2Bytes / 3 / sizeof(T) / d / kUnit * kUnit;
+  const int64_t height = min(max(fitting, kUnit), kMostRows);
+  const Scratch<T> coefficients(size);
+  for (int64_t at = 0; at < size; ++at) coefficients[at] = model.parameters[at];
+  sum_over_rows(
+      x.rows, size + k + 1, cycles, result, [&](int64_t begin, int64_t end, double* sums) {
+        const Scratch<T> scores(k * height), gradient(size), copy(model.centre ? height * d : 0);
+        for (int64_t first = begin, pending = 0; first < end; first += height) {
+          const int64_t count = min(height, end - first);
+          const T* block = read_block(x, model.centre, first, count, copy.data());
+          fill_intercepts(model, d, count, scores.data());
+          gemm<T>({k,
+                   count,
+                   d,
+                   {coefficients.data(), d, 1},
+                   {block, 1, d},
+                   scores.data(),
+                   count,
+                   nullptr,
+                   true});
+          differentiate(model, x.rows, first, count, scores.data(), sums + size);
+          gemm<T>({k,
+                   d,
+                   count,
+                   {scores.data(), count, 1},
+                   {block, d, 1},
+                   gradient.data(),
+                   d,
+                   nullptr,
+                   pending > 0});
+          pending += count;
+          if (pending < kRun && first + count < end) continue;
+          for (int64_t at = 0; at < size; ++at) sums[at] += gradient[at];
+          pending = 0;
+          check_interrupt();
+        }
+      });
+}
+
+// One output at a time, so that only its coefficients compete for the cache.
+void evaluate_sparse(const Design& x, const Glm& model, double cycles, double* result) {
+  const DesignKernels& rows = table<DesignKernels>();
+  const int64_t k = model.outputs, d = x.columns, size = k * d;
+  sum_over_rows(
+      x.rows, size + k + 1, cycles, result, [&](int64_t begin, int64_t end, double* sums) {
+        const Scratch<double> scores(k * kMostRows);
+        for (int64_t first = begin; first < end; first += kMostRows) {
+          const int64_t count = min(kMostRows, end - first);
+          fill_intercepts(model, d, count, scores.data());
+          for (int64_t output = 0; output < k; ++output) {
+            for (int64_t i = 0; i < count; ++i) {
+              scores[output * count + i] += rows.dot(x, first + i, model.parameters + output * d);
+            }
+          }
+          differentiate(model, x.rows, first, count, scores.data(), sums + size);
+          for (int64_t output = 0; output < k; ++output) {
+            for (int64_t i = 0; i < count; ++i) {
+              const double slope = scores[output * count + i];
+              if (slope != 0) rows.add(x, first + i, slope, sums + output * d);
+            }
+          }
+        }
+      });
+}
+
+void evaluate(const Design& x, const Glm& model, double* result) {
+  const double cycles = model.outputs * (20.0 * x.rows + (x.starts ? 8 : 0.25) * x.stored());
+  if (x.starts) return evaluate_sparse(x, model, cycles, result);
+  if (x.singles && !model.centre) return evaluate_dense<float>(x, model, cycles, result);
+  evaluate_dense<double>(x, model, cycles, result);
+}
+
+}  // namespace
+
+EMERY_EXPORT(GlmKernels, {evaluate})
+
+}  // namespace emery::EMERY_ISA

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/design.h"
+
+namespace emery {
+
+struct GramKernels {
+  // result = the sum over the rows r of a dense x of weight * (r - centre)' (r - centre).
+  // Products are in x's precision, to which the centre must already be rounded, and are added in
+  // double precision a block of rows at a time. `weights` may be null.
+  void (*gram)(const Design& x, const double* centre, const double* weights, double* result);
+};
+
+}  // namespace emery

@@ -1,0 +1,89 @@
+#pragma once
+
+// Solvers for linear models that visit one row or one coefficient at a time.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "kernels/design.h"
+
+namespace emery::linear {
+
+struct Outcome {
+  int64_t passes;
+  bool converged;
+  double gap;  // The duality gap, from the solvers that know it.
+};
+
+// Minimises |y - x w|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2, until the duality gap is below tol |y|^2.
+struct ElasticNet {
+  double l1, l2, tol;
+  int64_t max_iter;
+  bool positive;
+  std::optional<uint64_t> seed;  // To visit the coefficients in random order.
+};
+
+// Both start from the given `w`. This one takes x'x, x'y and y'y.
+Outcome descend_on_gram(const Design& gram, const double* products, double y_squared,
+                        const ElasticNet& net, double* w);
+// Column j of x is columns[j] - means[j] * roots, and is orthogonal to `roots` or has a mean of 0.
+Outcome descend_on_columns(const Design& columns, const double* means, const double* roots,
+                           const double* y, const ElasticNet& net, double* w);
+
+// Minimises |w|^2 / 2 + the sum of |cost| max(0, 1 - sign(cost) w.x), or of the squared hinges,
+// where each row of x ends in the further value `bias`. `w` starts at zero.
+struct DualSvm {
+  bool squared;
+  double bias, tol;
+  int64_t max_iter;
+};
+
+Outcome ascend_dual(const Design& x, const double* costs, const DualSvm& svm, uint64_t seed,
+                    double* w);
+
+enum class SgdLoss {
+  hinge,
+  perceptron,
+  squared_hinge,
+  log_loss,
+  modified_huber,
+  squared_error,
+  huber,
+  epsilon_insensitive,
+  squared_epsilon_insensitive,
+};
+enum class SgdRate { constant, optimal, invscaling, adaptive, pa1, pa2 };
+
+struct Sgd {
+  SgdLoss loss;
+  SgdRate rate;
+  double epsilon, alpha, l1, l2, eta0, power_t;
+  double intercept_rate;  // The intercept's step, relative to a coefficient's.
+  double tol;             // Minus infinity never stops.
+  int64_t max_iter, patience;
+  int64_t steps_taken, average_from;  // Steps count from 1; averaging from 0 means none.
+  bool shuffle, classifies;
+  const bool* held_out;  // The rows that decide when to stop, or null for the training objective.
+};
+
+// Continues from `w` and its running `average`, each of which ends in the intercept. A classifier's
+// targets are -1 and 1.
+Outcome descend_stochastically(const Design& x, const double* targets, const double* weights,
+                               const Sgd& sgd, uint64_t seed, double* w, double* average);
+
+// Fisher and Yates's shuffle, on the SplitMix64 generator.
+inline void shuffle(std::span<int64_t> order, uint64_t& state) {
+  for (size_t left = order.size(); left > 1; --left) {
+    uint64_t bits = state += 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    std::swap(order[left - 1], order[static_cast<__uint128_t>(bits ^ bits >> 31) * left >> 64]);
+  }
+}
+
+// How many rows ahead of a shuffled walk are fetched, and how often it looks for Ctrl-C.
+inline constexpr size_t kLookAhead = 6, kRowsPerInterruptCheck = 1024;
+
+}  // namespace emery::linear

@@ -1,0 +1,60 @@
+"""What linear models and naive Bayes share: native matrices, their moments, and probabilities."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from emery import _core
+from emery._inputs import Floats, Matrix
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from emery._labels import Codes
+
+Doubles: TypeAlias = "NDArray[np.float64]"
+
+
+def as_design(X: Matrix) -> _core.Design:
+    """Wrap an array or a CSR matrix."""
+    if isinstance(X, np.ndarray):
+        return _core.dense_design(X)
+    return _core.sparse_design(X.data, X.indices, X.indptr, X.shape[1])
+
+
+def column_moments(
+    X: Matrix, weights: Doubles, codes: Codes | None = None, groups: int = 1
+) -> tuple[Doubles, Doubles]:
+    """The weighted means and variances, (groups, features), of the rows that share each code.
+
+    Dense rows are measured from one of their group, so an offset costs no digits and a constant
+    column has no variance at all.
+    """
+    origins = np.zeros((groups, X.shape[1]))
+    if isinstance(X, np.ndarray):
+        if codes is None:
+            origins[0] = X[weights.argmax()]
+        else:
+            counted = weights.nonzero()[0]
+            members = np.full(groups, -1)
+            members[codes[counted]] = counted
+            origins[members >= 0] = X[members[members >= 0]]
+    totals = weights.sum() if codes is None else np.bincount(codes, weights, groups)[:, None]
+    shifts, squares = as_design(X).column_sums(weights, origins, codes) / (totals + (totals == 0))
+    means, variances = origins + shifts, np.maximum(squares - shifts * shifts, 0)
+    if codes is None and not isinstance(X, np.ndarray):
+        # A column that varies so little about its mean is stored in full already.
+        (full,) = np.nonzero(variances[0] < 1e-4 * squares[0])
+        if len(full):
+            means[:, full], variances[:, full] = column_moments(X[:, full].toarray(), weights)
+    return means, variances
+
+
+def softmax(scores: Floats) -> Floats:
+    return _core.softmax(_core.from_numpy(scores), 1).numpy()
+
+
+def log_softmax(scores: Floats) -> Floats:
+    return _core.log_softmax(_core.from_numpy(scores), 1).numpy()
