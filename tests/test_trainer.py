@@ -140,3 +140,19 @@ def test_a_bar_appears_only_on_a_terminal(data, capsys, monkeypatch, terminal):
     out, err = capsys.readouterr()
     assert out == ""
     assert ("\r" in err, err.count("\n")) == ((True, 0) if terminal else (False, 4))
+
+
+@pytest.mark.parametrize(("min_delta", "epochs"), [(0.0, 7), (0.5, 4)])
+def test_patience_counts_epochs_in_a_row_without_progress(min_delta, epochs):
+    scores = iter([1.0, 2.0, 1.0, 2.1, 2.2, 2.2, 0.0, 9.0])
+    data = emery.ones(2, 1), emery.ones(2, 1)
+    trainer = Trainer(
+        nn.Linear(1, 1),
+        nn.MSELoss(),
+        metrics={"score": lambda targets, outputs: next(scores)},
+        monitor="score",
+        patience=2,
+        min_delta=min_delta,
+        progress=False,
+    )
+    assert len(trainer.fit(data, data)["loss"]) == epochs

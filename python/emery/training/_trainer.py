@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import emery
 from emery import Tensor, nn, optim
-from emery._parameters import Rule, check_parameters, integer, one_of
+from emery._parameters import NONE, Rule, check_parameters, integer, one_of, real
 from emery.training._batches import Batch, as_batches, split_batch
 from emery.training._progress import Progress
 
@@ -41,6 +41,8 @@ class Trainer:
         monitor: The validation score that decides the best epoch: "loss" or a metric's name.
         mode: Whether the best score is the "min" or the "max". By default a loss is minimised
             and a metric maximised.
+        patience: Training stops after this many epochs in a row in which the monitored score, or
+            without validation data the training loss, has not beaten its best by `min_delta`.
         keep_best: Whether the model ends with the best epoch's weights, and not the last's.
         progress: Whether to show a bar, or off a terminal a line per epoch, on standard error.
 
@@ -57,6 +59,8 @@ class Trainer:
         "batch_size": integer(1),
         "schedule_by": one_of("epoch", "step"),
         "mode": one_of("min", "max"),
+        "patience": NONE | integer(1),
+        "min_delta": real(0),
     }
 
     def __init__(
@@ -72,6 +76,8 @@ class Trainer:
         metrics: Mapping[str, Callable[[Any, Any], float]] | None = None,
         monitor: str = "loss",
         mode: Literal["min", "max"] | None = None,
+        patience: int | None = None,
+        min_delta: float = 0.0,
         keep_best: bool = True,
         progress: bool = True,
     ) -> None:
@@ -85,10 +91,13 @@ class Trainer:
         self.metrics = dict(metrics or {})
         self.monitor = monitor
         self.mode = mode or ("min" if "loss" in monitor else "max")
+        self.patience = patience
+        self.min_delta = min_delta
         self.keep_best = keep_best
         self.progress = progress
         self.history = History()
         self.step = 0
+        self.stale_epochs, self._least_cost = 0, math.inf
         check_parameters(self, {**self._rules, "monitor": one_of("loss", *self.metrics)})
         if scheduler is not None:
             self._check_scheduler()
@@ -104,6 +113,7 @@ class Trainer:
         elif self.monitor != "loss":
             raise ValueError(f"Trainer: monitor={self.monitor!r} needs validation data")
         self.history, self.step = History(), 0
+        self.stale_epochs, self._least_cost = 0, math.inf
         best_weights = None
         with contextlib.closing(Progress(self.epochs, batches, self.progress)) as progress:
             for epoch in range(1, self.epochs + 1):
@@ -119,6 +129,8 @@ class Trainer:
                     self.history.setdefault(name, []).append(value)
                 self._schedule_epoch(watched)
                 progress.end_epoch(epoch, scores)
+                if self.should_stop(watched):
+                    break
         if best_weights is not None:
             self.model.load_state_dict(best_weights)
         self.model.eval()
@@ -144,6 +156,14 @@ class Trainer:
             arrays = emery.cat(targets).numpy(), emery.cat(outputs).numpy()
             scores |= {name: float(metric(*arrays)) for name, metric in self.metrics.items()}
         return scores
+
+    def should_stop(self, watched: float) -> bool:
+        """Whether `patience` has run out, given this epoch's score. A subclass may override it."""
+        cost = watched if self.mode == "min" else -watched
+        has_improved = cost < self._least_cost - self.min_delta
+        self.stale_epochs = 0 if has_improved else self.stale_epochs + 1
+        self._least_cost = min(self._least_cost, cost)
+        return self.patience is not None and self.stale_epochs >= self.patience
 
     def _check_scheduler(self) -> None:
         if self.scheduler.optimizer is not self.optimizer:
