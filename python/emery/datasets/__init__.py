@@ -1,6 +1,25 @@
-"""Small data sets that come with the package, and readers of data files."""
+"""Small data sets that come with the package, random ones, and readers of data files."""
 
 from emery.datasets._embedded import load_digits, load_iris
+from emery.datasets._generators import (
+    make_blobs,
+    make_circles,
+    make_classification,
+    make_moons,
+    make_regression,
+)
 from emery.datasets._idx import IdxFolder, ImageSet, load_idx, read_idx
 
-__all__ = ["IdxFolder", "ImageSet", "load_digits", "load_idx", "load_iris", "read_idx"]
+__all__ = [
+    "IdxFolder",
+    "ImageSet",
+    "load_digits",
+    "load_idx",
+    "load_iris",
+    "make_blobs",
+    "make_circles",
+    "make_classification",
+    "make_moons",
+    "make_regression",
+    "read_idx",
+]
