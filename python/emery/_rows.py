@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +35,29 @@ def take_rows(data: Any, rows: NDArray[np.integer[Any]]) -> Any:
     if isinstance(data, Sequence):
         return [data[row] for row in rows.tolist()]
     return (data if hasattr(data, "__getitem__") else np.asarray(data))[rows]
+
+
+def apportion(
+    count: int, sizes: NDArray[Any], random: np.random.RandomState, most: NDArray[Any] | None = None
+) -> NDArray[np.int64]:
+    """Share `count` out in proportion to `sizes`, within the limits `most`, which must allow it.
+
+    What is left over goes to the largest remainders, with ties broken at random.
+    """
+    total, limits = sizes.sum(), count if most is None else most
+    shares: NDArray[np.int64] = np.minimum(sizes * count // total, limits)
+    while left := count - shares.sum():
+        order = np.lexsort((random.rand(len(sizes)), shares * total - sizes * count))
+        shares[order[(shares < limits)[order]][:left]] += 1
+    return shares
+
+
+def rows_by_class(codes: NDArray[Any]) -> list[NDArray[np.intp]]:
+    """For each code from 0 up, the rows that have it, in order."""
+    sizes = np.bincount(codes)
+    # NumPy sorts narrow integers by counting.
+    order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    return [order[start:end] for start, end in pairwise([0, *sizes.cumsum().tolist()])]
 
 
 def _length(who: str, data: Any) -> int:

@@ -35,11 +35,12 @@ from emery.metrics._regression import (
     r2_score,
     root_mean_squared_error,
 )
-from emery.metrics._scorers import get_scorer, get_scorer_names, make_scorer
+from emery.metrics._scorers import Scorer, get_scorer, get_scorer_names, make_scorer
 from emery.metrics.pairwise import euclidean_distances, pairwise_distances
 
 __all__ = [
     "GroupScore",
+    "Scorer",
     "accuracy_score",
     "auc",
     "average_precision_score",

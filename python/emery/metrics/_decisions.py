@@ -99,7 +99,7 @@ def by_group(
 
 
 def _check_costs(who: str, cost_matrix: Any, classes: int) -> NDArray[Any]:
-    costs = check_matrix(who, cost_matrix, "cost_matrix", np.float64)
+    costs: NDArray[Any] = check_matrix(who, cost_matrix, "cost_matrix", np.float64)
     if costs.shape != (classes, classes):
         raise ValueError(
             f"{who}: cost_matrix must have a row and a column for each of the {classes} labels, "

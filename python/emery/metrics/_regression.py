@@ -126,7 +126,7 @@ def root_mean_squared_error(errors: _Errors) -> NDArray[Any]:
     >>> root_mean_squared_error([1, 2], [4, 5])
     3.0
     """
-    return errors.mean_square(errors.signed()) ** 0.5
+    return np.asarray(np.sqrt(errors.mean_square(errors.signed())))
 
 
 @_error_metric
@@ -172,10 +172,11 @@ def median_absolute_error(errors: _Errors) -> NDArray[Any]:
     sizes = errors.absolute()
     if errors.weights is None:
         ordered = np.sort(sizes, axis=0)
-        return np.asarray(ordered[(len(sizes) - 1) // 2] + ordered[len(sizes) // 2]) / 2
+        return np.asarray((ordered[(len(sizes) - 1) // 2] + ordered[len(sizes) // 2]) / 2)
     # The mean of the medians from below and from above, which differ if the weights split evenly.
     options: Any = {"axis": 0, "weights": errors.weights, "method": "inverted_cdf"}
-    return np.asarray(np.quantile(sizes, 0.5, **options) - np.quantile(-sizes, 0.5, **options)) / 2
+    below, above = (np.quantile(each, 0.5, **options) for each in (sizes, -sizes))
+    return np.asarray((below - above) / 2)
 
 
 def max_error(y_true: Any, y_pred: Any) -> float:

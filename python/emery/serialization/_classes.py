@@ -51,9 +51,23 @@ ESTIMATORS = (
     "svm.SVC",
     "svm.SVR",
     # Searches and networks.
+    "model_selection.GridSearchCV",
+    "model_selection.RandomizedSearchCV",
+    "neural_network.MLPClassifier",
+    "neural_network.MLPRegressor",
 )
 # Subclasses of ReadyModel, which are rebuilt from their arguments.
 MODELS = ("models.CNN", "models.MLP")
+# Objects whose attributes are their constructor's arguments.
+SETTINGS = (
+    "metrics.Scorer",
+    "model_selection.GroupKFold",
+    "model_selection.KFold",
+    "model_selection.LeaveOneOut",
+    "model_selection.ShuffleSplit",
+    "model_selection.StratifiedKFold",
+    "model_selection.StratifiedShuffleSplit",
+)
 
 SPARSE = ("csr_matrix", "csr_array", "csc_matrix", "csc_array")
 
@@ -77,6 +91,22 @@ def find_class(name: str, listed: tuple[str, ...]) -> Any:
         raise ValueError(f"it names the class {name!r}, which this version of Emery does not load")
     module, _, attribute = name.rpartition(".")
     return getattr(importlib.import_module(f"emery.{module}"), attribute)
+
+
+def find_metric(name: str) -> Any:
+    """The function of `emery.metrics` with this name, or None."""
+    metrics = importlib.import_module("emery.metrics")
+    is_metric = name in metrics.__all__ and name.endswith(
+        ("_score", "_loss", "_error", "_cost", "_deviance", "_corrcoef")
+    )
+    return getattr(metrics, name) if is_metric else None
+
+
+def find_distribution(name: str) -> Any:
+    """SciPy's family of distributions with this name, or None."""
+    stats = importlib.import_module("scipy.stats")
+    family = vars(stats).get(name)
+    return family if isinstance(family, stats.rv_continuous | stats.rv_discrete) else None
 
 
 def find_name(kind: type, listed: tuple[str, ...]) -> str | None:

@@ -95,6 +95,22 @@ class Decoder:
         matrix.check_format(full_check=True)  # SciPy indexes with the arrays unchecked.
         return matrix
 
+    def _read_masked_array(self, data: Any, mask: Any) -> Any:
+        return np.ma.MaskedArray(self.decode(data), self.decode(mask))
+
+    def _read_settings(self, name: str, arguments: Any) -> Any:
+        return _classes.find_class(name, _classes.SETTINGS)(**self.decode(arguments))
+
+    def _read_metric(self, name: str) -> Any:
+        if (metric := _classes.find_metric(name)) is None:
+            raise ValueError(f"it names the unknown metric {name!r}")
+        return metric
+
+    def _read_distribution(self, name: str, arguments: Any, options: Any) -> Any:
+        if (family := _classes.find_distribution(name)) is None:
+            raise ValueError(f"it names the unknown distribution {name!r}")
+        return family(*self.decode(arguments), **self.decode(options))
+
     def _read_generator(self, state: Any) -> emery.Generator:
         generator = emery.Generator()
         generator.set_state(self.decode(state))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import math
 import pickle
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,6 +54,7 @@ class Encoder:
             or self._collection(value, path)
             or self._data(value, path)
             or self._listed_object(value, path)
+            or self._search_setting(value, path)
             or self._pickle(value, path)
         )
 
@@ -105,6 +107,9 @@ class Encoder:
         if kind.__name__ in _classes.SPARSE and kind.__module__.startswith("scipy.sparse"):
             parts = self._meet(value).data.copy(), value.indices.copy(), value.indptr.copy()
             return ["sparse", kind.__name__, list(value.shape), *self._items(parts, path)]
+        if kind.__name__ == "MaskedArray" and kind is np.ma.MaskedArray:
+            pair = self._meet(value).data, np.ma.getmaskarray(value)
+            return ["masked_array", *self._items(pair, path)]
         if kind is bytearray:
             return ["bytearray", self._store_bytes(self._meet(value), path)]
         if kind is emery.Generator:
@@ -138,6 +143,19 @@ class Encoder:
         if (name := _classes.find_name(type(value), _classes.MODELS)) and value._is_as_built():
             arguments, state, modes = self._meet(value)._saved_parts()
             return ["model", name, self.encode(arguments, path), self.encode(state, path), modes]
+        return None
+
+    def _search_setting(self, value: Any, path: str) -> list[Any] | None:
+        """A splitter, a scorer, a metric or a distribution."""
+        if name := _classes.find_name(type(value), _classes.SETTINGS):
+            return ["settings", name, self.encode(dict(vars(self._meet(value))), path)]
+        if isinstance(value, FunctionType) and _classes.find_metric(value.__name__) is value:
+            return ["metric", self._meet(value).__name__]
+        if type(value).__name__ in ("rv_continuous_frozen", "rv_discrete_frozen"):
+            family = value.dist
+            if type(_classes.find_distribution(family.name)) is type(family):
+                arguments = self._meet(value).args, dict(value.kwds)
+                return ["distribution", family.name, *self._items(arguments, path)]
         return None
 
     def _pickle(self, value: Any, path: str) -> list[Any]:

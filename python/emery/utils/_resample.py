@@ -6,7 +6,7 @@ import numpy as np
 
 from emery._inputs import check_weights
 from emery._parameters import Seed, integer, make_random_state
-from emery._rows import count_rows, take_rows
+from emery._rows import apportion, count_rows, rows_by_class, take_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -61,10 +61,6 @@ def _draw_by_class(
     labels: NDArray[Any], count: int, replace: bool, random: np.random.RandomState
 ) -> NDArray[np.int64]:
     codes = np.unique(labels, return_inverse=True, axis=0 if labels.ndim > 1 else None)[1].ravel()
-    sizes = np.bincount(codes)
-    shares, remainders = np.divmod(sizes * count, len(codes))
-    # The rows left over go to the largest remainders, with ties broken at random.
-    shares[np.lexsort((random.rand(len(sizes)), -remainders))[: count - shares.sum()]] += 1
-    members = np.split(codes.argsort(kind="stable"), sizes.cumsum()[:-1])
+    members, shares = rows_by_class(codes), apportion(count, np.bincount(codes), random)
     drawn = [random.choice(m, share, replace) for m, share in zip(members, shares, strict=True)]
     return random.permutation(np.concatenate(drawn))

@@ -1,0 +1,120 @@
+"""A perceptron's layers, losses and batches, over the estimator's own arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import emery
+from emery import Tensor, nn
+from emery._inputs import Matrix
+from emery._rows import take_rows
+from emery.nn import functional
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "identity": lambda values: values,
+    "logistic": emery.sigmoid,
+    "tanh": emery.tanh,
+    "relu": emery.relu,
+}
+OUTPUT_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "identity": ACTIVATIONS["identity"],
+    "logistic": emery.sigmoid,
+    "softmax": lambda logits: logits.softmax(1),
+    "exp": emery.exp,
+}
+# Prediction takes this many values of the widest layer at a time, which stay in the L2 caches.
+_CHUNK_VALUES = 1 << 17
+_LEAST_CHUNK_ROWS = 256
+
+
+class Network(nn.Module):
+    """Layers that share the memory of `coefs`, each (inputs, outputs), and of `intercepts`."""
+
+    def __init__(
+        self, coefs: Sequence[NDArray[Any]], intercepts: Sequence[NDArray[Any]], activation: str
+    ) -> None:
+        super().__init__()
+        self.weights, self.biases = (
+            nn.ParameterList([nn.Parameter(emery.from_numpy(array)) for array in arrays])
+            for arrays in (coefs, intercepts)
+        )
+        self._layers = list(zip(self.weights, self.biases, strict=True))
+        self._activation = activation
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _forward(input, self._layers, self._activation)
+
+
+def predict(
+    X: Matrix,
+    coefs: Sequence[NDArray[Any]],
+    intercepts: Sequence[NDArray[Any]],
+    hidden: str,
+    last: str,
+) -> NDArray[Any]:
+    """The outputs, (samples, outputs), after the activation `last`."""
+    dtype = np.result_type(X.dtype, coefs[0].dtype)
+    layers = [(_dense(w, dtype), _dense(b, dtype)) for w, b in zip(coefs, intercepts, strict=True)]
+    step = max(_LEAST_CHUNK_ROWS, _CHUNK_VALUES // max(max(w.shape) for w in coefs))
+    chunks = (_dense(X[start : start + step], dtype) for start in range(0, X.shape[0], step))
+    outputs = [
+        OUTPUT_ACTIVATIONS[last](_forward(chunk, layers, hidden)).numpy() for chunk in chunks
+    ]
+    return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
+
+
+def row_losses(last: str, outputs: Tensor, targets: Tensor, reduction: str) -> Tensor:
+    """The loss that suits the activation `last`, from the outputs before it."""
+    if last == "softmax":
+        return functional.cross_entropy(outputs, targets.long().view(-1), reduction=reduction)
+    if last == "logistic":
+        return functional.binary_cross_entropy_with_logits(outputs, targets, reduction=reduction)
+    if last == "identity":
+        return functional.mse_loss(outputs, targets, reduction=reduction) * 0.5
+    logs = (targets + (targets == 0)).log()
+    half_deviances = outputs.exp() - targets * (outputs - logs + 1)
+    return half_deviances.sum() if reduction == "sum" else half_deviances
+
+
+class Batches:
+    """Dense batches of the chosen `rows`, in a new order each epoch if there is a `random`."""
+
+    def __init__(
+        self,
+        X: Matrix,
+        targets: NDArray[Any],
+        rows: NDArray[Any],
+        size: int,
+        random: np.random.RandomState | None,
+    ) -> None:
+        self._X, self._targets, self._order = X, targets, rows
+        self._size, self._random = size, random
+
+    def __len__(self) -> int:
+        return -(-len(self._order) // self._size)
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        if self._random is not None and len(self) > 1:
+            self._order = self._order[self._random.permutation(len(self._order))]
+        for start in range(0, len(self._order), self._size):
+            rows = self._order[start : start + self._size]
+            yield _dense(take_rows(self._X, rows)), _dense(self._targets.take(rows, axis=0))
+
+
+def _forward(values: Tensor, layers: Sequence[tuple[Tensor, Tensor]], activation: str) -> Tensor:
+    activate = ACTIVATIONS[activation]
+    for weight, bias in layers[:-1]:
+        values = activate(functional.linear(values, weight.t(), bias))
+    weight, bias = layers[-1]
+    return functional.linear(values, weight.t(), bias)
+
+
+def _dense(matrix: Matrix, dtype: Any = None) -> Tensor:
+    array = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    return emery.from_numpy(np.asarray(array, dtype, order="C"))
