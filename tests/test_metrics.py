@@ -164,6 +164,7 @@ def test_scores_of_numbers(agree, random, shape):
         for multioutput in ["raw_values", "uniform_average", *[[1, 0, 3]] * (len(shape) - 1)]:
             agree(name, *pair, multioutput=multioutput)
     agree("r2_score", *pair, multioutput="variance_weighted")
+    agree("median_absolute_error", *pair[:, 1:], sample_weight=None)
     if len(shape) == 1:
         agree("mean_gamma_deviance", *pair)
         agree("mean_poisson_deviance", pair[0].round(), pair[1])

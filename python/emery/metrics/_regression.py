@@ -171,8 +171,9 @@ def median_absolute_error(errors: _Errors) -> NDArray[Any]:
     """
     sizes = errors.absolute()
     if errors.weights is None:
-        ordered = np.sort(sizes, axis=0)
-        return np.asarray((ordered[(len(sizes) - 1) // 2] + ordered[len(sizes) // 2]) / 2)
+        middle = len(sizes) // 2
+        sizes.partition(middle, axis=0)
+        return np.asarray((sizes[: len(sizes) - middle].max(axis=0) + sizes[middle]) / 2)
     # The mean of the medians from below and from above, which differ if the weights split evenly.
     options: Any = {"axis": 0, "weights": errors.weights, "method": "inverted_cdf"}
     below, above = (np.quantile(each, 0.5, **options) for each in (sizes, -sizes))
