@@ -26,10 +26,20 @@ Points<T> as_table(const Array<T>& x) {
   return {x.data(), x.shape(0), x.shape(1)};
 }
 
-const double* as_vector(const Array<double>& values, int64_t size) {
+template <class T>
+const T* as_vector(const Array<T>& values, int64_t size) {
   EMERY_CHECK_AS(Value, values.size() == size, "preprocessing: needs a vector of ", size,
                  " values, but got ", values.size());
   return values.data();
+}
+
+std::span<const int64_t> as_starts(const Array<int64_t>& starts, int64_t values) {
+  const std::span<const int64_t> bounds(starts.data(), starts.size());
+  EMERY_CHECK_AS(Value,
+                 bounds.size() > 1 && bounds.front() == 0 && bounds.back() == values &&
+                     std::ranges::is_sorted(bounds),
+                 "preprocessing: the rows' starts must rise from 0 to ", values);
+  return bounds;
 }
 
 template <class T>
@@ -40,6 +50,27 @@ Array<double> power_sums(const Array<T>& x, const std::optional<Array<double>>& 
   column_power_sums(table, weights ? as_vector(*weights, table.count) : nullptr,
                     as_vector(centre, table.features), sums.mutable_data());
   return sums;
+}
+
+template <class T>
+Array<double> sparse_sums(const Array<T>& values, const Array<int64_t>& columns,
+                          const Array<int64_t>& starts, const std::optional<Array<double>>& weights,
+                          const Array<double>& centre) {
+  EMERY_CHECK_AS(Value, centre.size() > 0, "preprocessing: needs at least one column");
+  Array<double> sums({py::ssize_t{3}, centre.size()});
+  sparse_power_sums(values.data(), as_vector(columns, values.size()),
+                    as_starts(starts, values.size()),
+                    weights ? as_vector(*weights, starts.size() - 1) : nullptr,
+                    std::span(centre.data(), centre.size()), sums.mutable_data());
+  return sums;
+}
+
+template <class T>
+Array<T> filled(const Array<T>& x, const Array<T>& fills) {
+  const Points<T> table = as_table(x);
+  Array<T> out({table.count, table.features});
+  fill_nan(table, as_vector(fills, table.features), out.mutable_data());
+  return out;
 }
 
 template <class T>
@@ -62,13 +93,8 @@ Array<T> rescale(const Array<T>& x, const Array<double>& shift, const Array<doub
 
 template <class T>
 Array<T> normalize(const Array<T>& values, const Array<int64_t>& starts, int order) {
-  const std::span<const int64_t> bounds(starts.data(), starts.size());
-  EMERY_CHECK_AS(Value,
-                 bounds.size() > 1 && bounds.front() == 0 && bounds.back() == values.size() &&
-                     std::ranges::is_sorted(bounds),
-                 "Normalizer: the rows' starts must rise from 0 to ", values.size());
   Array<T> out(values.size());
-  normalize_rows(values.data(), bounds, order, out.mutable_data());
+  normalize_rows(values.data(), as_starts(starts, values.size()), order, out.mutable_data());
   return out;
 }
 
@@ -85,6 +111,9 @@ template <class T>
 void bind_for(py::module_& module) {
   const py::arg x = "x"_a.noconvert();
   module.def("column_power_sums", power_sums<T>, x, "weights"_a, "centre"_a);
+  module.def("sparse_power_sums", sparse_sums<T>, x, "columns"_a, "starts"_a, "weights"_a,
+             "centre"_a);
+  module.def("fill_nan", filled<T>, x, "fills"_a);
   module.def("column_extremes", extremes<T>, x);
   module.def("rescale_columns", rescale<T>, x, "shift"_a, "divisor"_a, "offset"_a);
   module.def("normalize_rows", normalize<T>, x, "starts"_a, "order"_a);

@@ -1,6 +1,7 @@
 #include "learn/features.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -12,19 +13,21 @@
 namespace emery {
 namespace {
 
-// Folds the rows into `size` totals. The shards depend on the shape alone, and so do the bits.
-template <class T, class AddRow, class Merge>
-void fold_rows(Points<T> x, int64_t size, double identity, double* totals, const AddRow& add_row,
-               const Merge& merge) {
-  constexpr int64_t kLeastRows = 256, kMostShards = 64;
+// Folds rows that hold `values` in all into `size` totals. The shards depend on these counts alone,
+// and so do the bits.
+template <class AddRow, class Merge>
+void fold_rows(int64_t rows, int64_t values, int64_t size, double identity, double* totals,
+               const AddRow& add_row, const Merge& merge) {
+  constexpr int64_t kValuesPerTotal = 24, kMostShards = 16;
   constexpr int64_t kGap = 16;  // Keeps the shards' totals on separate cache lines.
-  const int64_t shards = std::clamp<int64_t>(x.count / kLeastRows, 1, kMostShards);
+  const int64_t shards = std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(values / (kValuesPerTotal * size), 1, kMostShards));
   std::vector<double> partial(shards * (size + kGap), identity);
-  parallel_for(shards, 1.0 * size * x.count / shards, [&](int64_t begin, int64_t end) {
+  parallel_for(shards, 3.0 * values / shards, [&](int64_t begin, int64_t end) {
     for (int64_t shard = begin; shard < end; ++shard) {
-      const int64_t last = x.count * (shard + 1) / shards;
+      const int64_t last = rows * (shard + 1) / shards;
       double* own = &partial[shard * (size + kGap)];
-      for (int64_t i = x.count * shard / shards; i < last; ++i) add_row(i, own);
+      for (int64_t i = rows * shard / shards; i < last; ++i) add_row(i, own);
     }
   });
   std::fill_n(totals, size, identity);
@@ -34,23 +37,39 @@ void fold_rows(Points<T> x, int64_t size, double identity, double* totals, const
 }
 
 template <class T>
-void normalize_row(const T* row, int64_t size, int order, T* out) {
-  T largest = std::numeric_limits<T>::min();
-#pragma omp simd reduction(max : largest)
+T largest_magnitude(const T* row, int64_t size) {
+  T largest = 0;
   for (int64_t j = 0; j < size; ++j) largest = std::max(largest, std::abs(row[j]));
-  // Measured against the largest value, the squares neither overflow nor vanish.
-  const double unit = 1.0 / largest;
-  double sum = 0, squares = 0;
-#pragma omp simd reduction(+ : sum, squares)
-  for (int64_t j = 0; j < size; ++j) {
-    const double value = row[j] * unit;
-    sum += std::abs(value);
-    squares += value * value;
+  return largest;
+}
+
+template <class T>
+double sum_norm(const T* row, int64_t size, int order) {
+  double sum = 0;
+  if (order == 1) {
+    for (int64_t j = 0; j < size; ++j) sum += std::abs(row[j]);
+    return sum;
   }
-  const double norm = order == 0 || sum == 0 ? 1 : order == 1 ? sum : std::sqrt(squares);
-  const double inverse = 1 / norm, divisor = largest;
+  for (int64_t j = 0; j < size; ++j) sum += static_cast<double>(row[j]) * row[j];
+  return std::sqrt(sum);
+}
+
+template <class T>
+void divide_row(const T* row, int64_t size, double divisor, T* out) {
+  if (divisor == 0) divisor = 1;
 #pragma omp simd
-  for (int64_t j = 0; j < size; ++j) out[j] = static_cast<T>(row[j] / divisor * inverse);
+  for (int64_t j = 0; j < size; ++j) out[j] = static_cast<T>(row[j] / divisor);
+}
+
+template <class T>
+void normalize_row(const T* row, int64_t size, int order, T* out) {
+  constexpr double kSafe = 1e140;  // Within this factor of 1, no square overflowed or lost digits.
+  if (order != 0) {
+    const double norm = sum_norm(row, size, order);
+    if (norm > 1 / kSafe && norm < kSafe) return divide_row(row, size, norm, out);
+  }
+  divide_row(row, size, largest_magnitude(row, size), out);
+  if (order != 0) divide_row(out, size, sum_norm(out, size, order), out);
 }
 
 }  // namespace
@@ -71,7 +90,41 @@ void column_power_sums(Points<T> x, const double* weights, const double* centre,
       own[2 * width + j] += weight * offset * offset;
     }
   };
-  fold_rows(x, 3 * width, 0, sums, add_row, std::plus<>());
+  fold_rows(x.count, x.count * width, 3 * width, 0, sums, add_row, std::plus<>());
+}
+
+template <class T>
+void sparse_power_sums(const T* values, const int64_t* columns, std::span<const int64_t> starts,
+                       const double* weights, std::span<const double> centre, double* sums) {
+  enum Total { kWeight, kSum, kSquares, kStoredWeight, kStored, kTotals };
+  const int64_t rows = std::ssize(starts) - 1, width = std::ssize(centre);
+  const auto add_row = [=](int64_t i, double* own) {
+    const double weight = weights ? weights[i] : 1;
+    for (int64_t at = starts[i]; at < starts[i + 1]; ++at) {
+      const int64_t column = columns[at];
+      EMERY_CHECK_AS(Value, column >= 0 && column < width, "preprocessing: a sparse matrix of ",
+                     width, " columns has the index ", column);
+      const double offset = values[at] - centre[column];
+      double* total = own + column * kTotals;
+      total[kStoredWeight] += weight;
+      total[kStored] += 1;
+      if (offset != offset) continue;
+      total[kWeight] += weight;
+      total[kSum] += weight * offset;
+      total[kSquares] += weight * offset * offset;
+    }
+  };
+  std::vector<double> totals(width * kTotals);
+  fold_rows(rows, starts.back(), width * kTotals, 0, totals.data(), add_row, std::plus<>());
+  const double all = weights ? std::accumulate(weights, weights + rows, 0.0) : rows;
+  for (int64_t j = 0; j < width; ++j) {
+    const double* total = &totals[j * kTotals];
+    // The subtraction would leave a rounding error for a column that has no zeros.
+    const double zeros = total[kStored] < rows ? all - total[kStoredWeight] : 0;
+    sums[j] = total[kWeight] + zeros;
+    sums[width + j] = total[kSum] - zeros * centre[j];
+    sums[2 * width + j] = total[kSquares] + zeros * centre[j] * centre[j];
+  }
 }
 
 template <class T>
@@ -87,7 +140,8 @@ void column_extremes(Points<T> x, double* extremes) {
       own[width + j] = lesser(own[width + j], -value);
     }
   };
-  fold_rows(x, 2 * width, std::numeric_limits<double>::infinity(), extremes, add_row, lesser);
+  fold_rows(x.count, x.count * width, 2 * width, std::numeric_limits<double>::infinity(), extremes,
+            add_row, lesser);
 }
 
 template <class T>
@@ -99,6 +153,20 @@ void rescale_columns(Points<T> x, const double* shift, const double* divisor, co
 #pragma omp simd
       for (int64_t j = 0; j < width; ++j) {
         out[at + j] = static_cast<T>((x.data[at + j] - shift[j]) / divisor[j] + offset[j]);
+      }
+    }
+  });
+}
+
+template <class T>
+void fill_nan(Points<T> x, const T* fills, T* out) {
+  const int64_t width = x.features;
+  parallel_for(x.count, 2.0 * width, [=](int64_t begin, int64_t end) {
+    for (int64_t at = begin * width; at < end * width; at += width) {
+#pragma omp simd
+      for (int64_t j = 0; j < width; ++j) {
+        const T value = x.data[at + j], fill = fills[j];
+        out[at + j] = value == value ? value : fill;
       }
     }
   });
@@ -154,6 +222,9 @@ void expand_monomials(Points<T> x, const Monomials& terms, T* out) {
 
 #define EMERY_INSTANTIATE_FEATURES(T)                                                        \
   template void column_power_sums(Points<T>, const double*, const double*, double*);         \
+  template void sparse_power_sums(const T*, const int64_t*, std::span<const int64_t>,        \
+                                  const double*, std::span<const double>, double*);          \
+  template void fill_nan(Points<T>, const T*, T*);                                           \
   template void column_extremes(Points<T>, double*);                                         \
   template void rescale_columns(Points<T>, const double*, const double*, const double*, T*); \
   template void normalize_rows(const T*, std::span<const int64_t>, int, T*);                 \

@@ -1,7 +1,7 @@
 #pragma once
 
-// The loops of the scalers, the normaliser and the polynomial expansion. Arithmetic on single
-// values is in double, whatever T is, and matrices are row-major.
+// The loops of the scalers, the imputer, the normaliser and the polynomial expansion. Arithmetic on
+// single values is in double, whatever T is, and matrices are row-major.
 
 #include <cstdint>
 #include <span>
@@ -16,6 +16,11 @@ namespace emery {
 template <class T>
 void column_power_sums(Points<T> x, const double* weights, const double* centre, double* sums);
 
+// The same for a CSR matrix with distinct indices, whose zeros count too.
+template <class T>
+void sparse_power_sums(const T* values, const int64_t* columns, std::span<const int64_t> starts,
+                       const double* weights, std::span<const double> centre, double* sums);
+
 // Writes two rows: each column's least value, and minus its greatest. NaN is skipped.
 template <class T>
 void column_extremes(Points<T> x, double* extremes);
@@ -24,6 +29,10 @@ void column_extremes(Points<T> x, double* extremes);
 template <class T>
 void rescale_columns(Points<T> x, const double* shift, const double* divisor, const double* offset,
                      T* out);
+
+// Copies x, with each column's fill in place of NaN.
+template <class T>
+void fill_nan(Points<T> x, const T* fills, T* out);
 
 // Divides row i, from starts[i] to starts[i + 1], by its 1-norm, its 2-norm or, for order 0, its
 // largest magnitude. Rows of zeros stay so.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,11 +35,15 @@ class Moments(NamedTuple):
 
 def column_moments(matrix: Matrix, weights: Vector | None = None) -> Moments:
     """Two passes: the second is about the first's mean, and corrects it, so nothing cancels."""
-    power_sums = _sparse_power_sums if is_sparse(matrix) else _core.column_power_sums
+    if is_sparse(matrix):
+        parts = matrix.data, np.asarray(matrix.indices, np.int64), matrix.indptr
+        power_sums = partial(_core.sparse_power_sums, *parts, weights)
+    else:
+        power_sums = partial(_core.column_power_sums, matrix, weights)
     with np.errstate(invalid="ignore", over="ignore"):
-        weight, total, _ = power_sums(matrix, weights, np.zeros(matrix.shape[1]))
+        weight, total, _ = power_sums(np.zeros(matrix.shape[1]))
         centre = total / weight
-        _, residue, squares = power_sums(matrix, weights, centre)
+        _, residue, squares = power_sums(centre)
         correction = residue / weight
         return Moments(weight, centre + correction, np.maximum(squares / weight - correction**2, 0))
 
@@ -48,21 +53,3 @@ def column_range(matrix: Matrix) -> tuple[Vector, Vector]:
     extremes = _core.column_extremes(matrix)
     extremes[extremes == np.inf] = np.nan
     return extremes[0], -extremes[1]
-
-
-def _sparse_power_sums(matrix: Matrix, weights: Vector | None, centre: Vector) -> Vector:
-    rows, width = matrix.shape
-    columns = matrix.indices.astype(np.intp)
-    stored = np.bincount(columns, minlength=width)
-    if weights is None:
-        each, zeros = np.ones(len(columns)), rows - stored
-    else:
-        each = weights.repeat(np.diff(matrix.indptr))
-        zeros = np.where(stored < rows, weights.sum() - np.bincount(columns, each, width), 0)
-    offsets = matrix.data - centre[columns]
-    missing = np.isnan(offsets)
-    each[missing] = offsets[missing] = 0
-    terms = each, each * offsets, each * offsets * offsets
-    return np.array(
-        [np.bincount(columns, term, width) + zeros * (-centre) ** i for i, term in enumerate(terms)]
-    )

@@ -1579,6 +1579,16 @@ def expand_monomials(
 ) -> numpy.typing.NDArray[numpy.float32]: ...
 def expm1(input: Tensor) -> Tensor: ...
 def expm1_(input: Tensor) -> Tensor: ...
+@typing.overload
+def fill_nan(
+    x: numpy.typing.NDArray[numpy.float64],
+    fills: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def fill_nan(
+    x: numpy.typing.NDArray[numpy.float32],
+    fills: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+) -> numpy.typing.NDArray[numpy.float32]: ...
 def flatten(input: Tensor, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Tensor: ...
 def flip(input: Tensor, *dims: builtins.int | Sequence[builtins.int]) -> Tensor: ...
 def floor(input: Tensor) -> Tensor: ...
@@ -2339,6 +2349,22 @@ def sparse_design(
     starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     columns: typing.SupportsInt | typing.SupportsIndex,
 ) -> Design: ...
+@typing.overload
+def sparse_power_sums(
+    x: numpy.typing.NDArray[numpy.float64],
+    columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+@typing.overload
+def sparse_power_sums(
+    x: numpy.typing.NDArray[numpy.float32],
+    columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def split(
     tensor: Tensor, split_size_or_sections: Any, dim: builtins.int = 0
 ) -> tuple[Tensor, ...]: ...

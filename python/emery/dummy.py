@@ -105,8 +105,12 @@ class DummyClassifier(ClassifierMixin, _Dummy):
 
     def predict(self, X: Any) -> Labels:
         """The labels, (samples,) or (samples, outputs)."""
-        chosen = self._choose(X)
-        columns: list[Labels] = list(map(np.ndarray.take, self._each(self.classes_), chosen))
+        pairs = zip(self._choose(X), self._each(self.classes_), strict=True)
+        rows = count_rows(self._name, X)
+        columns: list[Labels] = [
+            labels[codes] if len(codes) == rows else np.full(rows, labels[codes[0]], labels.dtype)
+            for codes, labels in pairs
+        ]
         return columns[0] if self.n_outputs_ == 1 else np.stack(columns, axis=1)
 
     def predict_proba(self, X: Any) -> Any:
@@ -119,7 +123,10 @@ class DummyClassifier(ClassifierMixin, _Dummy):
             tables = [np.full((rows, len(prior)), 1 / len(prior)) for prior in priors]
         else:
             pairs = zip(self._choose(X), priors, strict=True)
-            tables = [(codes[:, None] == np.arange(len(p))).astype(float) for codes, p in pairs]
+            tables = [
+                np.full((rows, len(p)), codes[:, None] == np.arange(len(p)), float)
+                for codes, p in pairs
+            ]
         return self._one_or_all(tables)
 
     def predict_log_proba(self, X: Any) -> Any:
@@ -133,12 +140,13 @@ class DummyClassifier(ClassifierMixin, _Dummy):
         return super().score(y if X is None else X, y, sample_weight)
 
     def _choose(self, X: Any) -> list[Codes]:
+        """For each output, the class of each row, or the one class of them all."""
         self._check_fitted()
         priors, rows = self._each(self.class_prior_), count_rows(self._name, X)
         if self.strategy == "constant":
-            return [np.full(rows, code) for code in self._constant_codes(self._each(self.classes_))]
+            return [np.array([code]) for code in self._constant_codes(self._each(self.classes_))]
         if self.strategy in ("prior", "most_frequent"):
-            return [np.full(rows, prior.argmax()) for prior in priors]
+            return [prior.argmax(keepdims=True) for prior in priors]
         random = make_random_state(self.random_state)
         if self.strategy == "uniform":
             return [random.randint(len(prior), size=rows) for prior in priors]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from emery import _sklearn
+from emery import _core, _sklearn
 from emery._bunch import Bunch
 from emery._columns import column_moments
 from emery._frames import as_table
@@ -212,6 +212,8 @@ class SimpleImputer(TransformerMixin, BaseEstimator):
 
     def _replace(self, table: Matrix, fills: Any) -> Matrix:
         if not is_sparse(table):
+            if self._marks_nan and table.dtype.kind == "f":
+                return _core.fill_nan(table, fills)
             return np.where(self._is_missing(table), fills, table)
         each = np.broadcast_to(fills, table.shape[1])[table.indices]
         return with_values(table, np.where(self._is_missing(table.data), each, table.data))
