@@ -137,5 +137,7 @@ def test_a_pipeline_has_the_methods_of_its_last_step():
     assert round_trip(model).predict_proba(X)[0, 1] == pytest.approx(np.average(Y, weights=WEIGHTS))
     with pytest.raises(ValueError, match="must be named part__parameter"):
         model.fit(X, Y, sample_weight=WEIGHTS)
+    with pytest.raises(ValueError, match="skip is None, which has no parameters"):
+        model.set_params(skip__copy=True)
     scalers = model.set_params(guess="passthrough", skip=MinMaxScaler()).fit(X)
     assert_same(scalers.inverse_transform(scalers[:-1].transform(X)), X)

@@ -71,7 +71,9 @@ class BaseEstimator:
             else:
                 setattr(self, name, value)
         for name, inner_params in nested.items():
-            self._nested()[name].set_params(**inner_params)
+            if not ESTIMATOR.accepts(part := self._nested()[name]):
+                raise ValueError(f"{self._name}: {name} is {part!r}, which has no parameters")
+            part.set_params(**inner_params)
         return self
 
     @reprlib.recursive_repr()
