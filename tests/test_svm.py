@@ -127,6 +127,16 @@ def test_two_close_points_far_from_the_origin_take_few_iterations(kernel, gamma)
     assert model.predict(X).tolist() == [0, 1]
 
 
+def test_badly_scaled_features_take_few_iterations():
+    X, y = blobs(150, 4, 2)
+    X *= [1, 3, 30, 1000]
+    model = SVC(kernel="linear").fit(X, y)
+    # The gap between the primal and dual objectives bounds the distance from the optimum.
+    hinge = np.maximum(1 - (2 * y - 1) * model.decision_function(X), 0).sum()
+    assert 0 <= (model.coef_**2).sum() + hinge - np.abs(model.dual_coef_).sum() + 1e-6 < 0.01
+    assert model.n_iter_[0] < 100_000
+
+
 def test_a_tube_that_holds_every_row_needs_no_support_vectors():
     for kernel in ("rbf", "linear"):
         assert SVR(kernel=kernel, epsilon=5).fit([[0], [1]], [1, 3]).predict([[7]]) == 2
@@ -151,10 +161,10 @@ def test_the_thread_count_changes_nothing(classes, at_thread_counts):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_ctrl_c_ends_a_fit_that_would_run_for_hours(classes):
-    X, y = blobs(3000, 5, classes)
+def test_ctrl_c_ends_a_long_fit(classes):
+    X, y = blobs(20_000, 5, classes)
     timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     with pytest.raises(KeyboardInterrupt):
-        SVC(kernel="linear", C=1e9, max_iter=10**12).fit(X, y)
+        SVC(C=1e9, max_iter=10**12, cache_size=10**4).fit(X, y)
     assert SVC().fit(X[:50], y[:50]).fit_status_ == 0

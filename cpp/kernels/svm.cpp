@@ -1,5 +1,6 @@
 #include "kernels/svm.h"
 
+#include "core/scratch.h"
 #include "kernels/math.h"
 #include "kernels/simd.h"
 
@@ -35,8 +36,74 @@ struct Choice {
   return {static_cast<int64_t>(fold_lanes(first, min<Doubles>)), top};
 }
 
+template <class T>
+void add_row(const T* row, double factor, double* sums, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) sums[i] += factor * row[i];
+}
+
+void remove_mean(double* values, int64_t count) {
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += values[i];
+  for (int64_t i = 0; i < count; ++i) values[i] -= sum / count;
+}
+
+// Conjugate gradients on the weights that lie strictly between their bounds, starting afresh when
+// one reaches a bound. On badly scaled data this crosses valleys that pairs would zigzag along for
+// millions of moves. It reads at most about `budget` rows of the kernel.
+void descend_free_weights(const SmoProblem& problem, double tolerance, int64_t budget) {
+  const auto [size, kernel, diagonal, lower, upper, weights, residuals] = problem;
+  const Scratch<int64_t> free(size);
+  const Scratch<double> slope(size), direction(size), response(size);
+  int64_t count = 0;
+  for (int64_t i = 0; i < size; ++i) {
+    if (weights[i] > lower[i] && weights[i] < upper[i]) free[count++] = i;
+  }
+  for (double last_norm = 0; count > 2 && budget > 0; budget -= count + 8) {
+    double norm = 0, gain = 0, curvature = 0;
+    for (int64_t k = 0; k < count; ++k) slope[k] = residuals[free[k]];
+    remove_mean(slope.data(), count);
+    for (int64_t k = 0; k < count; ++k) norm += slope[k] * slope[k];
+    if (!(8 * norm > tolerance * tolerance)) return;
+    for (int64_t k = 0; k < count; ++k) {
+      direction[k] = slope[k] + (last_norm > 0 ? norm / last_norm * direction[k] : 0);
+    }
+    remove_mean(direction.data(), count);  // Rounding must not change the weights' sum.
+    last_norm = norm;
+
+    for (int64_t i = 0; i < size; ++i) response[i] = 0;
+    for (int64_t k = 0; k < count; ++k)
+      add_row(kernel + free[k] * size, direction[k], response.data(), size);
+    for (int64_t k = 0; k < count; ++k) {
+      gain += direction[k] * slope[k];
+      curvature += direction[k] * response[free[k]];
+    }
+    const auto bound = [&](int64_t k) {
+      return (direction[k] > 0 ? problem.upper : problem.lower)[free[k]];
+    };
+    double step = curvature > 0 ? gain / curvature : -kNever;
+    int64_t blocked = -1;
+    for (int64_t k = 0; k < count; ++k) {
+      const double room = (bound(k) - weights[free[k]]) / direction[k];
+      if (direction[k] != 0 && room < step) step = room, blocked = k;
+    }
+    if (!(gain > 0 && step < -kNever)) return;
+
+    add_row(response.data(), -step, residuals, size);
+    for (int64_t k = 0; k < count; ++k) {
+      const int64_t i = free[k];
+      weights[i] =
+          k == blocked ? bound(k) : min(max(weights[i] + step * direction[k], lower[i]), upper[i]);
+    }
+    if (blocked >= 0) {
+      free[blocked] = free[--count];
+      last_norm = 0;
+    }
+  }
+}
+
 // Sequential minimal optimisation, choosing pairs by their second-order gain (Fan, Chen and Lin).
-int64_t optimise(const SmoProblem& problem, double tolerance, int64_t most_moves) {
+int64_t move_pairs(const SmoProblem& problem, double tolerance, int64_t most_moves) {
   const auto [size, kernel, diagonal, lower, upper, weights, residuals] = problem;
   const double *rising_row = kernel, *falling_row = kernel;
   double step = 0;
@@ -73,6 +140,18 @@ int64_t optimise(const SmoProblem& problem, double tolerance, int64_t most_moves
   }
 }
 
+int64_t optimise(const SmoProblem& problem, double tolerance, int64_t most_moves) {
+  // A move costs about as much as reading this many rows, so the two methods share the time.
+  constexpr int64_t kRowsPerMove = 8;
+  const int64_t turn = 2 * problem.size;
+  for (int64_t moves = 0;;) {
+    const int64_t made = move_pairs(problem, tolerance, min(turn, most_moves - moves));
+    moves += made;
+    if (made < turn || moves == most_moves) return moves;
+    descend_free_weights(problem, tolerance, kRowsPerMove * turn);
+  }
+}
+
 template <class T>
 void raise(T* values, int64_t count, T gamma, T coef0, int64_t degree) {
   for (int64_t i = 0; i < count; i += kLanes<T>) {
@@ -97,12 +176,6 @@ void apply(const KernelFunction& function, T* values, int64_t count) {
   } else if (function.kind == KernelKind::polynomial) {
     raise(values, count, gamma, coef0, function.degree);
   }
-}
-
-template <class T>
-void add_row(const T* row, double factor, double* sums, int64_t count) {
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) sums[i] += factor * row[i];
 }
 
 template <class T>

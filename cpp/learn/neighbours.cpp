@@ -40,6 +40,18 @@ class FullScan final : public NeighbourIndex<T> {
   Minkowski metric_;
 };
 
+// How many features vary enough, in a sample of the points, to decide which are near each other.
+template <class T>
+int64_t count_deciding_features(Points<T> points) {
+  const std::vector<T> centre = rough_centre(points, {nullptr, points.count});
+  std::vector<double> spreads(points.features);
+  for (int64_t i = 0; i < points.count; i += divide_up(points.count, 64)) {
+    for (int64_t f = 0; f < points.features; ++f) spreads[f] += std::abs(points[i][f] - centre[f]);
+  }
+  const double least = std::ranges::max(spreads) / 16;
+  return std::ranges::count_if(spreads, [=](double spread) { return spread >= least; });
+}
+
 }  // namespace
 
 template <class T>
@@ -70,9 +82,11 @@ void Shortlist<T>::drain(FunctionRef<void(std::span<const Neighbour<T>>)> take) 
 
 template <class T>
 std::unique_ptr<NeighbourIndex<T>> NeighbourIndex<T>::build(Points<T> points, Minkowski metric) {
-  // A tree's search reaches about twice as many leaves for each further feature. It also serves
-  // where no kernel does, since there any pruning at all pays.
-  const bool prunes = points.features <= std::max(4.0, std::log2(points.count) - 7);
+  // A tree's search reaches about twice as many leaves for each further feature that matters. It
+  // also serves where no kernel does, since there any pruning at all pays.
+  constexpr int64_t kMostTreeFeatures = 32;
+  const bool prunes = points.features <= kMostTreeFeatures &&
+                      count_deciding_features(points) <= std::max(4.0, std::log2(points.count) - 7);
   if (prunes || !metric.has_kernel()) return build_kd_tree(points, metric);
   constexpr int64_t kLeastScreened = 512;
   if (metric.p == 2 && points.count >= kLeastScreened) return build_screened_scan(points);
