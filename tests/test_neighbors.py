@@ -64,7 +64,7 @@ def test_searches_hold_far_from_the_origin(shape, dtype):
     data = low_rank(*shape)
     far_apart = data + 1e4 * np.sign(normal(shape[0], 1))
     with_outlier = np.r_[data[:1] * 1e15, data[1:]]
-    for points in (data + 1e4, far_apart, with_outlier, data * 1e-12, data * 1e12):
+    for points in (data + 1e4, far_apart, with_outlier, data * 1e-25, data * 1e-11, data * 1e25):
         assert_exact(points[:-20].astype(dtype), points[-20:].astype(dtype))
 
 

@@ -137,6 +137,14 @@ def test_badly_scaled_features_take_few_iterations():
     assert model.n_iter_[0] < 100_000
 
 
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_neither_the_unit_of_x_nor_the_origin_of_y_matters(unit):
+    X, y = blobs(250)
+    scaled = (X * unit).astype(np.float32)
+    moved = SVR().fit(scaled, y + 1e13).predict(scaled) - 1e13
+    assert_allclose(moved, SVR().fit(X, y).predict(X), atol=0.01)
+
+
 def test_a_tube_that_holds_every_row_needs_no_support_vectors():
     for kernel in ("rbf", "linear"):
         assert SVR(kernel=kernel, epsilon=5).fit([[0], [1]], [1, 3]).predict([[7]]) == 2

@@ -51,37 +51,36 @@ std::vector<T> rough_centre(Points<T> points, RowSelection selection) {
 
 template <class T>
 void pairwise_powers(Points<T> points, Points<T> targets, Minkowski metric, T* powers) {
-  if (metric.has_kernel()) {
-    const auto& table = kernels<DistanceKernels<T>>();
-    const auto measure = metric.p == 2   ? table.pairwise
-                         : metric.p == 1 ? table.manhattan
-                                         : table.chebyshev;
-    // The kernel gives its first set the lanes, which the larger one fills better.
-    return points.count > targets.count ? measure(points, targets, powers, targets.count, 1)
-                                        : measure(targets, points, powers, 1, targets.count);
-  }
-  for (int64_t i = 0; i < points.count; ++i) {
-    for (int64_t j = 0; j < targets.count; ++j) {
-      T sum = 0;
-      for (int64_t f = 0; f < points.features; ++f) {
-        sum += std::pow(std::abs(points[i][f] - targets[j][f]), static_cast<T>(metric.p));
-      }
-      *powers++ = sum;
-    }
-  }
+  const auto& table = kernels<DistanceKernels<T>>();
+  const auto measure = metric.p == 2   ? table.pairwise
+                       : metric.p == 1 ? table.manhattan
+                                       : table.chebyshev;
+  // The kernel gives its first set the lanes, which the larger one fills better.
+  points.count > targets.count ? measure(points, targets, powers, targets.count, 1)
+                               : measure(targets, points, powers, 1, targets.count);
 }
 
 template <class T>
 void pairwise_distances(Points<T> points, Points<T> targets, T* distances, Minkowski metric) {
-  const double slowdown = metric.has_kernel() ? 1 : kPowCycles * 16;
-  const Blocks blocks(points.count,
-                      slowdown * point_cycles(points.features, targets.count) + targets.count);
+  if (!metric.has_kernel()) {
+    parallel_for(points.count * targets.count, kPowCycles * points.features,
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t pair = begin; pair < end; ++pair) {
+                     const T *x = points[pair / targets.count], *y = targets[pair % targets.count];
+                     T sum = 0;
+                     for (int64_t f = 0; f < points.features; ++f)
+                       sum += std::pow(std::abs(x[f] - y[f]), static_cast<T>(metric.p));
+                     distances[pair] = metric.distance(sum);
+                   }
+                 });
+    return;
+  }
+  const Blocks blocks(points.count, point_cycles(points.features, targets.count) + targets.count);
   blocks.for_each([&](int64_t, int64_t begin, int64_t end) {
     T* block = distances + begin * targets.count;
-    const int64_t size = (end - begin) * targets.count;
     pairwise_powers(points.slice(begin, end), targets, metric, block);
-    if (metric.p == 2) kernels<DistanceKernels<T>>().take_roots(block, size);
-    for (int64_t i = 0; !metric.has_kernel() && i < size; ++i) block[i] = metric.distance(block[i]);
+    if (metric.p == 2)
+      kernels<DistanceKernels<T>>().take_roots(block, (end - begin) * targets.count);
   });
 }
 

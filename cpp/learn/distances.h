@@ -59,7 +59,8 @@ struct Minkowski {
   }
 };
 
-// Fills the row-major points x targets matrix of powers, on this thread.
+// Fills the row-major points x targets matrix of powers, on this thread. The metric must have
+// a kernel.
 template <class T>
 void pairwise_powers(Points<T> points, Points<T> targets, Minkowski metric, T* powers);
 

@@ -71,7 +71,9 @@ class Metric(NamedTuple):
             result = cosines(X, Y)
             return np.clip(np.subtract(1, result, out=result), 0, 2, out=result)
         if not (is_sparse(X) or is_sparse(Y)):
-            return self.from_minkowski(_core.minkowski_distances(X, Y, self.p))
+            x, y = common_type(widen_if_extreme(X, self.p), widen_if_extreme(Y, self.p))
+            result = self.from_minkowski(_core.minkowski_distances(x, y, self.p))
+            return result.astype(X.dtype, copy=False)
         if self.p == 2:
             squares = _expanded_squares(X, Y)
             return squares if self.name == "sqeuclidean" else np.sqrt(squares, out=squares)
@@ -131,6 +133,14 @@ def common_type(X: Matrix, Y: Matrix) -> tuple[Matrix, Matrix]:
     if X.dtype == Y.dtype:
         return X, Y
     return X.astype(np.float64, copy=False), Y.astype(np.float64, copy=False)
+
+
+def widen_if_extreme(X: Matrix, p: float = 2) -> Matrix:
+    """Convert float32 to float64 if the p-th powers of typical values would leave its range."""
+    if X.dtype != np.float32 or is_sparse(X) or p == math.inf:
+        return X
+    largest = float(np.abs(X[:: 1 + len(X) // 32]).max(initial=0))
+    return X.astype(np.float64) if largest and abs(p * math.log10(largest)) > 24 else X
 
 
 def row_blocks(X: Matrix, width: int | None = None) -> list[Matrix]:

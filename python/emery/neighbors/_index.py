@@ -9,7 +9,7 @@ import numpy as np
 
 from emery import _core
 from emery._inputs import Floats, Matrix, is_sparse
-from emery._pairwise import Metric, common_type, dense, row_blocks
+from emery._pairwise import Metric, common_type, dense, row_blocks, widen_if_extreme
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -36,7 +36,7 @@ class Index:
     """Searches among `points`. The native index is built on first use, and is never copied."""
 
     def __init__(self, points: Matrix, metric: Metric) -> None:
-        self.points, self.metric = points, metric
+        self.points, self.metric = widen_if_extreme(points, metric.p), metric
         self._scans = metric.name == "precomputed" or is_sparse(points)
         self._built: dict[bool, Any] = {}
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from emery import _core, _sklearn
 from emery._inputs import Floats, Matrix, check_matrix, is_sparse
-from emery._pairwise import KERNELS, Kernel, common_type, dense, row_blocks
+from emery._pairwise import KERNELS, Kernel, common_type, dense, row_blocks, widen_if_extreme
 from emery._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -101,8 +101,8 @@ class KernelMachine(BaseEstimator):
             raise ValueError(
                 f"{self._name}: a precomputed kernel must be square, but has shape {X.shape}"
             )
-        self._gamma = self._choose_gamma(X)
         X = self._in_working_type(X)
+        self._gamma = self._choose_gamma(X)
         kernel = Kernel.named("precomputed")
         if callable(self.kernel) or (is_sparse(X) and features > rows):
             points = self._kernel_values(X, X)
@@ -147,7 +147,7 @@ class KernelMachine(BaseEstimator):
 
     def _in_working_type(self, X: Matrix) -> Matrix:
         """Only the RBF kernel's values are small enough for float32 to resolve `tol`."""
-        return X if self.kernel == "rbf" else X.astype(np.float64, copy=False)
+        return widen_if_extreme(X) if self.kernel == "rbf" else X.astype(np.float64, copy=False)
 
     def _named_kernel(self) -> Kernel:
         return Kernel.named(str(self.kernel), self._gamma, self.coef0, self.degree)

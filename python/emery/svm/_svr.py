@@ -54,6 +54,8 @@ class SVR(RegressorMixin, KernelMachine):
         points = self._begin_fit(X)
         rows = points.shape[0]
         targets = self._check_targets(y, rows)
+        middle = targets.mean()  # Taken out, so that residuals keep their digits.
+        targets = targets - middle
         weights = check_weights(self._name, sample_weight, rows)
         costs = self.C * (1 if weights is None else weights)
         # Each row has one weight that pulls the fit up to its tube, and one that pulls it down.
@@ -66,7 +68,7 @@ class SVR(RegressorMixin, KernelMachine):
         support = np.flatnonzero(coefficients)
         self.n_support_ = np.array([len(support)], np.int32)
         self.dual_coef_ = coefficients[None, support]
-        self.intercept_ = np.array([solution.intercept])
+        self.intercept_ = np.array([solution.intercept + middle])
         self.n_iter_ = solution.iterations
         self._keep_support(points, support)
         return self._end_fit(X, points.shape[1])
