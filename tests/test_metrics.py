@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 
 from emery import metrics
 from emery.exceptions import UndefinedMetricWarning
+from emery.neural_network import MLPClassifier
 
 reference = pytest.importorskip("sklearn.metrics")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -240,6 +241,13 @@ def test_scores_by_group(random):
     for key, part in table.groupby(["a", "b"]):
         expected = reference.f1_score(part.y, part.guess, sample_weight=part.w, pos_label=0)
         assert found[key] == (pytest.approx(expected), len(part))
+
+
+def test_a_scorer_tells_two_labels_from_two_classes(random):
+    X = random.normal(size=(ROWS, 2))
+    model = MLPClassifier(max_iter=2).fit(X, X > 0)
+    expected = reference.roc_auc_score(X > 0, model.predict_proba(X))
+    assert metrics.get_scorer("roc_auc")(model, X, X > 0) == pytest.approx(expected)
 
 
 def test_every_named_scorer(random):

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from emery import metrics
 
 _SCORES = ("decision_function", "predict_proba")
@@ -75,13 +77,12 @@ class Scorer:
         if method not in known:
             known[method] = getattr(estimator, method)(X)
         output = known[method]
-        if method != "predict" and len(classes := list(getattr(estimator, "classes_", ()))) == 2:
+        classes = [] if method == "predict" else list(getattr(estimator, "classes_", ()))
+        if len(classes) == 2 and np.shape(y)[1:] != (2,):  # Rather than two labels in each row.
             output = self._of_positive_class(output, classes)
         return self.sign * self.metric(y, output, **(self.options | options))
 
     def _of_positive_class(self, output: Any, classes: list[Any]) -> Any:
-        if isinstance(output, list):  # Two outputs, rather than two classes.
-            return output
         declared = inspect.signature(self.metric).parameters.get("pos_label")
         positive = self.options.get("pos_label", declared and declared.default)
         if positive is not None and positive not in classes:
