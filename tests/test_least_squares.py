@@ -1,5 +1,7 @@
 """LinearRegression, Ridge, Lasso and ElasticNet."""
 
+import copy
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -9,6 +11,7 @@ from numpy.testing import assert_allclose
 from emery._design import as_design
 from emery.exceptions import ConvergenceWarning
 from emery.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
+from tests.test_serialization import round_trip
 
 
 def problem(rows, features, outputs=(), seed=0):
@@ -62,7 +65,9 @@ def test_rank_and_singular_values(shape):
     X, y, _ = problem(*shape)
     ours, reference = LinearRegression().fit(X, y), theirs.LinearRegression().fit(X, y)
     assert ours.rank_ == reference.rank_
-    assert_allclose(ours.singular_, reference.singular_, atol=1e-10)
+    for model in (round_trip(ours), copy.deepcopy(ours.fit(X, y)), ours.fit(X, y)):
+        assert_allclose(model.singular_, reference.singular_, atol=1e-10)
+    assert not hasattr(ours.fit(sp.csr_array(X), y), "singular_")
 
 
 def test_positive_coefficients_and_an_alpha_for_each_output():

@@ -1,5 +1,7 @@
 """Generalised linear models, LinearSVC and stochastic gradient descent."""
 
+import signal
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -237,3 +239,22 @@ def test_the_same_bits_at_any_thread_count(model, form, at_thread_counts):
     first, *others = at_thread_counts(lambda: getattr(model.fit(form(X), y), method)(form(X)))
     for other in others:
         assert_array_equal(other, first)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SGDClassifier(tol=None, max_iter=10**12),
+        LinearSVC(loss="hinge", C=1e12, max_iter=10**12),
+    ],
+    ids=repr,
+)
+def test_an_endless_fit_of_several_classes_can_be_interrupted(model):
+    X, _, _ = problem(2000, 6)
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            model.fit(X, np.arange(2000) % 4)
+    finally:
+        signal.signal(signal.SIGALRM, previous)

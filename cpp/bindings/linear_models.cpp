@@ -35,13 +35,13 @@ const T* sized(const std::optional<Packed<T>>& array, int64_t size) {
 
 template <class T>
 bool all_below(const T* values, int64_t count, int64_t limit) {
-  T least = 0, most = 0;
-#pragma omp simd reduction(min : least) reduction(max : most)
-  for (int64_t i = 0; i < count; ++i) {
-    least = values[i] < least ? values[i] : least;
-    most = values[i] > most ? values[i] : most;
-  }
-  return least == 0 && most < limit;
+  // A value outside the range sets the sign bit of itself or of its distance from the last.
+  using Bits = std::make_unsigned_t<T>;
+  const Bits last = limit - 1;
+  Bits signs = 0;
+#pragma omp simd reduction(| : signs)
+  for (int64_t i = 0; i < count; ++i) signs |= Bits(values[i]) | (last - Bits(values[i]));
+  return limit > 0 && static_cast<T>(signs) >= 0;
 }
 
 template <class Enum>
@@ -159,13 +159,14 @@ Doubles evaluate(const HeldDesign& x, const std::string& name, const Doubles& ta
 // Solves independent problems side by side. Each row of the result is one's passes, whether it
 // converged, and its duality gap.
 Doubles solve_each(int64_t count, const Design& x, int64_t most_passes,
-                   FunctionRef<Outcome(int64_t)> solve) {
+                   FunctionRef<Outcome(int64_t, Watch&)> solve) {
   Doubles result({count, int64_t{3}});
   double* out = result.mutable_data();
+  Watch watch;
   const double pass = x.stored() + 30.0 * x.rows;
   parallel_for(count, pass * std::min<int64_t>(most_passes, 1'000'000), [&](auto begin, auto end) {
     for (int64_t i = begin; i < end; ++i) {
-      const Outcome outcome = solve(i);
+      const Outcome outcome = solve(i, watch);
       out[3 * i] = outcome.passes, out[3 * i + 1] = outcome.converged, out[3 * i + 2] = outcome.gap;
     }
   });
@@ -192,8 +193,8 @@ Doubles fit_on_gram(const HeldDesign& gram, Doubles coef, const Doubles& product
   const int64_t k = y_squared.size(), d = gram.rows;
   const double *xy = sized(products, k * d), *yy = y_squared.data();
   double* w = writable(coef, k * d);
-  return solve_each(k, gram, net.max_iter, [&](int64_t i) {
-    return descend_on_gram(gram, xy + i * d, yy[i], net, w + i * d);
+  return solve_each(k, gram, net.max_iter, [&](int64_t i, Watch& watch) {
+    return descend_on_gram(gram, xy + i * d, yy[i], net, w + i * d, watch);
   });
 }
 
@@ -203,8 +204,8 @@ Doubles fit_on_columns(const HeldDesign& columns, Doubles coef, const Doubles& m
   const int64_t n = columns.columns, d = columns.rows, k = targets.size() / n;
   const double *mean = sized(means, d), *root = sized(roots, n), *y = targets.data();
   double* w = writable(coef, k * d);
-  return solve_each(k, columns, net.max_iter, [&](int64_t i) {
-    return descend_on_columns(columns, mean, root, y + i * n, net, w + i * d);
+  return solve_each(k, columns, net.max_iter, [&](int64_t i, Watch& watch) {
+    return descend_on_columns(columns, mean, root, y + i * n, net, w + i * d, watch);
   });
 }
 
@@ -213,11 +214,11 @@ Doubles fit_dual_svm(const HeldDesign& x, Doubles coef, const Doubles& costs, bo
   const int64_t k = costs.size() / x.rows, width = x.columns + 1;
   const double* cost = costs.data();
   double* w = writable(coef, k * width);
-  return solve_each(k, x, max_iter, [&](int64_t i) {
+  return solve_each(k, x, max_iter, [&](int64_t i, Watch& watch) {
     // A copy of its own keeps a thread's writes off the other threads' cache lines.
     std::vector<double> own(width);
-    const Outcome outcome =
-        ascend_dual(x, cost + i * x.rows, {squared, bias, tol, max_iter}, seed + i, own.data());
+    const Outcome outcome = ascend_dual(x, cost + i * x.rows, {squared, bias, tol, max_iter},
+                                        seed + i, own.data(), watch);
     std::copy(own.begin(), own.end(), w + i * width);
     return outcome;
   });
@@ -251,9 +252,9 @@ Doubles fit_sgd(const HeldDesign& x, Doubles state, const Doubles& targets, cons
   const int64_t n = x.rows, k = targets.size() / n, width = x.columns + 1, seed = whole("seed");
   const double *y = targets.data(), *weight = sized(weights, k * n);
   double *w = writable(state, 2 * k * width), *average = w + k * width;
-  return solve_each(k, x, sgd.max_iter, [&](int64_t i) {
+  return solve_each(k, x, sgd.max_iter, [&](int64_t i, Watch& watch) {
     return descend_stochastically(x, y + i * n, weight + i * n, sgd, seed + i, w + i * width,
-                                  average + i * width);
+                                  average + i * width, watch);
   });
 }
 

@@ -2,11 +2,13 @@
 
 // Solvers for linear models that visit one row or one coefficient at a time.
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <utility>
 
+#include "core/host.h"
 #include "kernels/design.h"
 
 namespace emery::linear {
@@ -15,6 +17,23 @@ struct Outcome {
   int64_t passes;
   bool converged;
   double gap;  // The duality gap, from the solvers that know it.
+};
+
+// Only the calling thread hears Ctrl-C. This tells the solvers on other threads to give up.
+class Watch {
+ public:
+  bool interrupted() {
+    try {
+      check_interrupt();
+    } catch (...) {
+      interrupted_ = true;
+      throw;
+    }
+    return interrupted_;
+  }
+
+ private:
+  std::atomic<bool> interrupted_{false};
 };
 
 // Minimises |y - x w|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2, until the duality gap is below tol |y|^2.
@@ -27,10 +46,10 @@ struct ElasticNet {
 
 // Both start from the given `w`. This one takes x'x, x'y and y'y.
 Outcome descend_on_gram(const Design& gram, const double* products, double y_squared,
-                        const ElasticNet& net, double* w);
+                        const ElasticNet& net, double* w, Watch& watch);
 // Column j of x is columns[j] - means[j] * roots, and is orthogonal to `roots` or has a mean of 0.
 Outcome descend_on_columns(const Design& columns, const double* means, const double* roots,
-                           const double* y, const ElasticNet& net, double* w);
+                           const double* y, const ElasticNet& net, double* w, Watch& watch);
 
 // Minimises |w|^2 / 2 + the sum of |cost| max(0, 1 - sign(cost) w.x), or of the squared hinges,
 // where each row of x ends in the further value `bias`. `w` starts at zero.
@@ -41,7 +60,7 @@ struct DualSvm {
 };
 
 Outcome ascend_dual(const Design& x, const double* costs, const DualSvm& svm, uint64_t seed,
-                    double* w);
+                    double* w, Watch& watch);
 
 enum class SgdLoss {
   hinge,
@@ -71,7 +90,8 @@ struct Sgd {
 // Continues from `w` and its running `average`, each of which ends in the intercept. A classifier's
 // targets are -1 and 1.
 Outcome descend_stochastically(const Design& x, const double* targets, const double* weights,
-                               const Sgd& sgd, uint64_t seed, double* w, double* average);
+                               const Sgd& sgd, uint64_t seed, double* w, double* average,
+                               Watch& watch);
 
 // Fisher and Yates's shuffle, on the SplitMix64 generator.
 inline void shuffle(std::span<int64_t> order, uint64_t& state) {

@@ -6,7 +6,6 @@
 #include <numeric>
 #include <vector>
 
-#include "core/host.h"
 #include "learn/linear.h"
 
 namespace emery::linear {
@@ -81,7 +80,7 @@ double duality_gap(const State& state, const ElasticNet& net, std::span<const do
 }
 
 template <class State>
-Outcome descend(State state, const ElasticNet& net, std::span<double> w) {
+Outcome descend(State state, const ElasticNet& net, std::span<double> w, Watch& watch) {
   std::vector<double> curvatures(w.size());
   std::vector<int64_t> all(w.size()), nonzero;
   for (size_t j = 0; j < w.size(); ++j) {
@@ -91,7 +90,6 @@ Outcome descend(State state, const ElasticNet& net, std::span<double> w) {
   }
   // Returns whether the coefficients have settled.
   const auto sweep = [&](std::span<const int64_t> order) {
-    check_interrupt();
     double largest = 0, largest_step = 0;
     for (const int64_t j : order) {
       const double curvature = curvatures[j], pull = state.slope(j) + curvature * w[j];
@@ -109,6 +107,7 @@ Outcome descend(State state, const ElasticNet& net, std::span<double> w) {
   // Without a penalty the stand-in for the gap depends on x's units, so it never decides alone.
   if (gap <= enough && net.l1 + net.l2 > 0) return {0, true, gap};
   for (int64_t pass = 1;; ++pass) {
+    if (watch.interrupted()) return {};
     if (net.seed) shuffle(all, random);
     if (sweep(all) || pass == net.max_iter) {
       gap = duality_gap(state, net, w);
@@ -124,16 +123,16 @@ Outcome descend(State state, const ElasticNet& net, std::span<double> w) {
 }  // namespace
 
 Outcome descend_on_gram(const Design& gram, const double* products, double y_squared,
-                        const ElasticNet& net, double* w) {
+                        const ElasticNet& net, double* w, Watch& watch) {
   return descend(GramState{gram, {products, products + gram.rows}, y_squared}, net,
-                 {w, w + gram.rows});
+                 {w, w + gram.rows}, watch);
 }
 
 Outcome descend_on_columns(const Design& columns, const double* means, const double* roots,
-                           const double* y, const ElasticNet& net, double* w) {
+                           const double* y, const ElasticNet& net, double* w, Watch& watch) {
   const int64_t samples = columns.columns;
   return descend(ColumnState{columns, means, {roots, roots + samples}, {y, y + samples}}, net,
-                 {w, w + columns.rows});
+                 {w, w + columns.rows}, watch);
 }
 
 }  // namespace emery::linear

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <vector>
 
-#include "core/host.h"
 #include "learn/linear.h"
 
 namespace emery::linear {
@@ -107,6 +106,7 @@ class Weights {
 
   double penalty(const Sgd& sgd) const {
     double sum = 0;
+#pragma omp simd reduction(+ : sum)
     for (int64_t j = 0; j < x_.columns; ++j) {
       const double size = std::abs(scale_ * values_[j]);
       sum += size * (sgd.l1 + sgd.l2 * size / 2);
@@ -156,7 +156,8 @@ double held_out_error(const Design& x, const double* targets, const double* weig
 }  // namespace
 
 Outcome descend_stochastically(const Design& x, const double* targets, const double* weights,
-                               const Sgd& sgd, uint64_t seed, double* w, double* average) {
+                               const Sgd& sgd, uint64_t seed, double* w, double* average,
+                               Watch& watch) {
   constexpr double kLargestSlope = 1e12, kLeastAdaptiveRate = 1e-6;
   const DesignKernels& rows = kernels<DesignKernels>();
   std::vector<int64_t> order;
@@ -200,7 +201,7 @@ Outcome descend_stochastically(const Design& x, const double* targets, const dou
     if (sgd.shuffle) shuffle(order, seed);
     double losses = 0;
     for (size_t at = 0; at < order.size(); ++at) {
-      if (at % kRowsPerInterruptCheck == 0) check_interrupt();
+      if (at % kRowsPerInterruptCheck == 0 && watch.interrupted()) return {};
       if (at + kLookAhead < order.size()) {
         const int64_t ahead = order[at + kLookAhead];
         rows.prefetch(x, ahead);

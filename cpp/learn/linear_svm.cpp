@@ -4,13 +4,12 @@
 #include <cmath>
 #include <vector>
 
-#include "core/host.h"
 #include "learn/linear.h"
 
 namespace emery::linear {
 
 Outcome ascend_dual(const Design& x, const double* costs, const DualSvm& svm, uint64_t seed,
-                    double* w) {
+                    double* w, Watch& watch) {
   const DesignKernels& rows = kernels<DesignKernels>();
   struct Multiplier {
     double value, cost, squared_norm;
@@ -29,7 +28,7 @@ Outcome ascend_dual(const Design& x, const double* costs, const DualSvm& svm, ui
     double lowest = 0, highest = 0;
     size_t kept = 0;
     for (size_t at = 0; at < active; ++at) {
-      if (at % kRowsPerInterruptCheck == 0) check_interrupt();
+      if (at % kRowsPerInterruptCheck == 0 && watch.interrupted()) return {};
       if (at + kLookAhead < active) {
         rows.prefetch(x, order[at + kLookAhead]);
         __builtin_prefetch(&multipliers[order[at + kLookAhead]]);

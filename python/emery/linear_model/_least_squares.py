@@ -8,13 +8,14 @@ float64. Anything else goes to an orthogonal factorisation or, if sparse, to con
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from emery._design import Doubles, as_design, column_moments
-from emery._inputs import Matrix
+from emery._inputs import Floats, Matrix
+from emery._threads import one_blas_thread
 
 Solve: TypeAlias = "Callable[[Doubles], Doubles]"
 
@@ -69,6 +70,9 @@ class LeastSquares:
     @cached_property
     def products(self) -> Doubles:
         """X'y."""
+        if self.dense and len(self.targets) == 1:  # One weighted sum is cheaper than a gradient.
+            sums = self.design.column_sums(self.targets[0] * self.weights, self.means, None)
+            return np.asarray(sums[0])
         return -self.gradient(np.zeros((len(self.targets), len(self.means))), self.targets)[0]
 
     @cached_property
@@ -147,8 +151,10 @@ class LeastSquares:
 
     def iterate(self, alpha: float, tol: float, max_iter: int) -> tuple[Doubles, int, bool]:
         """Conjugate gradients, the steps taken, and whether the gradient shrank by `tol`."""
-        # Without a penalty, scaling the columns would change which minimiser is the shortest.
-        inverses = self._widen((1 / (self.lengths**2 + alpha))[None]) if alpha else 1.0 * self.live
+        # Scaling the columns would change which unpenalised minimiser is the shortest, and would
+        # scatter the many eigenvalues of wide data that equal alpha.
+        scales = alpha and self.X.shape[0] > self.X.shape[1]
+        inverses = self._widen(1 / (self.lengths[None] ** 2 + alpha)) if scales else 1.0 * self.live
         residual, zeros = self.products.copy(), np.zeros_like(self.targets)
         coef, direction = np.zeros_like(residual), residual * inverses
         size = (residual * direction).sum(axis=1, keepdims=True)
@@ -167,18 +173,14 @@ class LeastSquares:
             direction += scaled
         return coef, max_iter, bool((size <= enough).all())
 
-    def singular_values(self) -> Doubles:
-        """Those of a dense X after centring and weighting, from the largest down."""
-        values = np.zeros(min(self.X.shape))
-        if "triangle" in vars(self):
-            found = np.linalg.svd(self.triangle[0], compute_uv=False)
-        elif self.live.any():
-            gram = self._live_part(vars(self).get("exact_gram", self.gram))
-            found = np.sqrt(np.maximum(np.linalg.eigvalsh(gram)[::-1], 0))
+    def singular_values(self) -> Callable[[], Floats]:
+        """What computes those of a dense X, centred and weighted, and holds no reference to X."""
+        factored = "triangle" in vars(self) or not self.live.any()
+        if factored:
+            matrix = self.triangle[0]
         else:
-            return values
-        values[: len(found)] = found
-        return values
+            matrix = self._live_part(self.exact_gram if "exact_gram" in vars(self) else self.gram)
+        return partial(_singular_values, matrix, factored, min(self.X.shape), self.X.dtype)
 
     def _fits_float32(self) -> bool:
         """Whether products, and a block's sums of them, stay far from the ends of its range."""
@@ -294,6 +296,17 @@ class LeastSquares:
         rows, columns = self.X.shape
         data = np.sqrt(directions**2 @ self.noise**2) * (alpha == 0)
         return np.asarray(np.maximum(data, 8 * _EPSILON * max(columns, rows**0.5) * largest))
+
+
+def _singular_values(matrix: Doubles, factored: bool, count: int, dtype: Any) -> Floats:
+    with one_blas_thread():
+        if factored:
+            found = np.linalg.svd(matrix, compute_uv=False)
+        else:
+            found = np.sqrt(np.maximum(np.linalg.eigvalsh(matrix)[::-1], 0))
+    values: Floats = np.zeros(count, dtype)
+    values[: len(found)] = found
+    return values
 
 
 def _factorise(matrix: Doubles) -> tuple[Solve, float]:

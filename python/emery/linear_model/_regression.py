@@ -1,11 +1,12 @@
 from __future__ import annotations
 
 import importlib
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from emery._inputs import check_array
+from emery._inputs import Floats, check_array
 from emery._parameters import ARRAY, BOOLEAN, N_JOBS, NONE, SEED, Rule, Seed, integer, one_of, real
 from emery._sklearn import Tags
 from emery._threads import one_blas_thread
@@ -85,7 +86,7 @@ class LinearRegression(_DirectRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X, (rows, features), and y, (rows,) or (rows, outputs)."""
         problem, single = self._pose(X, y, sample_weight)
-        for stale in ("rank_", "singular_"):
+        for stale in ("rank_", "singular_", "_find_singular"):
             vars(self).pop(stale, None)
         cutoff = self.tol if problem.dense and self.tol != _DEFAULT_TOL else 0
         with one_blas_thread():
@@ -94,12 +95,24 @@ class LinearRegression(_DirectRegressor):
             elif found := problem.solve(0, cutoff):
                 coef, rank = found
                 if problem.dense:
-                    self.rank_ = rank
-                    self.singular_ = problem.singular_values().astype(problem.X.dtype)
+                    self.rank_, self._find_singular = rank, problem.singular_values()
             else:
                 coef, _ = self._iterate(problem, 0, self.tol)
         self._keep(coef, problem.intercepts(coef), problem.X, single=single)
         return self._end_fit(X, problem.X.shape[1])
+
+    @cached_property
+    def singular_(self) -> Floats:
+        """The singular values of the centred X, if it was dense. They are found on first use."""
+        values: Floats = self._find_singular()
+        del self._find_singular
+        return values
+
+    def __getstate__(self) -> dict[str, Any]:
+        getattr(
+            self, "singular_", None
+        )  # They are far smaller than the matrix that they come from.
+        return vars(self).copy()
 
 
 class Ridge(_DirectRegressor):

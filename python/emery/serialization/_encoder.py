@@ -136,7 +136,8 @@ class Encoder:
     def _listed_object(self, value: Any, path: str) -> list[Any] | None:
         if name := _classes.find_name(type(value), _classes.ESTIMATORS):
             params = self._meet(value).get_params(deep=False)
-            fields = {key: getattr(value, key) for key in value._saved_fields if key in vars(value)}
+            state = value.__getstate__() or {}
+            fields = {key: state[key] for key in value._saved_fields if key in state}
             node = ["estimator", name, self.encode(params, path), self.encode(fields, path)]
             output = value._chosen_output() if hasattr(value, "set_output") else None
             return [*node, output] if output else node
