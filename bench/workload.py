@@ -21,6 +21,8 @@ LIBRARIES = {
     "sklearnex": "intelex",
     "aoclda": "AOCL",
     "faiss": "faiss",
+    "xgboost": "XGBoost",
+    "lightgbm": "LightGBM",
 }
 
 

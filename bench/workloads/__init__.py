@@ -9,6 +9,7 @@ from bench.workloads import (
     networks,
     ops,
     transformers,
+    trees,
 )
 
 WORKLOADS = {
@@ -21,6 +22,7 @@ WORKLOADS = {
         estimators,
         linear_models,
         kernel_methods,
+        trees,
         footprint,
     )
     for workload in module.WORKLOADS

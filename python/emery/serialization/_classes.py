@@ -44,6 +44,14 @@ ESTIMATORS = (
     "naive_bayes.MultinomialNB",
     "svm.LinearSVC",
     # Trees and their ensembles.
+    "tree._structure.Tree",
+    "tree.DecisionTreeClassifier",
+    "tree.DecisionTreeRegressor",
+    "ensemble.RandomForestClassifier",
+    "ensemble.RandomForestRegressor",
+    "ensemble.HistGradientBoostingClassifier",
+    "ensemble.HistGradientBoostingRegressor",
+    "ensemble.IsolationForest",
     # Neighbours and kernel machines.
     "neighbors.KNeighborsClassifier",
     "neighbors.KNeighborsRegressor",

@@ -1,0 +1,105 @@
+#include "learn/trees/binning.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/integer.h"
+#include "core/parallel.h"
+#include "learn/trees/sorting.h"
+
+namespace emery::trees {
+namespace {
+
+// Rows are turned into columns in blocks of this many, which stay in L1 meanwhile.
+constexpr int64_t kBlockRows = 64;
+// A second copy of the ranks pays only if a row is a few cache lines, and the first outgrows L2.
+constexpr int64_t kMostFeaturesByRow = 128, kRanksInL2 = 1 << 17;
+constexpr uint32_t kSignBit = 0x80000000u;
+
+// Keys sort as their values do. NaN comes first, as 0, and both zeros share a key.
+uint32_t to_key(float value) {
+  const uint32_t bits = std::bit_cast<uint32_t>(value + 0.0f);
+  return std::isnan(value) ? 0 : bits ^ (-(bits >> 31) | kSignBit);
+}
+
+float from_key(uint32_t key) { return std::bit_cast<float>(key ^ (((key >> 31) - 1) | kSignBit)); }
+
+// Calls convert(feature, first row, rows) on blocks that cover the matrix.
+void for_each_block(int64_t rows, int64_t features, double cycles_per_value,
+                    FunctionRef<void(int64_t, int64_t, int64_t)> convert) {
+  parallel_for(rows, features * cycles_per_value, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += kBlockRows) {
+      for (int64_t feature = 0; feature < features; ++feature) {
+        convert(feature, first, std::min(kBlockRows, end - first));
+      }
+    }
+  });
+}
+
+}  // namespace
+
+RankedFeatures::RankedFeatures(Points<float> x)
+    : rows(x.count), features(x.features), ranks_(rows * features), values_(features) {
+  for_each_block(rows, features, 3, [&](int64_t feature, int64_t first, int64_t count) {
+    for (int64_t row = first; row < first + count; ++row) {
+      ranks_[feature * rows + row] = to_key(x.data[row * features + feature]);
+    }
+  });
+  parallel_for(features, 25.0 * rows, [&](int64_t begin, int64_t end) {
+    KeySorter sorter;
+    std::vector<float> distinct(rows + 1);
+    for (int64_t feature = begin; feature < end; ++feature) {
+      uint32_t* const column = &ranks_[feature * rows];
+      const Keyed* const sorted = sorter.sort(column, rows, 0, UINT32_MAX);
+      uint32_t rank = 0, previous = 0;
+      for (int64_t i = 0; i < rows; ++i) {
+        rank += sorted[i].key != previous;
+        previous = sorted[i].key;
+        distinct[rank] = from_key(previous);
+        column[sorted[i].position] = rank;
+      }
+      values_[feature].assign(distinct.begin(), distinct.begin() + rank + 1);
+    }
+  });
+  if (features > kMostFeaturesByRow || rows * features < kRanksInL2) return;
+  by_row_.resize(rows * features);
+  for_each_block(rows, features, 2, [&](int64_t feature, int64_t first, int64_t count) {
+    for (int64_t row = first; row < first + count; ++row) {
+      by_row_[row * features + feature] = ranks_[feature * rows + row];
+    }
+  });
+}
+
+template <class T>
+BinnedFeatures::BinnedFeatures(Points<T> x, const double* edges)
+    : rows(x.count),
+      features(x.features),
+      groups(divide_up(features, kGroupSize)),
+      bins_(groups * kGroupSize * rows),
+      edges_(edges, edges + features * kMissingBin),
+      bin_counts_(features) {
+  for (int64_t feature = 0; feature < features; ++feature) {
+    const double* const own = edges + feature * kMissingBin;
+    bin_counts_[feature] = std::find(own, own + kMissingBin - 1, INFINITY) - own + 1;
+  }
+  for_each_block(rows, features, 15, [&](int64_t feature, int64_t first, int64_t count) {
+    const double* const own = edges + feature * kMissingBin;
+    double values[kBlockRows];
+    uint32_t found[kBlockRows] = {};
+    for (int64_t i = 0; i < count; ++i) values[i] = x.data[(first + i) * features + feature];
+    // The block's binary searches advance together, so that none waits for its own last step.
+    for (uint32_t step = kBins / 2; step > 0; step /= 2) {
+      for (int64_t i = 0; i < count; ++i) found[i] += step * (own[found[i] + step - 1] < values[i]);
+    }
+    uint8_t* const target = &bins_[offset(feature) + first * kGroupSize];
+    for (int64_t i = 0; i < count; ++i) {
+      target[i * kGroupSize] = std::isnan(values[i]) ? kMissingBin : found[i];
+    }
+  });
+}
+
+template BinnedFeatures::BinnedFeatures(Points<float>, const double*);
+template BinnedFeatures::BinnedFeatures(Points<double>, const double*);
+
+}  // namespace emery::trees

@@ -1,0 +1,67 @@
+#pragma once
+
+// Features as small integers: ranks for decision trees and forests, bytes for boosting.
+
+#include <vector>
+
+#include "core/pool_vector.h"
+#include "learn/distances.h"
+
+namespace emery::trees {
+
+// Each value's place among its feature's distinct values, from 1. NaN has rank 0.
+class RankedFeatures {
+ public:
+  explicit RankedFeatures(Points<float> x);
+
+  const int64_t rows, features;
+  struct Column {
+    const uint32_t* first;
+    int64_t stride;
+    uint32_t operator[](int64_t row) const { return first[row * stride]; }
+  };
+  // The better layout for a node with so many rows. Those of a small node lie far apart, and its
+  // branch fits L2 only if each row's features are together.
+  Column ranks(int64_t feature, int64_t node_rows) const {
+    if (!by_row_.empty() && node_rows * kSparseRatio < rows) return {&by_row_[feature], features};
+    return {&ranks_[feature * rows], 1};
+  }
+  // Indexed by rank.
+  const std::vector<float>& values(int64_t feature) const { return values_[feature]; }
+
+ private:
+  static constexpr int64_t kSparseRatio = 16;  // The ranks in a cache line.
+
+  PoolVector<uint32_t> ranks_, by_row_;  // The pool's huge pages spare scattered reads the TLB.
+  std::vector<std::vector<float>> values_;
+};
+
+inline constexpr int kBins = 256, kMissingBin = kBins - 1;
+// The histograms of this many features fit L1, and a row's bins of them are one load.
+inline constexpr int kGroupSize = 4;
+
+// A value's bin is the number of its feature's edges that lie below it.
+class BinnedFeatures {
+ public:
+  // `edges` has kMissingBin ascending entries for each feature, ending in one or more infinities.
+  template <class T>
+  BinnedFeatures(Points<T> x, const double* edges);
+
+  const int64_t rows, features, groups;
+  // The layout is group, row, feature within the group; so rows lie kGroupSize apart.
+  const uint8_t* bins(int64_t feature) const { return &bins_[offset(feature)]; }
+  double edge(int64_t feature, int bin) const { return edges_[feature * kMissingBin + bin]; }
+  // Without the bin of the missing values.
+  int bin_count(int64_t feature) const { return bin_counts_[feature]; }
+
+ private:
+  int64_t offset(int64_t feature) const {
+    return feature / kGroupSize * kGroupSize * rows + feature % kGroupSize;
+  }
+
+  PoolVector<uint8_t> bins_;
+  std::vector<double> edges_;
+  std::vector<int> bin_counts_;
+};
+
+}  // namespace emery::trees

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cmath>
+
+#include "learn/trees/grower.h"
+#include "learn/trees/sorting.h"
+
+namespace emery::trees {
+
+struct Split {
+  double gain = -INFINITY;  // The fall in impurity times weight.
+  int64_t feature = -1;
+  uint32_t last_rank = 0;  // Of the values that go left.
+  bool missing_left = false;
+  double drawn_threshold = 0;  // Only from a random search.
+};
+
+// Finds the splits of one tree, a node at a time.
+//
+// A tally of rows is their count, their weight, and then the weighted sum of each target or class
+// indicator. One target or two classes need only a single sum, and have code of their own.
+class Splitter {
+ public:
+  Splitter(const RankedFeatures& x, const Targets& y, const GrowthRules& rules,
+           const double* weights, double total_weight, RandomStream& random);
+
+  // Takes up a node and writes its statistics and values. Returns whether its targets differ.
+  bool enter(std::span<const uint32_t> rows, Node& node, double* values);
+  // The best split of the node last entered. If none is allowed, it has no feature.
+  Split find();
+  // Sorts any node's rows into its children, writes its test, and counts the rows on the left.
+  int64_t apply(const Split& split, std::span<uint32_t> rows, Node& node);
+
+ private:
+  struct Sample {
+    double weight, weighted_target;
+  };
+  struct Ranks {
+    uint32_t low, high;  // Of the values that are present.
+    bool has_missing;
+  };
+
+  bool enter_classes(Node& node, double* values);
+  bool enter_numbers(Node& node, double* values);
+  Ranks gather(int64_t feature, std::span<const uint32_t> rows);
+  double x_log_x(double value) const;
+
+  template <bool kSingle>
+  Split search(int64_t feature, Ranks ranks);
+  template <bool kSingle, class Bucket, class LastRank>
+  Split search_buckets(int64_t buckets, bool has_missing, Bucket bucket_of, LastRank last_rank);
+  template <bool kSingle, class Add, class IsBoundary, class LastRank>
+  Split scan(int64_t missing, int64_t count, Add add, IsBoundary is_boundary, LastRank last_rank);
+  template <bool kSingle>
+  void add_sample(double* tally, int64_t position) const;
+  template <bool kSingle>
+  double log_gain(const double* left) const;
+
+  const RankedFeatures& x_;
+  const Targets y_;
+  const GrowthRules rules_;
+  const double* const weights_;
+  const double min_leaf_weight_;
+  RandomStream& random_;
+  const bool is_single_;
+  const int64_t tally_size_;
+  std::vector<int64_t> features_;
+  std::vector<double> whole_x_log_x_;
+
+  std::span<const uint32_t> rows_;
+  std::vector<Sample> samples_;  // Like `ranks_`, by position in `rows_`.
+  std::vector<uint32_t> ranks_, spare_rows_;
+  std::vector<uint32_t> class_slots_;  // For each output and position, the sum that it adds to.
+  std::vector<double> origins_;  // Subtracted from the targets, so that large ones do not cancel.
+  std::vector<double> total_, left_, buckets_;
+  KeySorter sorter_;
+};
+
+}  // namespace emery::trees
