@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "bindings/points.h"
 #include "core/error.h"
 
 namespace py = pybind11;
@@ -16,24 +17,13 @@ namespace emery::feature_bindings {
 namespace {
 
 template <class T>
-using Array = py::array_t<T, py::array::c_style>;
-
-template <class T>
-Points<T> as_table(const Array<T>& x) {
-  EMERY_CHECK_AS(Value, x.ndim() == 2 && x.size() > 0,
-                 "preprocessing: needs a matrix that is not empty, but got ", x.ndim(),
-                 " dimensions and ", x.size(), " values");
-  return {x.data(), x.shape(0), x.shape(1)};
-}
-
-template <class T>
-const T* as_vector(const Array<T>& values, int64_t size) {
+const T* as_vector(const PointArray<T>& values, int64_t size) {
   EMERY_CHECK_AS(Value, values.size() == size, "preprocessing: needs a vector of ", size,
                  " values, but got ", values.size());
   return values.data();
 }
 
-std::span<const int64_t> as_starts(const Array<int64_t>& starts, int64_t values) {
+std::span<const int64_t> as_starts(const PointArray<int64_t>& starts, int64_t values) {
   const std::span<const int64_t> bounds(starts.data(), starts.size());
   EMERY_CHECK_AS(Value,
                  bounds.size() > 1 && bounds.front() == 0 && bounds.back() == values &&
@@ -43,21 +33,23 @@ std::span<const int64_t> as_starts(const Array<int64_t>& starts, int64_t values)
 }
 
 template <class T>
-Array<double> power_sums(const Array<T>& x, const std::optional<Array<double>>& weights,
-                         const Array<double>& centre) {
-  const Points<T> table = as_table(x);
-  Array<double> sums({int64_t{3}, table.features});
+PointArray<double> power_sums(const PointArray<T>& x,
+                              const std::optional<PointArray<double>>& weights,
+                              const PointArray<double>& centre) {
+  const Points<T> table = as_points(x);
+  PointArray<double> sums({int64_t{3}, table.features});
   column_power_sums(table, weights ? as_vector(*weights, table.count) : nullptr,
                     as_vector(centre, table.features), sums.mutable_data());
   return sums;
 }
 
 template <class T>
-Array<double> sparse_sums(const Array<T>& values, const Array<int64_t>& columns,
-                          const Array<int64_t>& starts, const std::optional<Array<double>>& weights,
-                          const Array<double>& centre) {
+PointArray<double> sparse_sums(const PointArray<T>& values, const PointArray<int64_t>& columns,
+                               const PointArray<int64_t>& starts,
+                               const std::optional<PointArray<double>>& weights,
+                               const PointArray<double>& centre) {
   EMERY_CHECK_AS(Value, centre.size() > 0, "preprocessing: needs at least one column");
-  Array<double> sums({py::ssize_t{3}, centre.size()});
+  PointArray<double> sums({py::ssize_t{3}, centre.size()});
   sparse_power_sums(values.data(), as_vector(columns, values.size()),
                     as_starts(starts, values.size()),
                     weights ? as_vector(*weights, starts.size() - 1) : nullptr,
@@ -66,43 +58,44 @@ Array<double> sparse_sums(const Array<T>& values, const Array<int64_t>& columns,
 }
 
 template <class T>
-Array<T> filled(const Array<T>& x, const Array<T>& fills) {
-  const Points<T> table = as_table(x);
-  Array<T> out({table.count, table.features});
+PointArray<T> filled(const PointArray<T>& x, const PointArray<T>& fills) {
+  const Points<T> table = as_points(x);
+  PointArray<T> out({table.count, table.features});
   fill_nan(table, as_vector(fills, table.features), out.mutable_data());
   return out;
 }
 
 template <class T>
-Array<double> extremes(const Array<T>& x) {
-  const Points<T> table = as_table(x);
-  Array<double> found({int64_t{2}, table.features});
+PointArray<double> extremes(const PointArray<T>& x) {
+  const Points<T> table = as_points(x);
+  PointArray<double> found({int64_t{2}, table.features});
   column_extremes(table, found.mutable_data());
   return found;
 }
 
 template <class T>
-Array<T> rescale(const Array<T>& x, const Array<double>& shift, const Array<double>& divisor,
-                 const Array<double>& offset) {
-  const Points<T> table = as_table(x);
-  Array<T> out({table.count, table.features});
+PointArray<T> rescale(const PointArray<T>& x, const PointArray<double>& shift,
+                      const PointArray<double>& divisor, const PointArray<double>& offset) {
+  const Points<T> table = as_points(x);
+  PointArray<T> out({table.count, table.features});
   rescale_columns(table, as_vector(shift, table.features), as_vector(divisor, table.features),
                   as_vector(offset, table.features), out.mutable_data());
   return out;
 }
 
 template <class T>
-Array<T> normalize(const Array<T>& values, const Array<int64_t>& starts, int order) {
-  Array<T> out(values.size());
+PointArray<T> normalize(const PointArray<T>& values, const PointArray<int64_t>& starts, int order) {
+  PointArray<T> out(values.size());
   normalize_rows(values.data(), as_starts(starts, values.size()), order, out.mutable_data());
   return out;
 }
 
 template <class T>
-Array<T> monomials(const Array<T>& x, int64_t degree, bool distinct_factors, bool constant) {
-  const Points<T> table = as_table(x);
+PointArray<T> monomials(const PointArray<T>& x, int64_t degree, bool distinct_factors,
+                        bool constant) {
+  const Points<T> table = as_points(x);
   const Monomials terms(table.features, degree, distinct_factors, constant);
-  Array<T> out({table.count, terms.count});
+  PointArray<T> out({table.count, terms.count});
   expand_monomials(table, terms, out.mutable_data());
   return out;
 }
