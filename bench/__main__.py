@@ -23,7 +23,7 @@ def parse_arguments() -> tuple[Namespace, list[Workload]]:
     add("filters", nargs="*", metavar="FILTER", help="run the rows whose table/name contains one")
     add("--list", action="store_true", help="name the rows without running them")
     add("--dry-run", action="store_true", help="print the rows but leave the page alone")
-    add("--rounds", type=int, default=7, help="samples from each side")
+    add("--rounds", type=int, default=5, help="samples from each side")
     add("--seconds", type=float, default=0.06, help="length of a sample")
     add(
         "--skip",

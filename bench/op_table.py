@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import time
 import timeit
 import warnings
 from argparse import ArgumentParser
@@ -40,6 +41,7 @@ def fingerprint(results: list[Any]) -> list[float]:
 def time_rows(library: str, size: str, filters: list[str]) -> Timings:
     warnings.simplefilter("ignore")
     lib, timings, arrays = import_module(library), {}, {}
+    time.sleep(0.3)  # NumPy's workers spin for a while after it is imported.
     for row in ROWS:
         if row.id in timings or not any(word in row.id for word in filters or [""]):
             continue
@@ -115,7 +117,7 @@ def main() -> None:
     if not options.filters and not options.size:
         machine = Machine(ROOT / "build/emery_bench").describe()
         replace_table(
-            ROOT / "docs/performance.md", "op-table", lines, machine, "python -m bench.op_table"
+            ROOT / "docs/performance.md", "op-table", lines, machine, f"python -m bench.op_table --rounds {options.rounds}"
         )
 
 

@@ -115,8 +115,9 @@ def main() -> None:
         Machine(ROOT / "build/emery_bench"),
         dict(draw_cases(options.seed, options.count)),
     )
-    peak, runs = machine.fma_peak({}), []
+    peak, runs = 0.0, []
     for library in filter(is_installed, ("emery", "torch", "jax")):
+        peak = max(peak, machine.fma_peak({}))
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             runs.append(
                 process.submit(measure_library, library, [*flops], options.seconds).result()
