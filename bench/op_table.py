@@ -117,7 +117,11 @@ def main() -> None:
     if not options.filters and not options.size:
         machine = Machine(ROOT / "build/emery_bench").describe()
         replace_table(
-            ROOT / "docs/performance.md", "op-table", lines, machine, f"python -m bench.op_table --rounds {options.rounds}"
+            ROOT / "docs/performance.md",
+            "op-table",
+            lines,
+            machine,
+            f"python -m bench.op_table --rounds {options.rounds}",
         )
 
 

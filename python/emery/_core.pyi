@@ -173,6 +173,33 @@ __all__ = [
     "zeros_like",
 ]
 
+class Booster(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        x: numpy.ndarray,
+        edges: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        is_categorical: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8],
+        max_leaf_nodes: typing.SupportsInt | typing.SupportsIndex,
+        max_depth: typing.SupportsInt | typing.SupportsIndex,
+        min_samples_leaf: typing.SupportsInt | typing.SupportsIndex,
+        max_features: typing.SupportsInt | typing.SupportsIndex,
+        l2_regularization: typing.SupportsFloat | typing.SupportsIndex,
+        learning_rate: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
+    def grow(
+        self,
+        gradients: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        hessians: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        seed: typing.SupportsInt | typing.SupportsIndex,
+        scores: numpy.typing.NDArray[numpy.float64],
+    ) -> dict[str, object]: ...
+
+class CheckedTree(metaclass=_Pybind11Type):
+    def __init__(
+        self, arrays: dict[str, object], features: typing.SupportsInt | typing.SupportsIndex
+    ) -> None: ...
+    def depths(self) -> numpy.typing.NDArray[numpy.int64]: ...
+
 class Design(metaclass=_Pybind11Type):
     def column_sums(
         self,
@@ -1209,6 +1236,18 @@ def add_(
     *,
     alpha: Tensor | builtins.float = 1,
 ) -> Tensor: ...
+@typing.overload
+def add_leaf_values(
+    trees: tuple[object, ...],
+    x: numpy.typing.NDArray[numpy.float32],
+    sums: numpy.typing.NDArray[numpy.float64],
+) -> None: ...
+@typing.overload
+def add_leaf_values(
+    trees: tuple[object, ...],
+    x: numpy.typing.NDArray[numpy.float64],
+    sums: numpy.typing.NDArray[numpy.float64],
+) -> None: ...
 def addcdiv(
     input: Tensor | builtins.float,
     tensor1: Tensor | builtins.float,
@@ -1366,6 +1405,21 @@ def bitwise_right_shift_(
 def bitwise_xor(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...
 def bitwise_xor_(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...
 def bmm(input: Tensor, mat2: Tensor) -> Tensor: ...
+def boosting_loss(
+    loss: typing.SupportsInt | typing.SupportsIndex,
+    quantile: typing.SupportsFloat | typing.SupportsIndex,
+    scores: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    gradients: numpy.typing.NDArray[numpy.float32],
+    hessians: numpy.typing.NDArray[numpy.float32],
+) -> builtins.float: ...
+def bootstrap_counts(
+    rows: typing.SupportsInt | typing.SupportsIndex,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    draws: typing.SupportsInt | typing.SupportsIndex,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def broadcast_to(input: Tensor, *size: builtins.int | Sequence[builtins.int]) -> Tensor: ...
 def cached_bytes() -> builtins.int: ...
 def cast(input: Tensor, dtype: _types.dtype) -> Tensor: ...
@@ -1589,6 +1643,14 @@ def fill_nan(
     x: numpy.typing.NDArray[numpy.float32],
     fills: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
 ) -> numpy.typing.NDArray[numpy.float32]: ...
+@typing.overload
+def find_leaves(
+    trees: tuple[object, ...], x: numpy.typing.NDArray[numpy.float32]
+) -> numpy.typing.NDArray[numpy.int64]: ...
+@typing.overload
+def find_leaves(
+    trees: tuple[object, ...], x: numpy.typing.NDArray[numpy.float64]
+) -> numpy.typing.NDArray[numpy.int64]: ...
 def flatten(input: Tensor, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Tensor: ...
 def flip(input: Tensor, *dims: builtins.int | Sequence[builtins.int]) -> Tensor: ...
 def floor(input: Tensor) -> Tensor: ...
@@ -1644,6 +1706,25 @@ def group_norm(
     bias: Tensor | None = None,
     eps: builtins.float = 1e-05,
 ) -> Tensor: ...
+def grow_trees(
+    x: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    y: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    classes: typing.SupportsInt | typing.SupportsIndex,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    seeds: typing.Annotated[numpy.typing.ArrayLike, numpy.uint64],
+    draws: typing.SupportsInt | typing.SupportsIndex,
+    balances_classes: builtins.bool,
+    criterion: typing.SupportsInt | typing.SupportsIndex,
+    search: typing.SupportsInt | typing.SupportsIndex,
+    max_depth: typing.SupportsInt | typing.SupportsIndex,
+    min_samples_split: typing.SupportsInt | typing.SupportsIndex,
+    min_samples_leaf: typing.SupportsInt | typing.SupportsIndex,
+    max_features: typing.SupportsInt | typing.SupportsIndex,
+    max_leaf_nodes: typing.SupportsInt | typing.SupportsIndex,
+    min_weight_fraction_leaf: typing.SupportsFloat | typing.SupportsIndex,
+    min_impurity_decrease: typing.SupportsFloat | typing.SupportsIndex,
+    ccp_alpha: typing.SupportsFloat | typing.SupportsIndex,
+) -> list[dict[str, object]]: ...
 def gt(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...
 def gt_(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...
 def hardtanh(
