@@ -1,5 +1,6 @@
 #include "learn/trees/predictor.h"
 
+#include "core/integer.h"
 #include "core/parallel.h"
 #include "kernels/finite.h"
 
@@ -7,17 +8,22 @@ namespace emery::trees {
 namespace {
 
 constexpr double kCyclesPerWalk = 60;
-// A tree is fetched into L2 once for this many rows.
-constexpr int64_t kRowsPerPass = 8192;
+// A pass takes its rows through one tree after another, and so fetches each tree into L2 once. It
+// is as long as sharing the work allows, up to rows that would outgrow L3 or delay Ctrl-C.
+constexpr int64_t kMostValuesPerPass = 1 << 20, kMostWalksPerPass = 1 << 22;
 
 // Calls visit(tree, first row, rows, their leaves), for any one row in the order of the trees.
 template <class T>
 void visit_leaves(std::span<const Voter> voters, Points<T> x,
                   FunctionRef<void(int64_t, int64_t, int, const uint32_t*)> visit) {
-  parallel_for(x.count, kCyclesPerWalk * voters.size(), [&](int64_t begin, int64_t end) {
+  const double cycles = kCyclesPerWalk * voters.size() * x.count;
+  const int64_t needed = std::max(divide_up(x.count * x.features, kMostValuesPerPass),
+                                  divide_up(x.count * voters.size(), kMostWalksPerPass));
+  const int64_t passes = std::min(x.count, round_up(needed, threads_for(cycles)));
+  parallel_for(passes, cycles / passes, [&](int64_t begin, int64_t end) {
     uint32_t leaves[Router::kMostRows];
-    for (int64_t start = begin; start < end; start += kRowsPerPass) {
-      const int64_t stop = std::min(end, start + kRowsPerPass);
+    for (int64_t pass = begin; pass < end; ++pass) {
+      const int64_t start = x.count * pass / passes, stop = x.count * (pass + 1) / passes;
       const bool has_missing = !kernels<FiniteKernels<T>>().all_finite(x.data + start * x.features,
                                                                        (stop - start) * x.features);
       for (int64_t tree = 0; tree < std::ssize(voters); ++tree) {

@@ -94,13 +94,13 @@ void Router::walk(const T* x, int rows, uint32_t* leaves, GoesLeft goes_left) co
   for (int64_t count = rows, levels_left = max_depth_; count > 0;) {
     for (int64_t i = 0; i < count; ++i) values[i] = x + walking[i] * features_;
     for (int level = 0; level < kLevelsPerRound && levels_left > 0; ++level, --levels_left) {
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < count; ++i) {
+      const auto next = [&](int64_t i) {
         const uint32_t id = nodes[i];
         const Step& step = steps[id];
         const uint32_t right = -uint32_t{!goes_left(values[i][step.feature], step, id)};
-        nodes[i] = id + 1 + (step.skip & right);
-      }
+        return id + 1 + (step.skip & right);
+      };
+      for_each_fetched<4>(count, next, [&](int64_t i, uint32_t id) { nodes[i] = id; });
     }
     bool goes_on[kMostRows];
     for (int64_t i = 0; i < count; ++i) goes_on[i] = steps[nodes[i]].skip != kStay;

@@ -51,7 +51,7 @@ class Router {
   int64_t size() const { return std::ssize(steps_); }
   const std::vector<int64_t>& depths() const { return depths_; }
 
-  static constexpr int kMostRows = 256;
+  static constexpr int kMostRows = 128;
   // The leaves of up to kMostRows consecutive rows. `has_missing` may be false if none holds NaN.
   template <class T>
   void find_leaves(const T* x, int rows, bool has_missing, uint32_t* leaves) const;
