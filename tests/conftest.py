@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -7,6 +8,8 @@ import emery
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "kernels: repeated on every instruction set")
+    # A shell's background job starts with Ctrl-C ignored, and the tests of it would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -53,11 +53,16 @@ def exemptions(kind):
     return CASES.get(kind, Case()).exempt
 
 
-@pytest.fixture(params=find_estimators(), ids=lambda kind: kind.__name__)
+def pytest_generate_tests(metafunc):
+    if "estimator" in metafunc.fixturenames:
+        test = metafunc.function.__name__
+        kinds = [kind for kind in find_estimators() if test not in exemptions(kind)]
+        metafunc.parametrize("estimator", kinds, indirect=True, ids=lambda kind: kind.__name__)
+
+
+@pytest.fixture
 def estimator(request):
     kind = request.param
-    if reason := exemptions(kind).get(request.node.originalname):
-        pytest.skip(reason)
     made = kind(**clone(CASES.get(kind, Case()).settings, safe=False))
     return made.set_params(random_state=0) if "random_state" in made.get_params() else made
 
@@ -162,7 +167,8 @@ def test_columns_are_checked_by_name(estimator, frame):
 )
 def test_bad_data_is_refused_by_name(estimator, data, message):
     if estimator._tags.allow_nan and "NaN" in message:
-        pytest.skip("it accepts NaN")
+        assert estimator.fit(np.where(X > 3.9, np.nan, X), Y).n_features_in_ == 3
+        return
     with pytest.raises(ValueError, match=f"{type(estimator).__name__}: X .*{message}"):
         estimator.fit(data, Y)
 

@@ -94,7 +94,8 @@ def declare_member(name, value):
             lines += [f"@{name}.setter", f"def {name}(self, value: {kind}) -> None: ..."]
         return lines
     if name == "__init__" and inspect.ismethoddescriptor(value) and "help(" in value.__doc__:
-        return []  # Only native code makes this class's instances.
+        # Only native code makes this class's instances.
+        return ["def __init__(self, *args: Any, **kwargs: Any) -> None: ..."]
     if callable(value):
         return [declare_method(name, value)]
     return [qualify(f"{name}: {type(value).__name__}")]

@@ -201,6 +201,7 @@ class CheckedTree(metaclass=_Pybind11Type):
     def depths(self) -> numpy.typing.NDArray[numpy.int64]: ...
 
 class Design(metaclass=_Pybind11Type):
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
     def column_sums(
         self,
         weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
