@@ -62,7 +62,7 @@ def assert_is_plain_lloyd(X, start, weights=None, iterations=8):
     rounding = 32 * np.finfo(X.dtype).eps
     assert_array_equal(model.labels_, labels)
     assert_allclose(model.cluster_centers_, centres, rtol=rounding, atol=rounding * X.std())
-    assert model.inertia_ == pytest.approx(inertia, rel=rounding**0.5)
+    assert model.inertia_ == pytest.approx(inertia, rel=float(rounding) ** 0.5)
     assert model.cluster_centers_.dtype == X.dtype
 
 
