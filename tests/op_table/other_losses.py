@@ -59,10 +59,20 @@ ROWS = [
     F("gaussian_nll_loss", X, X, 0.5, eps=0.7),
     *reduced("poisson_nll_loss", X, positive("mn")),
     F("poisson_nll_loss", positive("mn"), positive("mn"), log_input=False, full=True),
+    # PyTorch leaves this loss uninitialised for an empty batch.
     *reduced(
         "multi_margin_loss", X, index("m", "n"), errors=[bad("multi_margin_loss", 3)], empty=False
     ),
-    F("multi_margin_loss", X, index("m", "n"), 2, 0.5, positive("n", False), reduction="sum"),
+    F(
+        "multi_margin_loss",
+        X,
+        index("m", "n"),
+        2,
+        0.5,
+        positive("n", False),
+        reduction="sum",
+        empty=False,
+    ),
     F("multi_margin_loss", real("n"), index("", "n"), reduction="none"),
     *reduced("margin_ranking_loss", X, X, signs("mn"), margin=0.3),
     *reduced("triplet_margin_loss", X, X, X, errors=[bad("triplet_margin_loss", 0)]),
