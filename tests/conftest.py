@@ -36,7 +36,9 @@ def _seeded():
 
 @pytest.fixture(scope="session")
 def torch():
-    return pytest.importorskip("torch")
+    module = pytest.importorskip("torch")
+    module.set_num_threads(1)  # On a busy machine its threads wait for each other very slowly.
+    return module
 
 
 @pytest.fixture

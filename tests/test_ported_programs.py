@@ -17,4 +17,6 @@ PASS_MARKS = {"mlp": 0.95, "cnn": 0.9, "gan": 0.9, "lstm": 0.7, "gpt": 0.95, "po
 def test_script_learns(script, library):
     pytest.importorskip(library)
     source = re.sub(r"\bemery\b", library, (FOLDER / f"{script}.py").read_text())
-    assert float(run_python(source).split()[-1]) >= PASS_MARKS[script]
+    # On a busy machine, PyTorch's threads can make a small script a hundred times slower.
+    threads = {"OMP_NUM_THREADS": "1"} if library == "torch" else {}
+    assert float(run_python(source, **threads).split()[-1]) >= PASS_MARKS[script]
