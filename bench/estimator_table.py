@@ -14,7 +14,7 @@ import numpy as np
 from bench.estimator_rows import ROWS
 from bench.estimator_rows.spec import ONE_ROW, SIZES, summary
 from bench.machine import Machine, use_default_settings
-from bench.report import LISTED_BELOW, replace_table, summarise
+from bench.report import LISTED_BELOW, Times, replace_table, summarise
 from bench.worker import Process
 
 ROOT = Path(__file__).parents[1]
@@ -66,6 +66,16 @@ def agree(ours: list[float], theirs: list[float], tolerance: float) -> bool:
     return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=tolerance)
 
 
+def list_slow_cases(times: Times) -> str:
+    slow = [
+        f"`{name}` ({size}) {theirs / ours:.2f}x"
+        for size, cases in times.items()
+        for name, (ours, theirs) in cases.items()
+        if theirs / ours < LISTED_BELOW
+    ]
+    return f"Below {LISTED_BELOW}x: {', '.join(slow) or 'none'}."
+
+
 def main() -> None:
     parser = ArgumentParser("python -m bench.estimator_table", description=__doc__)
     parser.add_argument(
@@ -90,6 +100,7 @@ def main() -> None:
     measured = {size: cases for size, cases in times.items() if cases}
     lines = summarise(measured, np.inf if options.filters else LISTED_BELOW)
     if not options.filters:
+        lines += ["", list_slow_cases(measured)]
         machine = Machine(ROOT / "build/emery_bench").describe()
         replace_table(ROOT / "docs/performance.md", "estimator-table", lines, machine, parser.prog)
 

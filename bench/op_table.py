@@ -111,9 +111,7 @@ def main() -> None:
     use_default_settings()
 
     times = {size: compare(size, options.filters, options.rounds) for size in options.size or SIZES}
-    # The last column's long list gives way to one by cause.
-    means = [line[: line.rindex("|", 0, -1) + 1] for line in summarise(times, options.below)]
-    lines = [*means, "", *list_causes(times, options.below)]
+    lines = [*summarise(times, options.below), "", *list_causes(times, options.below)]
     if not options.filters and not options.size:
         machine = Machine(ROOT / "build/emery_bench").describe()
         replace_table(

@@ -19,6 +19,9 @@ UNITS = {
 MEMORY_PEERS = ("torch", "sklearn")
 LISTED_BELOW = 0.9
 
+# times[size][name] is Emery's time and the peer's.
+Times = Mapping[str, Mapping[str, Sequence[float]]]
+
 
 def format_quantity(value: float, unit: str) -> str:
     value = float(f"{value:.3g}")
@@ -52,19 +55,17 @@ def format_row(workload: Workload, measurements: list[Measurement]) -> str:
     return f"| {' | '.join(', '.join(map(str.strip, cell)) for cell in cells)} |"
 
 
-def summarise(times: Mapping[str, Mapping[str, Sequence[float]]], below: float) -> list[str]:
-    """Prints the slow cases and returns a table. `times[size][name]` is (Emery's, the peer's)."""
-    lines = [f"| Size | Rows | Geometric mean | Below {below}x |", "|---|---|---|---|"]
+def summarise(times: Times, below: float) -> list[str]:
+    """Prints the cases whose ratio is below `below`, and returns a table of the means."""
+    lines = ["| Size | Rows | Geometric mean |", "|---|---|---|"]
     for size, cases in times.items():
         ratios = {name: theirs / ours for name, (ours, theirs) in cases.items()}
-        slow = sorted((name for name in ratios if ratios[name] < below), key=ratios.__getitem__)
-        for name in slow:
-            print(
-                f"{ratios[name]:5.2f}x", name, *(format_quantity(t, "seconds") for t in cases[name])
-            )
-        listed = ", ".join(f"`{name}` {ratios[name]:.2f}x" for name in slow) or "none"
+        for name in sorted(ratios, key=ratios.__getitem__):
+            if ratios[name] < below:
+                both = (format_quantity(seconds, "seconds") for seconds in cases[name])
+                print(f"{ratios[name]:5.2f}x", name, *both)
         mean = geometric_mean(ratios.values())
-        lines.append(f"| {size} | {len(ratios)} | {mean:.2f}x | {listed} |")
+        lines.append(f"| {size} | {len(ratios)} | {mean:.2f}x |")
         print(f"{size}: {mean:.2f}x over {len(ratios)} rows")
     return lines
 
