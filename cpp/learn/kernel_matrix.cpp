@@ -108,6 +108,7 @@ void for_kernel_blocks(Points<T> points, Points<T> targets,
 
 template <class T>
 void kernel_matrix(Points<T> points, Points<T> targets, KernelFunction function, T* values) {
+  if (function.kind == KernelKind::linear) return dot_products(points, targets, values);
   const KernelColumns<T> columns(targets, {nullptr, targets.count}, function, points.count);
   for_kernel_blocks<T>(points, targets, [&](int64_t first, Points<T> rows) {
     columns.evaluate(rows, {nullptr, rows.count}, values + first * targets.count);
