@@ -179,7 +179,7 @@ class _InverseErf(Function):
         log = x.log1p() + (-x).log1p()
         middle = 2 / (math.pi * a) + log / 2
         root = x.sign() * ((middle.square() - log / a).sqrt() - middle).clamp_min(0).sqrt()
-        for _ in range(4):
+        for _ in range(4 if input.dtype is dtype.float64 else 2):
             root -= (root.erf() - x) * _inverse_erf_slope(root)
         root = _core.where(x.abs() == 1, x * math.inf, root).to(_core.result_type(input, 1.0))
         ctx.save_for_backward(root)

@@ -17,7 +17,7 @@ def check_padding(who: str, padding_idx: int, rows: int) -> int:
 
 
 def _limit_norms(input: Tensor, weight: Tensor, max_norm: float, norm_type: float) -> None:
-    table, index = weight.detach(), input.flatten().long()
+    table, index = weight.detach(), input.unique().long()
     rows = _core.embedding(index, table)
     norms = rows.norm(norm_type, 1, keepdim=True)
     table[index] = _core.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
