@@ -40,10 +40,6 @@ Host python_host() {
       .count_references = [](void* wrapper) -> long {
         return Py_REFCNT(static_cast<PyObject*>(wrapper));
       },
-      .warn =
-          [](const char* message) {
-            if (PyErr_WarnEx(PyExc_UserWarning, message, 1) != 0) throw py::error_already_set();
-          },
   };
 }
 

@@ -14,7 +14,6 @@ struct Host {
   void (*retain)(void* wrapper);
   void (*release)(void* wrapper);
   long (*count_references)(void* wrapper);
-  void (*warn)(const char* message);
 };
 
 extern Host host;

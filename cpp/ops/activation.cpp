@@ -14,8 +14,6 @@ using Terms = const ElementOp::Terms&;
 
 namespace {
 
-constexpr ElementOp::Partial kFlat{0, [](Terms t) { return zeros_like(t.grad); }};
-
 Tensor normal_density(const Tensor& x) {
   return exp(-0.5 * square(x)) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
 }

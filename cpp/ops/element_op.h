@@ -7,6 +7,7 @@
 
 #include "core/tensor.h"
 #include "kernels/elementwise.h"
+#include "ops/creation.h"
 
 namespace emery {
 
@@ -74,6 +75,10 @@ class ElementOp {
   std::array<Partial, kMaxArity> partials_{};
   const bool is_step_function_;
 };
+
+// For an operand in which an op is constant or a step function.
+inline constexpr ElementOp::Partial kFlat{
+    0, [](const ElementOp::Terms& t) { return zeros_like(t.grad); }};
 
 // A call that has been chosen but not made, so that it can be made in place or not.
 struct ElementCall {

@@ -177,7 +177,6 @@ const ElementOp clamp_max{"clamp_max(input, max)",
                           {{kX | kY, [](Terms t) { return where(le(t.x, t.y), t.grad, 0); }},
                            {kX | kY, [](Terms t) { return where(gt(t.x, t.y), t.grad, 0); }}},
                           "minimum"};
-constexpr ElementOp::Partial kFlat{0, [](Terms t) { return zeros_like(t.grad); }};
 const ElementOp clamp_backward{
     "clamp_backward",
     0,
