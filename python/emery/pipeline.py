@@ -13,6 +13,7 @@ from emery._inputs import Names
 from emery._parameters import NONE, VERBOSE, Rule, check_parameters, instance_of
 from emery.base import Tags, _composition, available_if
 from emery.base._composition import Composition, fit_transform, is_transformer, name_parts
+from emery.base._estimator import is_fitted
 
 __all__ = ["Pipeline", "make_pipeline"]
 
@@ -173,7 +174,7 @@ class Pipeline(Composition):
         return self.named_steps[key] if isinstance(key, str) else self.steps[key][1]
 
     def __sklearn_is_fitted__(self) -> bool:
-        return all(_is_fitted(step) for step in self._active[-1:])
+        return all(is_fitted(step) for step in self._active[-1:])
 
     @property
     def _active(self) -> list[Any]:
@@ -255,11 +256,3 @@ def make_pipeline(
     """
     named = list(zip(name_parts(steps), steps, strict=True))
     return Pipeline(named, transform_input=transform_input, memory=memory, verbose=verbose)
-
-
-def _is_fitted(step: Any) -> bool:
-    if not _sklearn.read_tags(step).requires_fit:
-        return True
-    if hasattr(step, "__sklearn_is_fitted__"):
-        return bool(step.__sklearn_is_fitted__())
-    return any(name.endswith("_") and not name.startswith("__") for name in vars(step))

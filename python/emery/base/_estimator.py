@@ -44,12 +44,17 @@ class BaseEstimator:
     Shift(by=2)
     """
 
+    _name = "BaseEstimator"  # Who complains, in an error.
     _rules: ClassVar[Mapping[str, Rule]] = {}
     # The fitted attributes that `emery.save` writes, if they are present.
     _saved_fields: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
 
     n_features_in_: int
     feature_names_in_: Names
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._name = vars(cls).get("_name", cls.__name__)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments and, if `deep`, those of nested estimators as `a__b`."""
@@ -89,7 +94,8 @@ class BaseEstimator:
         return _sklearn.make_tags(self._tags, kind, transforms=hasattr(self, "transform"))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "n_features_in_")
+        # Ours all have rules, and count the columns last. A user's may record anything.
+        return hasattr(self, "n_features_in_") or (not self._rules and has_learned(self))
 
     @property
     def _tags(self) -> Tags:
@@ -99,10 +105,6 @@ class BaseEstimator:
     def _nested(self) -> dict[str, Any]:
         """What each name that may begin a key of `set_params` stands for."""
         return self.get_params(deep=False)
-
-    @property
-    def _name(self) -> str:
-        return type(self).__name__
 
     @classmethod
     @functools.cache
@@ -152,8 +154,7 @@ class BaseEstimator:
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            message = f"{self._name}: this estimator is not fitted yet; call fit first"
-            raise _sklearn.make_exception(NotFittedError, message)
+            raise not_fitted(self._name)
 
     def _check_new_data(self, X: Any, dtype: DTypeLike | None = None) -> Matrix:
         """Check data against the columns of the fit, and return it as a matrix."""
@@ -198,6 +199,25 @@ class BaseEstimator:
         if not isinstance(classes, np.ndarray) or classes.ndim != 1 or not len(classes):
             raise ValueError(f"{self._name}: classes_ must be a vector, but is {classes!r}")
         return len(classes)
+
+
+def has_learned(estimator: object) -> bool:
+    """Whether any attribute's name ends in an underscore, which is the mark that `fit` leaves."""
+    return any(name.endswith("_") and not name.startswith("__") for name in vars(estimator))
+
+
+def is_fitted(estimator: Any) -> bool:
+    """Whether an estimator, Emery's, scikit-learn's or a user's, is ready for use."""
+    if not _sklearn.read_tags(estimator).requires_fit:
+        return True
+    if hasattr(estimator, "__sklearn_is_fitted__"):
+        return bool(estimator.__sklearn_is_fitted__())
+    return has_learned(estimator)
+
+
+def not_fitted(who: str) -> NotFittedError:
+    message = f"{who}: this estimator is not fitted yet; call fit first"
+    return _sklearn.make_exception(NotFittedError, message)
 
 
 def clone(estimator: T, *, safe: bool = True) -> T:

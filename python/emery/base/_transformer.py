@@ -1,5 +1,8 @@
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+from types import FunctionType
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +17,13 @@ _OUTPUTS = NONE | one_of("default", "pandas", "polars")
 
 class TransformerMixin:
     """Gives `fit_transform` and `set_output` to an estimator that has `fit` and `transform`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Make a user's methods obey `set_output`. Ours call `_as_output` themselves."""
+        super().__init_subclass__(**options)
+        for name in () if cls.__module__.startswith("emery.") else ("transform", "fit_transform"):
+            if isinstance(method := vars(cls).get(name), FunctionType):
+                setattr(cls, name, _in_chosen_form(method))
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Make `transform` give a "pandas" or "polars" frame, or by "default" an array."""
@@ -46,7 +56,8 @@ class TransformerMixin:
 
     def fit_transform(self: Any, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and transform the same data."""
-        return self.fit(X, y, **fit_params).transform(X)
+        fitted = self.fit(X, **fit_params) if y is None else self.fit(X, y, **fit_params)
+        return fitted.transform(X)
 
     def _input_names(self: Any, input_features: Any) -> Names:
         """The given names, if they match the fit; otherwise the fit's, or "x0", "x1" and so on."""
@@ -79,3 +90,17 @@ class OneToOneFeatureMixin:
     def get_feature_names_out(self: Any, input_features: Any = None) -> Names:
         """The names of the input's columns."""
         return TransformerMixin._input_names(self, input_features)
+
+
+def _in_chosen_form(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def call(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        result = method(self, X, *arguments, **options)
+        named = hasattr(self, "get_feature_names_out")
+        library = self._output_form() if named or self._chosen_output() else None
+        if library is None:
+            return result
+        names = list(self.get_feature_names_out()) if named else None
+        return make_frame(type(self).__name__, library, result, names, X)
+
+    return call
