@@ -65,3 +65,10 @@ def test_bad_priors_are_refused():
         GaussianNB(priors=[1, 1, 1]).fit(X, Y)
     with pytest.raises(ValueError, match="for each of the 3 classes"):
         MultinomialNB(class_prior=[1]).fit(X, Y)
+
+
+def test_only_the_fit_needs_counts():
+    ours, reference = MultinomialNB().fit(X, Y), theirs.MultinomialNB().fit(X, Y)
+    assert_allclose(ours.predict_proba(X - 0.1), reference.predict_proba(X - 0.1))
+    with pytest.raises(ValueError, match="Negative values"):
+        ours.partial_fit(X - 0.1, Y)

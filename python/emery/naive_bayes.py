@@ -7,7 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from emery._design import Doubles, as_design, column_moments, log_softmax, softmax
-from emery._inputs import Floats, Matrix, check_array, check_weights
+from emery._inputs import (
+    Floats,
+    Matrix,
+    check_array,
+    check_matrix,
+    check_not_negative,
+    check_weights,
+)
 from emery._labels import Codes, Labels
 from emery._parameters import ARRAY, BOOLEAN, NONE, Rule, real
 from emery._sklearn import Tags
@@ -200,9 +207,14 @@ class MultinomialNB(_NaiveBayes):
         joint: Floats = design.scores(logarithms, self.class_log_prior_)
         return joint
 
+    def _check_data(self, X: Any, dtype: Any = None) -> Matrix:
+        """Only learning needs counts: a MinMaxScaler takes some new rows a little below 0."""
+        return check_matrix(self._name, X, "X", dtype, sparse=True)
+
     def _learn(
         self, X: Matrix, codes: Codes, weights: Doubles, seen: Doubles, counts: Doubles
     ) -> None:
+        check_not_negative(self._name, X)
         classes, features = len(counts), X.shape[1]
         alpha = (
             self._check_shares("alpha", features, "features") if np.ndim(self.alpha) else self.alpha
