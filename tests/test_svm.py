@@ -176,3 +176,24 @@ def test_ctrl_c_ends_a_long_fit(classes):
     with pytest.raises(KeyboardInterrupt):
         SVC(C=1e9, max_iter=10**12, cache_size=10**4).fit(X, y)
     assert SVC().fit(X[:50], y[:50]).fit_status_ == 0
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_infinite_c_gives_a_hard_margin(kernel):
+    X, y = blobs(600, classes=2)
+    X[:, 0] += 9 * y
+    flipped, weights = np.r_[1 - y[:5], y[5:]], np.arange(600) >= 5
+    ours = SVC(C=np.inf, kernel=kernel, gamma=0.1, tol=1e-6).fit(X, flipped, weights)
+    reference = sklearn.svm.SVC(C=np.inf, kernel=kernel, gamma=0.1, tol=1e-6).fit(X[5:], y[5:])
+    assert_allclose(ours.decision_function(X), reference.decision_function(X), atol=1e-3)
+
+
+def test_a_hard_margin_that_cannot_exist_warns():
+    with pytest.warns(ConvergenceWarning, match="lower C"):
+        SVC(C=np.inf, kernel="linear", max_iter=10**4).fit(*blobs(100))
+
+
+def test_probabilities_say_what_they_need():
+    with pytest.raises(AttributeError, match="no predict_proba unless probability=True"):
+        SVC().fit(*blobs(30)).predict_proba([[0] * 5])

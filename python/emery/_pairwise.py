@@ -9,7 +9,7 @@ import numpy as np
 
 from emery import _core
 from emery._inputs import Floats, Matrix, is_sparse
-from emery._parameters import Rule, above, one_of
+from emery._parameters import INFINITY, above, one_of
 
 _EXPONENTS = {
     "euclidean": 2.0,
@@ -22,7 +22,7 @@ _EXPONENTS = {
     "chebyshev": math.inf,
 }
 METRIC = one_of(*_EXPONENTS, "minkowski", "precomputed")
-EXPONENT = above(0) | Rule("infinity", lambda p: isinstance(p, float) and p == math.inf)
+EXPONENT = above(0) | INFINITY
 
 # In the order of the native KernelKind.
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")

@@ -88,6 +88,7 @@ SEED = (
     | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 )
 NAN = Rule("NaN", lambda value: isinstance(value, float | np.floating) and math.isnan(value))
+INFINITY = Rule("infinity", lambda value: isinstance(value, Real) and value == math.inf)
 NUMBER_TYPE = Rule("a numeric dtype", _is_number_type)
 VERBOSE = integer(0) | BOOLEAN
 N_JOBS = NONE | instance_of("an integer", int, Integral)

@@ -14,6 +14,7 @@ from emery._pairwise import KERNELS, Kernel, common_type, dense, row_blocks, wid
 from emery._parameters import (
     BOOLEAN,
     CALLABLE,
+    INFINITY,
     VERBOSE,
     Rule,
     above,
@@ -50,7 +51,7 @@ class Solution(NamedTuple):
 
 class KernelMachine(BaseEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {
-        "C": above(0),
+        "C": above(0) | INFINITY,
         "kernel": one_of(*KERNELS) | CALLABLE,
         "degree": integer(0),
         "gamma": one_of("scale", "auto") | real(0),
@@ -67,6 +68,7 @@ class KernelMachine(BaseEstimator):
         *("n_iter_", "fit_status_", "shape_fit_", "_gamma"),
     )
 
+    C: float
     kernel: str | Callable[[Any, Any], Any]
     degree: int
     gamma: str | float
@@ -94,6 +96,10 @@ class KernelMachine(BaseEstimator):
             )
         self._check_fitted()
         return self._coef
+
+    def _costs(self, weights: Floats) -> Floats:
+        """Each row's C. A row without weight has none, even if C is infinite."""
+        return np.multiply(self.C, weights, out=np.zeros(len(weights)), where=weights > 0)
 
     def _solve(self, X: Matrix, problems: Sequence[Problem]) -> list[Solution]:
         rows, features = X.shape

@@ -15,14 +15,16 @@ from emery.svm._machine import KernelMachine, Problem, Solution
 from emery.svm._probability import class_probabilities, fit_sigmoid
 
 _FOLDS = 5
+_if_calibrated = available_if(lambda self: self.probability, "unless probability=True")
 
 
 class SVC(ClassifierMixin, KernelMachine):
     """A support vector classifier, with one machine for each pair of classes.
 
     `kernel` is "rbf", "linear", "poly", "sigmoid", "precomputed" or a function of two matrices.
-    A higher `C` fits the training rows more closely. `cache_size` bounds, in megabytes, the kernel
-    values that are kept. `probability` adds `predict_proba`, at the cost of five more fits.
+    A higher `C` fits the training rows more closely, and infinity gives a hard margin.
+    `cache_size` bounds, in megabytes, the kernel values that are kept. `probability` adds
+    `predict_proba`, at the cost of five more fits.
 
     >>> model = SVC(kernel="linear").fit([[0], [1], [3], [4]], list("aabb"))
     >>> model.support_, model.decision_function([[2], [5]])
@@ -80,7 +82,7 @@ class SVC(ClassifierMixin, KernelMachine):
         classes, codes = self._encode_labels(y, points.shape[0])
         weights = check_weights(self._name, sample_weight, len(codes))
         by_class = class_weights(self._name, self.class_weight, classes, codes, weights)
-        costs = self.C * by_class[codes] * (1 if weights is None else weights)
+        costs = self._costs(by_class[codes] * (1 if weights is None else weights))
         members = [np.flatnonzero((codes == code) & (costs > 0)) for code in range(len(classes))]
         if (weighted := sum(len(rows) > 0 for rows in members)) < 2:
             raise ValueError(
@@ -123,7 +125,7 @@ class SVC(ClassifierMixin, KernelMachine):
         scores = self._standings(decisions) if self.break_ties else self._votes(decisions)
         return np.asarray(self.classes_[scores.argmax(axis=1)])
 
-    @available_if(lambda self: self.probability)
+    @_if_calibrated
     def predict_proba(self, X: Any) -> Floats:
         """(queries, classes) probabilities. Their largest may differ from `predict`."""
         decisions = self._decide(X) * self._sign()
@@ -131,7 +133,7 @@ class SVC(ClassifierMixin, KernelMachine):
             raise ValueError(f"{self._name}: was fitted without probability=True; fit it again")
         return class_probabilities(decisions * self.probA_ + self.probB_, len(self.classes_))
 
-    @available_if(lambda self: self.probability)
+    @_if_calibrated
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))

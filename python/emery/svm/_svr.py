@@ -57,7 +57,7 @@ class SVR(RegressorMixin, KernelMachine):
         middle = targets.mean()  # Taken out, so that residuals keep their digits.
         targets = targets - middle
         weights = check_weights(self._name, sample_weight, rows)
-        costs = self.C * (1 if weights is None else weights)
+        costs = self._costs(np.ones(rows) if weights is None else weights)
         # Each row has one weight that pulls the fit up to its tube, and one that pulls it down.
         terms = np.zeros((3, 2, rows))
         terms[0] = targets - self.epsilon, targets + self.epsilon
