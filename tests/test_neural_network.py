@@ -77,5 +77,33 @@ def test_partial_fit_carries_on_after_saving():
 
 
 def test_unbuilt_solvers_are_refused():
-    with pytest.raises(ValueError, match="solver must be 'adam' or 'sgd', but is 'lbfgs'"):
-        MLPClassifier(solver="lbfgs").fit(X, Y)
+    with pytest.raises(ValueError, match=r"solver must be 'adam' or .*, but is 'newton'"):
+        MLPClassifier(solver="newton").fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore:.*(lbfgs failed|without reaching)")
+@pytest.mark.parametrize("weights", [None, np.arange(130) % 3])
+@pytest.mark.parametrize("task", ["classes", "two classes", "labels", "numbers", "counts"])
+def test_lbfgs_follows_scikit_learns_steps(task, weights):
+    name, y, options = TASKS[task]
+    # scikit-learn clips its loss, which would change a line search that tried huge logits.
+    settings = {"solver": "lbfgs", "activation": "tanh", "alpha": 0.5, "max_iter": 8, **options}
+    ours, theirs = (
+        getattr(module, name)(hidden_layer_sizes=(6, 5), random_state=0, **settings).fit(
+            X, y, weights
+        )
+        for module in (neural_network, reference)
+    )
+    assert_allclose(ours.coefs_[0], theirs.coefs_[0], atol=1e-7)
+    assert_allclose([ours.loss_, ours.n_iter_], [theirs.loss_, theirs.n_iter_], rtol=1e-6)
+    assert_array_equal(round_trip(ours).predict(X), ours.predict(X))
+
+
+def test_lbfgs_sums_many_sparse_rows_and_warns_if_it_stops_early():
+    def fit(X, y, weights):
+        with pytest.warns(ConvergenceWarning, match="after 5 iterations"):
+            return MLPClassifier(4, solver="lbfgs", max_iter=5, random_state=0).fit(X, y, weights)
+
+    repeated = fit(csr_matrix(np.tile(np.float32(X), (9, 1))), np.tile(Y, 9), None)
+    assert_allclose(repeated.coefs_[0], fit(X, Y, 9).coefs_[0], atol=1e-4)
+    assert not hasattr(repeated, "partial_fit")

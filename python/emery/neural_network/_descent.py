@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from emery import Tensor, optim
-from emery.neural_network._network import Network, row_losses
+from emery.neural_network._network import Network, total_loss
 from emery.training import Trainer
 
 if TYPE_CHECKING:
@@ -46,11 +44,7 @@ class Descent(Trainer):
 
     def should_stop(self, watched: float) -> bool:
         estimator, groups = self._estimator, self.optimizer.param_groups
-        squares = sum(float(np.einsum("ij,ij", w, w)) for w in estimator.coefs_)
-        outputs = estimator.n_outputs_ if estimator.out_activation_ == "identity" else 1
-        loss = (
-            self.history["loss"][-1] / outputs + estimator.alpha * squares / 2 / self._batch_weight
-        )
+        loss = estimator._reported_loss(self.history["loss"][-1], self._batch_weight)
         estimator.loss_curve_.append(loss)
         estimator.t_ += self._rows
         is_stale = super().should_stop(watched if estimator.early_stopping else loss)
@@ -76,14 +70,9 @@ class Descent(Trainer):
                 state["momentum_buffer"].mul_(before / rate)
 
     def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        last = self._estimator.out_activation_
-        weight: float
-        if self._weighted:
-            weights = targets[:, -1:]
-            losses = row_losses(last, outputs, targets[:, :-1], "none").view(len(weights), -1)
-            total, weight = (losses * weights).sum(), weights.sum().item()
-        else:
-            total, weight = row_losses(last, outputs, targets, "sum"), len(targets)
+        total, weight = total_loss(
+            self._estimator.out_activation_, outputs, targets, self._weighted
+        )
         # The penalty is on the batch's sum, and the optimizer adds its gradient for nothing.
         self.optimizer.param_groups[0]["weight_decay"] = self._estimator.alpha / weight
         return total / weight

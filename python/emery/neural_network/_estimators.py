@@ -7,7 +7,7 @@ import numpy as np
 
 from emery._labels import Labels
 from emery._parameters import Rule, one_of
-from emery.base import ClassifierMixin, RegressorMixin, Tags
+from emery.base import ClassifierMixin, RegressorMixin, Tags, available_if
 from emery.metrics import accuracy_score, r2_score
 from emery.metrics._common import check_truth
 from emery.neural_network._perceptron import Perceptron
@@ -15,13 +15,16 @@ from emery.neural_network._perceptron import Perceptron
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+_if_stochastic = available_if(lambda self: self.solver != "lbfgs", "with solver='lbfgs'")
+
 
 class MLPClassifier(ClassifierMixin, Perceptron):
     """A multi-layer perceptron that minimises log loss, with `alpha` times an L2 penalty.
 
-    y holds labels, (samples,), or zeros and ones, (samples, labels). The `solver` is "adam" or
-    "sgd". Training ends when more than `n_iter_no_change` epochs in a row gain less than `tol`: in
-    the loss or, with `early_stopping`, in the score of rows set aside, whose best epoch is kept.
+    y holds labels, (samples,), or zeros and ones, (samples, labels). The `solver` "adam" or "sgd"
+    ends when more than `n_iter_no_change` epochs in a row gain less than `tol`: in the loss or,
+    with `early_stopping`, in the score of rows set aside, whose best epoch is kept. "lbfgs", which
+    suits small data, takes all the rows in each step, and ends when the gradient is within `tol`.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "differ", "differ", "same"]
     >>> MLPClassifier(learning_rate_init=0.1, random_state=0).fit(X, y).predict([[1, 0]]).tolist()
@@ -33,6 +36,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
 
     classes_: Labels
 
+    @_if_stochastic
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one more epoch on these rows. The first call must list all the `classes`."""
         return self._fit(X, y, sample_weight, classes, partial=True)
@@ -115,6 +119,7 @@ class MLPRegressor(RegressorMixin, Perceptron):
         ]
     )
 
+    @_if_stochastic
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one more epoch on these rows."""
         return self._fit(X, y, sample_weight, None, partial=True)

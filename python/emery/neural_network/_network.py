@@ -69,7 +69,16 @@ def predict(
     return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
 
 
-def row_losses(last: str, outputs: Tensor, targets: Tensor, reduction: str) -> Tensor:
+def total_loss(last: str, outputs: Tensor, targets: Tensor, weighted: bool) -> tuple[Tensor, float]:
+    """A batch's summed loss and weight. If `weighted`, the targets' last column is the weights."""
+    if not weighted:
+        return _row_losses(last, outputs, targets, "sum"), len(targets)
+    weights = targets[:, -1:]
+    losses = _row_losses(last, outputs, targets[:, :-1], "none").view(len(weights), -1)
+    return (losses * weights).sum(), weights.sum().item()
+
+
+def _row_losses(last: str, outputs: Tensor, targets: Tensor, reduction: str) -> Tensor:
     """The loss that suits the activation `last`, from the outputs before it."""
     if last == "softmax":
         return functional.cross_entropy(outputs, targets.long().view(-1), reduction=reduction)

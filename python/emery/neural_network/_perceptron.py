@@ -13,6 +13,7 @@ from emery._inputs import Matrix, check_weights
 from emery._parameters import (
     ARRAY,
     BOOLEAN,
+    INFINITY,
     SEED,
     VERBOSE,
     Rule,
@@ -31,6 +32,7 @@ from emery.exceptions import ConvergenceWarning
 from emery.model_selection import train_test_split
 from emery.neural_network import _network
 from emery.neural_network._descent import Descent
+from emery.neural_network._quasi_newton import minimise
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -44,13 +46,14 @@ _WIDTHS = Rule(
 )
 _DECAY = Rule("from 0 to below 1", lambda value: real(0, 1).accepts(value) and value < 1)
 _AUTO_BATCH_SIZE = 200
+_LBFGS_ROWS = 1024  # At a time, which bounds the memory and does not change the sum.
 
 
 class Perceptron(BaseEstimator):
     _rules: ClassVar[dict[str, Rule]] = {
         "hidden_layer_sizes": _WIDTH | _WIDTHS,
         "activation": one_of(*_network.ACTIVATIONS),
-        "solver": one_of("adam", "sgd"),
+        "solver": one_of("adam", "sgd", "lbfgs"),
         "alpha": real(0),
         "batch_size": one_of("auto") | integer(1),
         "learning_rate": one_of("constant", "invscaling", "adaptive"),
@@ -69,7 +72,7 @@ class Perceptron(BaseEstimator):
         "beta_1": _DECAY,
         "beta_2": _DECAY,
         "epsilon": above(0),
-        "n_iter_no_change": integer(1) | Rule("infinity", lambda value: value == math.inf),
+        "n_iter_no_change": integer(1) | INFINITY,
         "max_fun": integer(1),
     }
     _saved_fields: ClassVar[tuple[str, ...]] = (
@@ -185,6 +188,12 @@ class Perceptron(BaseEstimator):
         train = np.arange(len(targets)) if weights is None else np.flatnonzero(weights)
         if weights is not None or targets.dtype.kind != "i":
             targets = np.column_stack([targets] + [weights] * (weights is not None)).astype(X.dtype)
+        # Training writes in place, and the arrays may be read-only or held by the user.
+        self.coefs_ = [np.array(array, order="C") for array in self.coefs_]
+        self.intercepts_ = [array.copy() for array in self.intercepts_]
+        if self.solver == "lbfgs":
+            self._train_at_once(_network.Batches(X, targets, train, _LBFGS_ROWS, None), X, weights)
+            return
         size = _AUTO_BATCH_SIZE if isinstance(self.batch_size, str) else self.batch_size
         validation = None
         if self.early_stopping:
@@ -200,9 +209,6 @@ class Perceptron(BaseEstimator):
                 )
             validation = _network.Batches(X, targets, held, size, None)
         batches = _network.Batches(X, targets, train, size, random if self.shuffle else None)
-        # Training writes in place, and the arrays may be read-only or held by the user.
-        self.coefs_ = [np.array(array, order="C") for array in self.coefs_]
-        self.intercepts_ = [array.copy() for array in self.intercepts_]
         batch_weight = (len(train) if weights is None else weights[train].sum()) / len(batches)
         epochs = 1 if partial else self.max_iter
         descent = Descent(self, epochs, len(train), batch_weight, weights is not None)
@@ -219,6 +225,23 @@ class Perceptron(BaseEstimator):
         if not partial and not descent.has_converged:
             message = f"{self._name}: still improving after max_iter={self.max_iter} epochs"
             _sklearn.warn(ConvergenceWarning, message)
+
+    def _train_at_once(self, batches: _network.Batches, X: Matrix, weights: Any) -> None:
+        weight = X.shape[0] if weights is None else weights.sum()
+        loss, self.n_iter_, converged = minimise(self, batches, weight, weights is not None)
+        self.loss_ = self._reported_loss(loss, weight)
+        if not converged:
+            _sklearn.warn(
+                ConvergenceWarning,
+                f"{self._name}: stopped after {self.n_iter_} iterations without reaching "
+                f"tol={self.tol}; scale the features, or raise max_iter or max_fun",
+            )
+
+    def _reported_loss(self, loss: float, batch_weight: float) -> float:
+        """The mean loss of a row, with the penalty. Squared errors are a mean over the outputs."""
+        squares = sum(float(np.einsum("ij,ij", w, w)) for w in self.coefs_)
+        outputs = self.n_outputs_ if self.out_activation_ == "identity" else 1
+        return loss / outputs + self.alpha * squares / 2 / batch_weight
 
     def _outputs(self, X: Any, last: str | None = None) -> NDArray[Any]:
         matrix = self._check_new_data(X)
