@@ -141,3 +141,19 @@ def test_a_pipeline_has_the_methods_of_its_last_step():
         model.set_params(skip__copy=True)
     scalers = model.set_params(guess="passthrough", skip=MinMaxScaler()).fit(X)
     assert_same(scalers.inverse_transform(scalers[:-1].transform(X)), X)
+
+
+def test_columns_chosen_by_an_index_are_saved_without_pickle():
+    numbers = FRAME.select_dtypes("number").columns
+    fitted = ColumnTransformer([("scale", StandardScaler(), numbers)]).fit(FRAME)
+    loaded = round_trip(fitted)
+    pd.testing.assert_index_equal(loaded.transformers[0][2], numbers)
+    assert_same(loaded.transform(FRAME), fitted.transform(FRAME))
+
+
+def test_errors_name_the_columns():
+    with pytest.raises(ValueError, match=r"encode or drop the columns \['kind'\]"):
+        StandardScaler().fit(FRAME)
+    mixed = FRAME.drop(columns="kind").rename(columns={"a": 0})
+    with pytest.raises(ValueError, match="must be in the same order"):
+        StandardScaler().fit(mixed).transform(mixed.iloc[:, ::-1])

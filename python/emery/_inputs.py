@@ -120,10 +120,10 @@ def check_weights(who: str, data: Any, rows: int) -> NDArray[np.float64] | None:
 
 
 def column_names(data: Any) -> Names | None:
-    """A data frame's column names, provided that they are all strings."""
+    """A data frame's column names as strings, unless none is one, as when they are numbered."""
     names = list(getattr(data, "columns", ()))
-    if names and all(isinstance(name, str) for name in names):
-        return np.array(names, dtype=object)
+    if any(isinstance(name, str) for name in names):
+        return np.array([str(name) for name in names], dtype=object)
     return None
 
 
@@ -200,8 +200,16 @@ def _as_floats(who: str, data: Any, name: str, dtype: DTypeLike | None) -> NDArr
         array = np.asarray(array, dtype, order="C")
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{who}: {name} must be an array of real numbers: {error}") from None
+        message = f"{who}: {name} must be an array of real numbers: {error}"
+        raise kind(message + _suggest_encoding(data)) from None
     return array if array.flags.aligned else array.copy()
+
+
+def _suggest_encoding(data: Any) -> str:
+    if not hasattr(data, "select_dtypes"):
+        return ""
+    names = data.select_dtypes(exclude=["number", "bool"]).columns.tolist()
+    return f"; encode or drop the columns {names}" if names else ""
 
 
 def _as_array(data: Any) -> NDArray[Any]:

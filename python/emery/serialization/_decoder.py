@@ -13,6 +13,7 @@ import numpy as np
 
 import emery
 from emery import Tensor
+from emery._lazy import import_optional
 from emery.serialization import _classes, _container
 
 if TYPE_CHECKING:
@@ -97,6 +98,10 @@ class Decoder:
 
     def _read_masked_array(self, data: Any, mask: Any) -> Any:
         return np.ma.MaskedArray(self.decode(data), self.decode(mask))
+
+    def _read_pandas_index(self, items: Any, name: Any) -> Any:
+        pandas = import_optional("pandas", self._who)
+        return pandas.Index(self.decode(items), name=self.decode(name))
 
     def _read_settings(self, name: str, arguments: Any) -> Any:
         return _classes.find_class(name, _classes.SETTINGS)(**self.decode(arguments))

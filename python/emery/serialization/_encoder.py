@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import math
 import pickle
+import sys
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -110,6 +111,8 @@ class Encoder:
         if kind.__name__ == "MaskedArray" and kind is np.ma.MaskedArray:
             pair = self._meet(value).data, np.ma.getmaskarray(value)
             return ["masked_array", *self._items(pair, path)]
+        if _is_index_of_strings(value):
+            return ["pandas_index", *self._items((self._meet(value).tolist(), value.name), path)]
         if kind is bytearray:
             return ["bytearray", self._store_bytes(self._meet(value), path)]
         if kind is emery.Generator:
@@ -214,3 +217,9 @@ def _is_plain_tensor(value: Any) -> bool:
         and (type(value) is Tensor or type(value) is emery.nn.Parameter)
         and not vars(value)
     )
+
+
+def _is_index_of_strings(value: Any) -> bool:
+    """Such as `frame.columns`, by which a ColumnTransformer's columns are often chosen."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and type(value) is pandas.Index and value.inferred_type == "string"
