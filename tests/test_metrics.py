@@ -160,6 +160,7 @@ def test_gains_of_rankings(agree, random, k):
 def test_scores_of_numbers(agree, random, shape):
     pair = random.gamma(2, size=(2, *shape))
     errors = "mean_squared root_mean_squared mean_absolute median_absolute mean_squared_log"
+    errors += " root_mean_squared_log"
     names = [f"{kind}_error" for kind in [*errors.split(), "mean_absolute_percentage"]]
     for name in [*names, "r2_score", "explained_variance_score"]:
         for multioutput in ["raw_values", "uniform_average", *[[1, 0, 3]] * (len(shape) - 1)]:

@@ -275,3 +275,51 @@ def test_diagnoses(scores, options, verdict):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("scoring", [lambda scorer: scorer, lambda scorer: {"score": scorer}])
+def test_weights_reach_our_scorers_in_either_librarys_search(scoring):
+    def best(module, scorer):
+        search = module.GridSearchCV(Ridge(), {"alpha": [1]}, scoring=scorer, refit="score")
+        return search.fit(X, Y, sample_weight=WEIGHTS).best_score_
+
+    for module in (ours, reference):
+        assert_allclose(best(module, scoring(metrics.get_scorer("r2"))), best(reference, "r2"))
+
+
+@pytest.mark.parametrize("bins", [pd.qcut(X[:, 0], 4), GROUPS % 4 / 2])
+def test_intervals_and_fractions_are_groups(bins):
+    codes = np.unique(bins, return_inverse=True)[1]
+    for split in (
+        lambda by: ours.train_test_split(GROUPS, stratify=by, random_state=0),
+        lambda by: list(ours.GroupKFold(2).split(X, groups=by)),
+    ):
+        assert_equal(split(bins), split(codes))
+    scores = metrics.by_group(metrics.accuracy_score, Y, Y, bins)
+    assert {key: size for key, (_, size) in scores.items()} == dict(pd.Series(bins).value_counts())
+
+
+@pytest.mark.parametrize(
+    ("strata", "message"),
+    [
+        (X[:, 0], "not continuous"),
+        (np.where(Y, 0.5, np.nan), "missing values"),
+        (pd.Series(["a", "b", None]).take(Y), r"none missing, but holds \[.*nan"),
+        (pd.cut(X[:, 0], [0, 1, 2]), "none missing"),
+    ],
+)
+def test_strata_are_neither_continuous_nor_missing(strata, message):
+    with pytest.raises(ValueError, match=message):
+        ours.train_test_split(X, stratify=strata)
+
+
+@pytest.mark.parametrize("labels", [2, 3])
+def test_probabilities_of_several_labels_are_scored(labels):
+    marks = (X[:, :labels] > 1).astype(int)
+    scores = both("cross_val_score", KNeighborsClassifier(), X, marks, cv=2, scoring="roc_auc")
+    assert_allclose(*scores, equal_nan=False)
+
+
+def test_a_metric_is_not_taken_for_a_scorer():
+    with pytest.raises(ValueError, match=r"pass make_scorer\(r2_score\)"):
+        ours.cross_val_score(Ridge(), X, Y, scoring=metrics.r2_score)

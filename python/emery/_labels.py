@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -27,7 +28,10 @@ def check_labels(who: str, data: Any, name: str = "y", rows: int | None = None) 
     if labels.dtype == object and not all(issubclass(t, str) for t in set(map(type, labels))):
         labels = np.array(labels.tolist())
         if labels.dtype.kind not in "biuf":
-            raise ValueError(f"{who}: {name} must be all strings or all numbers, with none missing")
+            raise ValueError(
+                f"{who}: {name} must be all strings or all numbers, with none missing, "
+                f"but holds {_one_of_each_type(np.asarray(data))}"
+            )
     if labels.dtype.kind == "c":
         raise ValueError(f"{who}: Complex data not supported as {name}")
     if labels.dtype.kind == "f":
@@ -58,6 +62,20 @@ def encode_labels(labels: Labels) -> tuple[Labels, Codes]:
         return np.array(list(places), dtype=object), codes
     classes = np.unique(labels)
     return classes, classes.searchsorted(labels)
+
+
+def encode_groups(who: str, data: Any, name: str) -> tuple[Labels, Codes]:
+    """Check and encode groups, which may be anything that sorts, such as fractions or intervals."""
+    values = np.asarray(data)
+    try:
+        return encode_labels(check_labels(who, values, name))
+    except ValueError:
+        if values.ndim == 1 and len(values):
+            with contextlib.suppress(TypeError):  # What is missing does not sort, or equal itself.
+                distinct, codes = encode_labels(values.astype(object))
+                if (distinct == distinct).all() and distinct[0] is not None:
+                    return distinct, codes
+        raise
 
 
 def find_labels(who: str, labels: Labels, classes: Labels) -> Codes:
@@ -101,3 +119,7 @@ def weigh_rows(
         return weights
     by_class = class_weights(who, class_weight, classes, codes, weights)[codes]
     return check_weights(who, by_class if weights is None else by_class * weights, len(codes))
+
+
+def _one_of_each_type(labels: Labels) -> list[Any]:
+    return list({type(label): label for label in labels.flat[::-1]}.values())

@@ -34,6 +34,7 @@ from emery.metrics._regression import (
     median_absolute_error,
     r2_score,
     root_mean_squared_error,
+    root_mean_squared_log_error,
 )
 from emery.metrics._scorers import Scorer, get_scorer, get_scorer_names, make_scorer
 from emery.metrics.pairwise import euclidean_distances, pairwise_distances
@@ -83,6 +84,7 @@ __all__ = [
     "roc_auc_score",
     "roc_curve",
     "root_mean_squared_error",
+    "root_mean_squared_log_error",
     "top_k_accuracy_score",
     "zero_one_loss",
 ]

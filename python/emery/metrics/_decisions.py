@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from emery._inputs import check_matrix, check_weights
-from emery._labels import check_labels, encode_labels, find_labels
+from emery._labels import check_labels, encode_groups, find_labels
 from emery._rows import count_rows, take_rows
 from emery.metrics._common import check_predictions, combine, encode_together
 from emery.metrics._losses import check_probabilities
@@ -83,13 +83,13 @@ def by_group(
     rows = count_rows(who, y_true, y_pred, groups)
     weights = check_weights(who, sample_weight, rows)
     table = np.asarray(groups, object if isinstance(groups, list | tuple) else None)
-    columns = [check_labels(who, each, "groups") for each in table.reshape(rows, -1).T]
-    codes = [encode_labels(column)[1] for column in columns]
+    columns = [encode_groups(who, each, "groups") for each in table.reshape(rows, -1).T]
+    codes = [each for _, each in columns]
     order = np.lexsort(codes[::-1])
     starts = np.flatnonzero(np.any([np.diff(each[order]) for each in codes], axis=0)) + 1
     scores = {}
     for members in np.split(order, starts):
-        key = tuple(column.item(members[0]) for column in columns)
+        key = tuple(names.item(each[members[0]]) for names, each in columns)
         weighting = {} if weights is None else {"sample_weight": weights[members]}
         score = metric(
             take_rows(y_true, members), take_rows(y_pred, members), **weighting, **options

@@ -157,9 +157,23 @@ def mean_squared_log_error(errors: _Errors) -> NDArray[Any]:
     >>> round(mean_squared_log_error([0], [np.e - 1]), 6)
     1.0
     """
+    return errors.mean_square(_log_ratios(errors))
+
+
+@_error_metric
+def root_mean_squared_log_error(errors: _Errors) -> NDArray[Any]:
+    """The square root of the mean of (log(1 + y_true) - log(1 + y_pred))².
+
+    >>> round(root_mean_squared_log_error([0], [np.e**2 - 1]), 6)
+    2.0
+    """
+    return np.asarray(np.sqrt(errors.mean_square(_log_ratios(errors))))
+
+
+def _log_ratios(errors: _Errors) -> NDArray[Any]:
     errors.require_above(-1, "y_true", "y_pred")
     truth, predicted = (np.log1p(y, dtype=np.float64) for y in (errors.truth, errors.predicted))
-    return errors.mean_square(truth - predicted)
+    return np.asarray(truth - predicted)
 
 
 @_error_metric

@@ -27,7 +27,7 @@ _NAMED: dict[str, tuple[str, dict[str, Any]]] = {
         f"neg_{name}": (name, {"greater_is_better": False})
         for name in """max_error mean_absolute_error mean_absolute_percentage_error
         mean_gamma_deviance mean_poisson_deviance mean_squared_error mean_squared_log_error
-        median_absolute_error root_mean_squared_error""".split()
+        median_absolute_error root_mean_squared_error root_mean_squared_log_error""".split()
     },
     **{
         name: (metric, {"greater_is_better": False, "response_method": "predict_proba"})
@@ -78,9 +78,15 @@ class Scorer:
             known[method] = getattr(estimator, method)(X)
         output = known[method]
         classes = [] if method == "predict" else list(getattr(estimator, "classes_", ()))
-        if len(classes) == 2 and np.shape(y)[1:] != (2,):  # Rather than two labels in each row.
+        if method == "predict_proba" and isinstance(output, list):  # One array for each label.
+            output = np.column_stack([each[:, -1] for each in output])
+        elif len(classes) == 2 and np.shape(y)[1:] != (2,):  # Rather than two labels in each row.
             output = self._of_positive_class(output, classes)
         return self.sign * self.metric(y, output, **(self.options | options))
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn's searches ask this, by this name, and so do ours."""
+        return "sample_weight" in inspect.signature(self.metric).parameters
 
     def _of_positive_class(self, output: Any, classes: list[Any]) -> Any:
         declared = inspect.signature(self.metric).parameters.get("pos_label")
@@ -129,6 +135,10 @@ def get_scorer(scoring: Any) -> Any:
     >>> get_scorer("f1_macro")
     make_scorer(f1_score, response_method=('predict',), average='macro')
     """
+    if (name := getattr(scoring, "__name__", "")) and getattr(metrics, name, None) is scoring:
+        raise ValueError(
+            f"scoring takes (estimator, X, y), unlike a metric; pass make_scorer({name})"
+        )
     if scoring is None or callable(scoring):
         return scoring
     if not isinstance(scoring, str) or scoring not in _NAMED:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 
 from emery import _sklearn
-from emery._labels import Codes, check_labels, encode_labels
+from emery._labels import Codes, check_labels, encode_groups
 from emery._parameters import (
     BOOLEAN,
     SEED,
@@ -176,4 +176,8 @@ class LeaveOneOut(Splitter):
 def encode_column(who: str, data: Any, name: str) -> Codes:
     if data is None:
         raise ValueError(f"{who}: needs {name}, but that is None")
-    return encode_labels(check_labels(who, data, name))[1]
+    distinct, codes = encode_groups(who, data, name)
+    # Fractions that never recur are a regression's targets, which cannot be strata.
+    if name != "groups" and isinstance(distinct[0], float) and np.bincount(codes).min() == 1:
+        check_labels(who, data, name)
+    return codes

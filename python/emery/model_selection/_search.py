@@ -165,11 +165,7 @@ class _Search(BaseEstimator):
 
     def _scores_take_weights(self, scoring: Scoring) -> bool:
         for scorer in scoring.scorers.values():
-            called = self.estimator.score if self.scoring is None else scorer
-            signature = inspect.signature(getattr(called, "metric", called))
-            # scikit-learn's scorers take weights without saying so.
-            is_theirs = type(scorer).__module__.startswith("sklearn.")
-            if "sample_weight" not in signature.parameters and not is_theirs:
+            if not _takes_weights(self.estimator.score if self.scoring is None else scorer):
                 _sklearn.warn(UserWarning, f"{self._name}: the scores ignore sample_weight")
                 return False
         return True
@@ -278,6 +274,12 @@ class RandomizedSearchCV(_Search):
         return ParameterSampler(
             self.param_distributions, self.n_iter, random_state=self.random_state
         )
+
+
+def _takes_weights(scorer: Any) -> bool:
+    if hasattr(scorer, "_accept_sample_weight"):
+        return bool(scorer._accept_sample_weight())
+    return "sample_weight" in inspect.signature(scorer).parameters
 
 
 def _tabulate(candidates: list[Settings], columns: dict[str, NDArray[Any]]) -> dict[str, Any]:
