@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.pipeline
+import sklearn.utils
 from scipy import sparse
 
 from emery.base import BaseEstimator, TransformerMixin
@@ -11,6 +12,7 @@ from emery.exceptions import NotFittedError
 from emery.pipeline import make_pipeline
 from emery.preprocessing import StandardScaler
 from emery.utils import check_array, check_X_y
+from emery.utils.class_weight import compute_class_weight
 from emery.utils.validation import check_is_fitted
 
 FRAME = pd.DataFrame({"a": [1, 3], "b": [2, 8]}, index=[7, 5])
@@ -70,3 +72,10 @@ def test_checks_of_arrays():
     ]:
         with pytest.raises(ValueError, match=message):
             check_X_y(X, y)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", {"b": 3}])
+def test_class_weights_agree_with_scikit_learn(class_weight):
+    data = {"classes": np.array(list("cab")), "y": list("abbcbc"), "sample_weight": np.arange(1, 7)}
+    expected = sklearn.utils.compute_class_weight(class_weight, **data)
+    np.testing.assert_allclose(compute_class_weight(class_weight, **data), expected)
