@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import sklearn.linear_model as theirs
 from numpy.testing import assert_allclose
 
-from emery._design import as_design
+from emery._design import as_design, column_moments
 from emery.exceptions import ConvergenceWarning
 from emery.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 from tests.test_serialization import round_trip
@@ -36,6 +36,21 @@ def test_the_gram_matrix(shape, dtype):
     centred = X.astype(float) - 100
     gram = as_design(X).gram(np.full(shape[1], 100.0), weights)
     assert_allclose(gram, centred.T * weights @ centred, atol=8 * np.finfo(dtype).eps * shape[0])
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(2, 1), (7, 3), (193, 17), (3001, 70)])
+def test_one_pass_gives_means_variances_and_covariances(shape, dtype):
+    random = np.random.default_rng(0)
+    X, weights = (random.normal(size=shape) + 100).astype(dtype), random.random(shape[0])
+    y = random.normal(size=shape[0]) + 3
+    (means,), (variances,), (covariances,) = column_moments(X, weights, targets=y)
+    expected = np.cov(np.column_stack([X, y]).T, aweights=weights, bias=True)
+    assert_allclose(means, np.average(X, 0, weights), 1e-13)
+    assert_allclose(
+        [variances, covariances], [expected.diagonal()[:-1], expected[-1, :-1]], 0, 1e-12
+    )
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])

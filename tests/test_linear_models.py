@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import sklearn.linear_model as theirs
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from emery import linear_model
 from emery._design import as_design
@@ -54,6 +54,27 @@ def test_losses_and_gradients(loss, rows, features, k, form):
     *gradient, value = as_design(form(X)).evaluate(loss, targets, weights, point, None)
     slope = (total(point + 1e-6 * direction) - total(point - 1e-6 * direction)) / 2e-6
     assert_allclose([value, gradient @ direction], [total(point), slope], 1e-5, 1e-6)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(12))
+def test_each_entry_of_the_gradient_for_long_rows(seed, dtype):
+    random = np.random.default_rng(seed)
+    rows, features, k = random.integers(1, [400, 1200, 15]) if seed else (4500, 193, 2)
+    X, weights = random.normal(size=(rows, features)).astype(dtype), random.random(rows)
+    point, centre = random.normal(size=k * (features + 1)) / 30, random.normal(size=features)
+    labels, targets = random.integers(k, size=rows), random.normal(size=(k, rows))
+
+    def check(loss, given, centre, find_slopes, epsilon):
+        design = X.astype(float) - (0 if centre is None else centre)
+        slopes = weights * find_slopes(point[:-k].reshape(k, -1) @ design.T + point[-k:, None])
+        found = as_design(X).evaluate(loss, given, weights, point, centre)[:-1]
+        assert_allclose(found, np.append(slopes @ design, slopes.sum(1)), 0, 32 * epsilon * rows)
+
+    members = labels == np.arange(k)[:, None]
+    check("multinomial", labels, None, lambda z: softmax(z, 0) - members, np.finfo(dtype).eps)
+    check("squared", targets, centre, lambda z: z - targets, np.finfo(float).eps)
 
 
 @FORMS

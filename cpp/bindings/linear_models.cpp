@@ -113,13 +113,16 @@ py::array scores(const HeldDesign& x, const py::object& coef, const py::object& 
 }
 
 Doubles column_sums(const HeldDesign& x, const Doubles& weights, const Doubles& centres,
-                    const std::optional<Packed<int64_t>>& labels) {
+                    const std::optional<Packed<int64_t>>& labels,
+                    const std::optional<Doubles>& targets) {
   const int64_t groups = centres.size() / x.columns, *members = sized(labels, x.rows);
   EMERY_CHECK_AS(Value, all_below(members, labels ? x.rows : 0, groups),
                  "Design: each label must name one of the ", groups, " centres");
-  Doubles sums({int64_t{2}, groups, x.columns});
-  kernels<DesignKernels>().sum_columns(
-      x, {sized(weights, x.rows), members, groups, centres.data(), sums.mutable_data()});
+  EMERY_CHECK_AS(Value, groups > 0 && (!targets || (!x.starts && !labels)),
+                 "Design: column sums need a centre, and targets need dense rows without labels");
+  Doubles sums({int64_t{targets ? 3 : 2}, groups, x.columns});
+  kernels<DesignKernels>().sum_columns(x, {sized(weights, x.rows), members, groups, centres.data(),
+                                           sized(targets, x.rows), sums.mutable_data()});
   return sums;
 }
 
@@ -262,7 +265,8 @@ const Bindings bindings([](py::module_& module) {
   const py::arg coef = "coef"_a.noconvert();
   py::class_<HeldDesign>(module, "Design", "A dense or sparse matrix, as linear models read it.")
       .def("scores", scores, "coef"_a, "intercept"_a)
-      .def("column_sums", column_sums, "weights"_a, "centres"_a, "labels"_a)
+      .def("column_sums", column_sums, "weights"_a, "centres"_a, "labels"_a,
+           "targets"_a = py::none())
       .def("scaled_distances", scaled_distances, "centres"_a, "scales"_a)
       .def("gram", gram, "centre"_a, "weights"_a)
       .def("evaluate", evaluate, "loss"_a, "targets"_a, "weights"_a, "parameters"_a, "centre"_a)

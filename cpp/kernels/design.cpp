@@ -7,14 +7,6 @@ namespace {
 
 constexpr int kWidth = kLanes<double>;
 
-Vec<double> load_wide(const double* source) { return load(source); }
-
-Vec<double> load_wide(const float* source) {
-  Vec<double> vector;
-  for (int lane = 0; lane < kWidth; ++lane) vector[lane] = source[lane];
-  return vector;
-}
-
 // The sum of term(read) over `count` positions, where read(array) gives the array's values there.
 [[gnu::always_inline]] inline double sum_terms(int64_t count, auto term) {
   constexpr int kChains = 4;
@@ -82,30 +74,68 @@ void prefetch(const Design& x, int64_t row) {
   prefetch_values(x.indices + start, count);
 }
 
+// Rows that are added together share the loads and stores of the sums.
+template <int Rows, class T>
+void add_to_column_sums(const T* values, int64_t columns, const double* weights,
+                        const double* targets, const double* centre, int64_t size, double* sums) {
+  Vec<double> weight[Rows], target[Rows];
+  for (int i = 0; i < Rows; ++i)
+    weight[i] = broadcast(weights[i]), target[i] = broadcast(targets ? targets[i] : 0);
+  const auto add_columns = [&](int64_t j, auto read, auto lanes, auto add) {
+    decltype(read(centre)) sum{}, square{}, product{};
+#pragma GCC unroll 4
+    for (int i = 0; i < Rows; ++i) {
+      const auto value = read(values + i * columns + j) - read(centre + j),
+                 weighted = lanes(weight[i]) * value;
+      sum += weighted, square += weighted * value, product += weighted * lanes(target[i]);
+    }
+    add(sums + j, sum), add(sums + size + j, square);
+    if (targets) add(sums + 2 * size + j, product);
+  };
+  int64_t j = 0;
+  for (; j + kWidth <= columns; j += kWidth) {
+    // The rows after these, in the order of their addresses.
+    for (int at = 0; at < Rows * kWidth; at += 64 / sizeof(T))
+      __builtin_prefetch(values + Rows * (columns + j) + at);
+    add_columns(
+        j, [](const auto* source) { return load_wide(source); },
+        [](Vec<double> all) { return all; },
+        [](double* total, Vec<double> term) { store(total, load(total) + term); });
+  }
+  for (; j < columns; ++j) {
+    add_columns(
+        j, [](const auto* source) -> double { return *source; },
+        [](Vec<double> all) { return all[0]; }, [](double* total, double term) { *total += term; });
+  }
+}
+
 void sum_columns(const Design& x, const ColumnSums& task) {
   const int64_t size = task.groups * x.columns;
   const auto add_rows = [&](int64_t begin, int64_t end, double* totals) {
-    for (int64_t row = begin; row < end; ++row) {
+    for (int64_t row = begin, count; row < end; row += count) {
+      constexpr int kTogether = 4;
       const int64_t offset = task.labels ? task.labels[row] * x.columns : 0;
-      double *sums = totals + offset, *squares = sums + size;
-      const auto add_value = [&, weight = task.weights[row]](int64_t j, double value) {
-        sums[j] += weight * value;
-        squares[j] += weight * value * value;
-      };
+      double* sums = totals + offset;
+      count = x.starts || task.labels || row + kTogether > end ? 1 : kTogether;
       if (x.starts) {
+        const double weight = task.weights[row];
         for (int64_t at = x.starts[row]; at < x.starts[row + 1]; ++at) {
-          add_value(x.indices[at], x.doubles[at]);
+          const double value = x.doubles[at];
+          sums[x.indices[at]] += weight * value;
+          sums[size + x.indices[at]] += weight * value * value;
         }
         continue;
       }
-      with_dense_row(x, row, [&](const auto* values) {
-        const double* centre = task.centres + offset;
-#pragma omp simd
-        for (int64_t j = 0; j < x.columns; ++j) add_value(j, values[j] - centre[j]);
+      with_dense_row(x, row, [&]<class T>(const T* values) {
+        (count == 1 ? add_to_column_sums<1, T>
+                    : add_to_column_sums<kTogether, T>)(values, x.columns, task.weights + row,
+                                                        task.targets ? task.targets + row : nullptr,
+                                                        task.centres + offset, size, sums);
       });
     }
   };
-  sum_over_rows(x.rows, 2 * size, x.stored() + 10.0 * x.rows, task.sums, add_rows);
+  sum_over_rows(x.rows, (task.targets ? 3 : 2) * size, x.stored() + 10.0 * x.rows, task.sums,
+                add_rows);
 }
 
 void scaled_distances(const Design& x, int64_t groups, const double* centres, const double* scales,

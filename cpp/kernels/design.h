@@ -23,7 +23,10 @@ struct ColumnSums {
   const int64_t* labels;  // Each row's group; null for a single one.
   int64_t groups;
   const double* centres;  // Subtracted from dense rows first.
-  double* sums;           // The sums of the values, followed by those of their squares.
+  const double* targets;  // Null, or one for each row of a dense design without labels.
+  // The sums of the values, of their squares and, if there are targets, of their products with
+  // those.
+  double* sums;
 };
 
 // All arithmetic is in double precision.

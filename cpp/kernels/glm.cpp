@@ -7,6 +7,7 @@
 #include "core/host.h"
 #include "kernels/gemm/matrix.h"
 #include "kernels/gemm/methods.h"
+#include "kernels/glm_tiles.h"
 #include "kernels/math.h"
 #include "kernels/row_shards.h"
 
@@ -88,22 +89,6 @@ void differentiate(const Glm& model, int64_t rows, int64_t first, int64_t count,
 }
 
 template <class T>
-const T* read_block(const Design& x, const double* centre, int64_t first, int64_t count, T* copy) {
-  if constexpr (sizeof(T) == 4) {
-    return x.singles + first * x.columns;
-  } else {
-    if (!centre) return x.doubles + first * x.columns;
-    for (int64_t i = 0; i < count; ++i) {
-      with_dense_row(x, first + i, [&](const auto* values) {
-#pragma omp simd
-        for (int64_t j = 0; j < x.columns; ++j) copy[i * x.columns + j] = values[j] - centre[j];
-      });
-    }
-    return copy;
-  }
-}
-
-template <class T>
 void fill_intercepts(const Glm& model, int64_t columns, int64_t count, T* scores) {
   for (int64_t output = 0; output < model.outputs; ++output) {
     const T intercept = model.parameters[model.outputs * columns + output];
@@ -111,50 +96,99 @@ void fill_intercepts(const Glm& model, int64_t columns, int64_t count, T* scores
   }
 }
 
+// The same two products as GlmTiles, for short rows or many outputs.
 template <class T>
-void evaluate_dense(const Design& x, const Glm& model, double cycles, double* result) {
+struct GeneralProducts {
+  const T* rows;
+  int64_t count, columns, outputs, stride;
+
+  void add_scores(const T* coefficients, T* scores) const {
+    gemm<T>({outputs,
+             count,
+             columns,
+             {coefficients, stride, 1},
+             {rows, 1, columns},
+             scores,
+             count,
+             nullptr,
+             true});
+  }
+  void add_gradient(const T* slopes, T* gradient) const {
+    gemm<T>({outputs,
+             columns,
+             count,
+             {slopes, count, 1},
+             {rows, columns, 1},
+             gradient,
+             stride,
+             nullptr,
+             true});
+  }
+};
+
+template <class T, bool Centred, class Source>
+void evaluate_dense(const Design& x, const Source* values, const Glm& model, double cycles,
+                    double* result) {
+  using Tiles = GlmTiles<T, Source, Centred>;
   // Rows whose terms are added in T before they go to the double-precision sums.
   constexpr int64_t kRun = 2048;
   // Whole tiles for both products.
   constexpr int64_t kUnit = 24;
   const int64_t k = model.outputs, d = x.columns, size = k * d;
+  // Only the differences between a multinomial model's scores matter, and its slopes add up to
+  // zero, so the last output needs no products.
+  const int64_t free = k - (model.loss == GlmLoss::multinomial && k > 1);
+  const int64_t stride = matmul::padded_stride<T>(round_up(d, 2 * kLanes<T>));
+  // General products would need a centred copy, which costs more than one output's own products.
+  const bool tiled = (d >= 3 * Tiles::kStrip && free <= 8 * Tiles::kOutputs) || (Centred && k == 1);
+  // This block and the next share the cache with the coefficients and the gradient.
   const int64_t fitting = matmul::kLevel2Bytes / 3 / sizeof(T) / d / kUnit * kUnit;
   const int64_t height = min(max(fitting, kUnit), kMostRows);
-  const Scratch<T> coefficients(size);
-  for (int64_t at = 0; at < size; ++at) coefficients[at] = model.parameters[at];
-  sum_over_rows(
-      x.rows, size + k + 1, cycles, result, [&](int64_t begin, int64_t end, double* sums) {
-        const Scratch<T> scores(k * height), gradient(size), copy(model.centre ? height * d : 0);
-        for (int64_t first = begin, pending = 0; first < end; first += height) {
-          const int64_t count = min(height, end - first);
-          const T* block = read_block(x, model.centre, first, count, copy.data());
-          fill_intercepts(model, d, count, scores.data());
-          gemm<T>({k,
-                   count,
-                   d,
-                   {coefficients.data(), d, 1},
-                   {block, 1, d},
-                   scores.data(),
-                   count,
-                   nullptr,
-                   true});
-          differentiate(model, x.rows, first, count, scores.data(), sums + size);
-          gemm<T>({k,
-                   d,
-                   count,
-                   {scores.data(), count, 1},
-                   {block, d, 1},
-                   gradient.data(),
-                   d,
-                   nullptr,
-                   pending > 0});
-          pending += count;
-          if (pending < kRun && first + count < end) continue;
-          for (int64_t at = 0; at < size; ++at) sums[at] += gradient[at];
-          pending = 0;
-          check_interrupt();
+  const Scratch<T> coefficients(free * stride), centre(Centred ? stride : 0);
+  for (int64_t j = 0; Centred && j < stride; ++j) centre[j] = j < d ? model.centre[j] : 0;
+  for (int64_t output = 0; output < free; ++output) {
+    const double *own = model.parameters + output * d, *last = model.parameters + size - d;
+    for (int64_t j = 0; j < stride; ++j) {
+      coefficients[output * stride + j] = j >= d ? 0 : free < k ? own[j] - last[j] : own[j];
+    }
+  }
+  const auto add_rows = [&](int64_t begin, int64_t end, double* sums) {
+    const Scratch<T> scores(k * height), gradient(free * stride),
+        copy(Centred && !tiled ? height * d : 0);
+    for (int64_t first = begin, pending = 0; first < end; first += height) {
+      const int64_t count = min(height, end - first);
+      const Source* rows = values + first * d;
+      const auto add_block = [&](auto products) {
+        fill_intercepts(model, d, count, scores.data());
+        products.add_scores(coefficients.data(), scores.data());
+        differentiate(model, x.rows, first, count, scores.data(), sums + size);
+        products.add_gradient(scores.data(), gradient.data());
+      };
+      if (!pending) __builtin_memset(gradient.data(), 0, free * stride * sizeof(T));
+      if (tiled) {
+        add_block(Tiles(rows, count, d, centre.data(), free, stride));
+      } else if constexpr (Centred) {
+        for (int64_t i = 0; i < count; ++i) {
+#pragma omp simd
+          for (int64_t j = 0; j < d; ++j) copy[i * d + j] = rows[i * d + j] - centre[j];
         }
-      });
+        add_block(GeneralProducts<T>{copy.data(), count, d, free, stride});
+      } else {
+        add_block(GeneralProducts<T>{rows, count, d, free, stride});
+      }
+      pending += count;
+      if (pending < kRun && first + count < end) continue;
+      for (int64_t output = 0; output < free; ++output) {
+        for (int64_t j = 0; j < d; ++j) sums[output * d + j] += gradient[output * stride + j];
+      }
+      pending = 0;
+      check_interrupt();
+    }
+  };
+  sum_over_rows(x.rows, size + k + 1, cycles, result, add_rows);
+  for (int64_t output = 0; free < k && output < free; ++output) {
+    for (int64_t j = 0; j < d; ++j) result[free * d + j] -= result[output * d + j];
+  }
 }
 
 // One output at a time, so that only its coefficients compete for the cache.
@@ -186,8 +220,10 @@ void evaluate_sparse(const Design& x, const Glm& model, double cycles, double* r
 void evaluate(const Design& x, const Glm& model, double* result) {
   const double cycles = model.outputs * (20.0 * x.rows + (x.starts ? 8 : 0.25) * x.stored());
   if (x.starts) return evaluate_sparse(x, model, cycles, result);
-  if (x.singles && !model.centre) return evaluate_dense<float>(x, model, cycles, result);
-  evaluate_dense<double>(x, model, cycles, result);
+  with_dense_row(x, 0, [&]<class Source>(const Source* values) {
+    if (model.centre) return evaluate_dense<double, true>(x, values, model, cycles, result);
+    evaluate_dense<Source, false>(x, values, model, cycles, result);
+  });
 }
 
 }  // namespace

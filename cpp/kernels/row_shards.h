@@ -14,6 +14,14 @@ namespace emery::EMERY_ISA {
   return x.singles ? visit(x.singles + row * x.columns) : visit(x.doubles + row * x.columns);
 }
 
+inline Vec<double> load_wide(const double* source) { return load(source); }
+
+inline Vec<double> load_wide(const float* source) {
+  Vec<double> vector;
+  for (int lane = 0; lane < kLanes<double>; ++lane) vector[lane] = source[lane];
+  return vector;
+}
+
 // A power of two, which divides evenly among the usual teams. Each shard has far more work than
 // it takes to clear and add its `size` partial sums, and all of those fit in 32 MB.
 inline int64_t count_shards(int64_t rows, int64_t size, double cycles) {

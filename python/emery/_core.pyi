@@ -207,6 +207,7 @@ class Design(metaclass=_Pybind11Type):
         weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+        targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None = None,
     ) -> numpy.typing.NDArray[numpy.float64]: ...
     def evaluate(
         self,

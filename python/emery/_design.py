@@ -25,12 +25,17 @@ def as_design(X: Matrix) -> _core.Design:
 
 
 def column_moments(
-    X: Matrix, weights: Doubles, codes: Codes | None = None, groups: int = 1
-) -> tuple[Doubles, Doubles]:
+    X: Matrix,
+    weights: Doubles,
+    codes: Codes | None = None,
+    groups: int = 1,
+    targets: Doubles | None = None,
+) -> tuple[Doubles, ...]:
     """The weighted means and variances, (groups, features), of the rows that share each code.
 
     Dense rows are measured from one of their group, so an offset costs no digits and a constant
-    column has no variance at all.
+    column has no variance at all. If they have no codes, `targets` asks the same pass for the
+    columns' covariances with those, as a third result.
     """
     origins = np.zeros((groups, X.shape[1]))
     if isinstance(X, np.ndarray):
@@ -42,14 +47,17 @@ def column_moments(
             members[codes[counted]] = counted
             origins[members >= 0] = X[members[members >= 0]]
     totals = weights.sum() if codes is None else np.bincount(codes, weights, groups)[:, None]
-    shifts, squares = as_design(X).column_sums(weights, origins, codes) / (totals + (totals == 0))
+    sums = as_design(X).column_sums(weights, origins, codes, targets)
+    shifts, squares, *products = sums / (totals + (totals == 0))
     means, variances = origins + shifts, np.maximum(squares - shifts * shifts, 0)
     if codes is None and not isinstance(X, np.ndarray):
         # A column that varies so little about its mean is stored in full already.
         (full,) = np.nonzero(variances[0] < 1e-4 * squares[0])
         if len(full):
             means[:, full], variances[:, full] = column_moments(X[:, full].toarray(), weights)
-    return means, variances
+    if targets is None:
+        return means, variances
+    return means, variances, products[0] - shifts * ((weights * targets).sum() / totals)
 
 
 def softmax(scores: Floats) -> Floats:

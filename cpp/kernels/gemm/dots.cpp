@@ -1,6 +1,7 @@
 // A few rows of the wide operand stay in the level 1 cache while all rows of the narrow one pass.
 
 #include "core/scratch.h"
+#include "kernels/gemm/lane_sums.h"
 #include "kernels/gemm/matrix.h"
 #include "kernels/gemm/methods.h"
 
@@ -8,7 +9,7 @@ namespace emery::EMERY_ISA::matmul {
 namespace {
 
 // The sums, one vector from each narrow row and one from a wide row fill the registers.
-constexpr int kNarrowRows = kRegisters == 32 ? 6 : 3, kWideRows = 4;
+constexpr int kNarrowRows = kRegisters == 32 ? 6 : 3, kWideRows = kSummedVectors;
 
 // Longer pieces of the wide rows would overflow the cache; shorter ones starve the prefetchers.
 template <class T>
@@ -23,35 +24,6 @@ struct Dots {
   MatrixRef<const T> bias;
   bool accumulate;
 };
-
-// Adds lanes `Step` apart, and interleaves the results from `a` and `b` in runs of `Step`.
-template <int Step, class T>
-inline Vec<T> merge(Vec<T> a, Vec<T> b) {
-  constexpr auto kept = [](int i) { return i & Step ? kLanes<T> + i : i; };
-  constexpr auto crossed = [](int i) { return (i & Step ? kLanes<T> + i : i) ^ Step; };
-  return shuffle<kept>(a, b) + shuffle<crossed>(a, b);
-}
-
-template <int Step, class T>
-inline Vec<T> fold_from(Vec<T> vector) {
-  if constexpr (Step < kLanes<T>) return fold_from<2 * Step, T>(merge<Step, T>(vector, vector));
-  return vector;
-}
-
-template <class T>
-using Totals = typename VectorOf<T, kWideRows * sizeof(T)>::type;
-
-// The sum of each vector's lanes. All four are added in the same order.
-template <class T>
-inline Totals<T> sum_each(const Vec<T> (&sums)[kWideRows]) {
-  const Vec<T> low = merge<1, T>(sums[0], sums[1]), high = merge<1, T>(sums[2], sums[3]);
-  if constexpr (kLanes<T> == 2) {
-    return __builtin_shufflevector(low, high, 0, 1, 2, 3);
-  } else {
-    const Vec<T> all = fold_from<4, T>(merge<2, T>(low, high));
-    return __builtin_shufflevector(all, all, 0, 1, 2, 3);
-  }
-}
 
 template <class T>
 [[gnu::always_inline]] inline void write_totals(const Dots<T>& p, int64_t i, int64_t j,

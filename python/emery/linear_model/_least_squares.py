@@ -39,13 +39,16 @@ class LeastSquares:
         self.dense = isinstance(X, np.ndarray)
         self.total = float(weights.sum())
         y = y.reshape(len(y), -1)
-        (means,), (variances,) = column_moments(X, weights)
+        self.y_means = column_moments(y, weights)[0][0] if centred else np.zeros(y.shape[1])
+        self.targets = np.ascontiguousarray((y - self.y_means).T)
+        # The pass that finds the means also gives X'y for one centred target.
+        target = self.targets[0] if self.dense and centred and len(self.targets) == 1 else None
+        (means,), (variances,), *covariances = column_moments(X, weights, targets=target)
+        self._covariances = covariances[0] if covariances else None
         squares = variances + means * means
         if not np.isfinite(squares).all():
             raise ValueError(f"{who}: X holds values whose squares overflow; rescale it")
         self.means = means if centred else np.zeros_like(means)
-        self.y_means = column_moments(y, weights)[0][0] if centred else np.zeros(y.shape[1])
-        self.targets = np.ascontiguousarray((y - self.y_means).T)
         spreads = variances if centred else squares
         self.epsilon = float(np.finfo(X.dtype).eps)
         # A column that varies by no more than its values' rounding is constant.
@@ -70,9 +73,8 @@ class LeastSquares:
     @cached_property
     def products(self) -> Doubles:
         """X'y."""
-        if self.dense and len(self.targets) == 1:  # One weighted sum is cheaper than a gradient.
-            sums = self.design.column_sums(self.targets[0] * self.weights, self.means, None)
-            return np.asarray(sums[0])
+        if self._covariances is not None:
+            return self.total * self._covariances
         return -self.gradient(np.zeros((len(self.targets), len(self.means))), self.targets)[0]
 
     @cached_property
