@@ -42,13 +42,18 @@ class Gram {
                  &sums[shard * size]);
       }
     });
-    parallel_for(columns_, 1.0 * columns_ * shards, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        for (int64_t j = 0; j <= i; ++j) {
-          const int64_t at = square(i / kWidth, j / kWidth) + j % kWidth * kWidth + i % kWidth;
-          double total = 0;
-          for (int64_t shard = 0; shard < shards; ++shard) total += sums[shard * size + at];
-          result[i * columns_ + j] = result[j * columns_ + i] = total;
+    parallel_for(panels_, 1.0 * size * shards / panels_, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin * kWidth; i < end * kWidth; i += kWidth) {
+        const int64_t width = min<int64_t>(kWidth, columns_ - i);
+        for (int64_t j = 0; j < i + width; ++j) {
+          const double* parts = &sums[square(i / kWidth, 0) + j * kWidth];
+          double totals[kWidth] = {};
+          for (int64_t shard = 0; shard < shards; ++shard) {
+            for (int at = 0; at < kWidth; ++at) totals[at] += parts[shard * size + at];
+          }
+          for (int64_t at = max<int64_t>(j - i, 0); at < width; ++at) {
+            result[(i + at) * columns_ + j] = result[j * columns_ + i + at] = totals[at];
+          }
         }
       }
     });
@@ -84,14 +89,15 @@ class Gram {
       }
       Tile<T, Rows> tile;
       tile.accumulate(a, 1, kWidth, b, kWidth, depth);
-      T products[Rows * kWidth];
 #pragma GCC unroll 32
-      for (int v = 0; v < Rows * kTileVectors; ++v) {
-        store(products + v * kLanes<T>, tile.sums[v / kTileVectors][v % kTileVectors]);
+      for (int v = 0; v < Rows * kTileVectors; ++v, sums += kLanes<T>) {
+        T products[kLanes<T>];
+        store(products, tile.sums[v / kTileVectors][v % kTileVectors]);
+        for (int at = 0; at < kLanes<T>; at += kLanes<double>) {
+          store(sums + at, load(sums + at) + load_wide(products + at));
+        }
       }
-#pragma omp simd
-      for (int at = 0; at < Rows * kWidth; ++at) sums[at] += products[at];
-      a += Rows, sums += Rows * kWidth;
+      a += Rows;
     }
     // A panel's width is a multiple of 4, which never leaves a lower tile.
     if constexpr (Rows > 4) multiply<Rows - 1>(a, b, depth, height, sums);
