@@ -162,6 +162,23 @@ def test_linear_svc(settings, classes, form):
 
 @FORMS
 @pytest.mark.parametrize(
+    ("rows", "C", "offset", "tolerance"),
+    [(90, 0.01, 0, 1e-12), (90, 1e3, 0, 1e-12), (90, 1, 1e3, 1e-9), (9000, 1, 0, 1e-4)],
+)
+def test_linear_svc_levels_the_gradient_of_small_and_large_problems(
+    rows, C, offset, tolerance, form
+):
+    X, y, weights = labelled(3, rows)
+    X, weights[::7] = X + offset, 0
+    model = LinearSVC(C=C, tol=1e-6).fit(form(X), y, weights)
+    design, point = np.c_[X, np.ones(rows)], np.c_[model.coef_, model.intercept_]
+    signs = np.where(y == np.arange(3)[:, None], 1, -1)
+    pulls = 2 * C * weights * signs * np.maximum(0, 1 - signs * (point @ design.T))
+    assert_allclose(point, pulls @ design, 0, tolerance * C * weights @ abs(design).max(axis=1))
+
+
+@FORMS
+@pytest.mark.parametrize(
     ("name", "settings"),
     [
         ("Perceptron", {}),

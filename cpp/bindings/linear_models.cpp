@@ -212,16 +212,18 @@ Doubles fit_on_columns(const HeldDesign& columns, Doubles coef, const Doubles& m
   });
 }
 
-Doubles fit_dual_svm(const HeldDesign& x, Doubles coef, const Doubles& costs, bool squared,
-                     double bias, double tol, int64_t max_iter, uint64_t seed) {
+Doubles fit_svm(const HeldDesign& x, Doubles coef, const Doubles& costs, bool dual, bool squared,
+                double bias, double tol, int64_t max_iter, uint64_t seed) {
   const int64_t k = costs.size() / x.rows, width = x.columns + 1;
+  const LinearSvm svm{squared, bias, tol, max_iter};
   const double* cost = costs.data();
   double* w = writable(coef, k * width);
   return solve_each(k, x, max_iter, [&](int64_t i, Watch& watch) {
     // A copy of its own keeps a thread's writes off the other threads' cache lines.
     std::vector<double> own(width);
-    const Outcome outcome = ascend_dual(x, cost + i * x.rows, {squared, bias, tol, max_iter},
-                                        seed + i, own.data(), watch);
+    const Outcome outcome =
+        dual ? ascend_dual(x, cost + i * x.rows, svm, seed + i, own.data(), watch)
+             : descend_by_newton(x, cost + i * x.rows, svm, own.data(), watch);
     std::copy(own.begin(), own.end(), w + i * width);
     return outcome;
   });
@@ -272,7 +274,7 @@ const Bindings bindings([](py::module_& module) {
       .def("evaluate", evaluate, "loss"_a, "targets"_a, "weights"_a, "parameters"_a, "centre"_a)
       .def("fit_on_gram", fit_on_gram, coef, "products"_a, "y_squared"_a, "settings"_a)
       .def("fit_on_columns", fit_on_columns, coef, "means"_a, "roots"_a, "targets"_a, "settings"_a)
-      .def("fit_dual_svm", fit_dual_svm, coef, "costs"_a, "squared"_a, "bias"_a, "tol"_a,
+      .def("fit_svm", fit_svm, coef, "costs"_a, "dual"_a, "squared"_a, "bias"_a, "tol"_a,
            "max_iter"_a, "seed"_a)
       .def("fit_sgd", fit_sgd, coef, "targets"_a, "weights"_a, "held_out"_a, "settings"_a);
   module.def("dense_design", hold_dense, "x"_a);

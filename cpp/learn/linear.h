@@ -53,14 +53,18 @@ Outcome descend_on_columns(const Design& columns, const double* means, const dou
 
 // Minimises |w|^2 / 2 + the sum of |cost| max(0, 1 - sign(cost) w.x), or of the squared hinges,
 // where each row of x ends in the further value `bias`. `w` starts at zero.
-struct DualSvm {
+struct LinearSvm {
   bool squared;
   double bias, tol;
   int64_t max_iter;
 };
 
-Outcome ascend_dual(const Design& x, const double* costs, const DualSvm& svm, uint64_t seed,
+Outcome ascend_dual(const Design& x, const double* costs, const LinearSvm& svm, uint64_t seed,
                     double* w, Watch& watch);
+
+// For squared hinges and few columns. It gives up, unconverged, if rounding stops its progress.
+Outcome descend_by_newton(const Design& x, const double* costs, const LinearSvm& svm, double* w,
+                          Watch& watch);
 
 enum class SgdLoss {
   hinge,

@@ -8,7 +8,7 @@
 
 namespace emery::linear {
 
-Outcome ascend_dual(const Design& x, const double* costs, const DualSvm& svm, uint64_t seed,
+Outcome ascend_dual(const Design& x, const double* costs, const LinearSvm& svm, uint64_t seed,
                     double* w, Watch& watch) {
   const DesignKernels& rows = kernels<DesignKernels>();
   struct Multiplier {

@@ -217,16 +217,6 @@ class Design(metaclass=_Pybind11Type):
         parameters: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     ) -> numpy.typing.NDArray[numpy.float64]: ...
-    def fit_dual_svm(
-        self,
-        coef: numpy.typing.NDArray[numpy.float64],
-        costs: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-        squared: builtins.bool,
-        bias: typing.SupportsFloat | typing.SupportsIndex,
-        tol: typing.SupportsFloat | typing.SupportsIndex,
-        max_iter: typing.SupportsInt | typing.SupportsIndex,
-        seed: typing.SupportsInt | typing.SupportsIndex,
-    ) -> numpy.typing.NDArray[numpy.float64]: ...
     def fit_on_columns(
         self,
         coef: numpy.typing.NDArray[numpy.float64],
@@ -249,6 +239,17 @@ class Design(metaclass=_Pybind11Type):
         weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         held_out: typing.Annotated[numpy.typing.ArrayLike, numpy.bool] | None,
         settings: dict,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def fit_svm(
+        self,
+        coef: numpy.typing.NDArray[numpy.float64],
+        costs: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        dual: builtins.bool,
+        squared: builtins.bool,
+        bias: typing.SupportsFloat | typing.SupportsIndex,
+        tol: typing.SupportsFloat | typing.SupportsIndex,
+        max_iter: typing.SupportsInt | typing.SupportsIndex,
+        seed: typing.SupportsInt | typing.SupportsIndex,
     ) -> numpy.typing.NDArray[numpy.float64]: ...
     def gram(
         self,

@@ -20,6 +20,9 @@ from emery._parameters import (
 from emery.linear_model._base import LinearClassifier, draw_seed
 from emery.linear_model._glm import Glm
 
+# Newton's method is for problems that it solves in less time than L-BFGS spends in Python.
+_MOST_NEWTON_CYCLES = 3e7
+
 
 class LinearSVC(LinearClassifier):
     """A linear support vector machine, of each class against the rest.
@@ -85,10 +88,15 @@ class LinearSVC(LinearClassifier):
         classes, codes = self._encode_labels(y, rows)
         weights = self._row_weights(sample_weight, rows)
         signs, costs = self._one_against_rest(classes, codes, weights, balances_weights=True)
-        dual = rows < features if self.dual == "auto" else self.dual
-        if self.loss == "hinge" or (dual and self.penalty == "l2"):
-            parameters, iterations, converged = self._solve_dual(matrix, self.C * signs * costs)
-        else:
+        prefers_dual = rows < features if self.dual == "auto" else bool(self.dual)
+        dual = self.loss == "hinge" or (prefers_dual and self.penalty == "l2")
+        cycles = len(signs) * (rows + 3 * features) * (features + 45) ** 2 / 2
+        converged = False
+        if dual or (self.penalty == "l2" and cycles <= _MOST_NEWTON_CYCLES):
+            parameters, iterations, converged = self._solve(
+                matrix, self.C * signs * costs, dual=dual
+            )
+        if not dual and not converged:
             strength = 1 / (self.C * weights.sum())
             l1, l2 = (strength, 0) if self.penalty == "l1" else (0, strength)
             targets = signs * costs / (weights + (weights == 0))
@@ -112,11 +120,13 @@ class LinearSVC(LinearClassifier):
         self.classes_, self.n_iter_ = classes, iterations
         return self._end_fit(X, features)
 
-    def _solve_dual(self, matrix: Matrix, costs: Doubles) -> tuple[Doubles, int, bool]:
+    def _solve(self, matrix: Matrix, costs: Doubles, *, dual: bool) -> tuple[Doubles, int, bool]:
+        """Coordinate ascent on the dual problem, or else Newton's method on the primal."""
         parameters = np.zeros((len(costs), matrix.shape[1] + 1))
-        bias, seed = self.intercept_scaling * self.fit_intercept, draw_seed(self.random_state)
-        outcomes = as_design(matrix).fit_dual_svm(
-            parameters, costs, self.loss != "hinge", bias, self.tol, self.max_iter, seed
+        bias = self.intercept_scaling * self.fit_intercept
+        seed = draw_seed(self.random_state) if dual else 0
+        outcomes = as_design(matrix).fit_svm(
+            parameters, costs, dual, self.loss != "hinge", bias, self.tol, self.max_iter, seed
         )
         parameters[:, -1] *= bias
         return parameters, int(outcomes[:, 0].max()), bool(outcomes[:, 1].all())
