@@ -37,6 +37,10 @@ def check_matrix(
     Without a `dtype`, float32 stays so and everything else becomes float64. If `sparse`, any SciPy
     format becomes CSR with valid, sorted and distinct indices, which may be int32 or int64.
     """
+    is_matrix = type(data) is np.ndarray and data.ndim == 2 and data.size
+    if is_matrix and _is_ready(data, dtype):  # The usual case, kept cheap for one-row predictions.
+        _check_finite(who, data, name, allow_nan)
+        return data
     if sparse and is_sparse(data):
         check_shape(who, data, name)
         return _as_csr(who, data, name, dtype, allow_nan)
@@ -178,13 +182,16 @@ def _as_csr(who: str, data: Any, name: str, dtype: DTypeLike | None, allow_nan: 
     return matrix
 
 
+def _is_ready(array: NDArray[Any], dtype: DTypeLike | None) -> bool:
+    """Whether native code can read the array as it is."""
+    flags = array.flags
+    has_dtype = array.dtype in _FLOATS if dtype is None else array.dtype == dtype
+    return has_dtype and flags.c_contiguous and flags.aligned
+
+
 def _as_floats(who: str, data: Any, name: str, dtype: DTypeLike | None) -> NDArray[Any]:
-    if type(data) is np.ndarray and (
-        data.dtype in _FLOATS if dtype is None else data.dtype == dtype
-    ):
-        flags = data.flags
-        if flags.c_contiguous and flags.aligned:
-            return data
+    if type(data) is np.ndarray and _is_ready(data, dtype):
+        return data
     if is_sparse(data):
         raise TypeError(f"{who}: sparse input is not supported; pass {name}.toarray()")
     if getattr(data, "requires_grad", False) is True:
