@@ -1,5 +1,8 @@
 """Forests, boosting and isolation, against scikit-learn's and against their own trees."""
 
+import _thread
+import threading
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -15,6 +18,8 @@ from emery.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from emery.exceptions import NotFittedError
+from emery.tree import DecisionTreeClassifier
 from tests.test_serialization import round_trip
 from tests.test_trees import make_data
 
@@ -185,3 +190,93 @@ def test_neither_threads_nor_a_warm_start_change_the_result(model, size, method,
 def test_bad_settings_are_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*make_data("number"))
+
+
+@pytest.mark.parametrize("missing", [0, 0.05])
+def test_a_forest_places_a_sharp_step_exactly(missing):
+    random = np.random.default_rng(0)
+    X = random.random((4000, 3))
+    X[random.random(X.shape) < missing] = np.nan
+    forest = RandomForestRegressor(3, bootstrap=False, random_state=0).fit(X, X[:, 1] > 0.317)
+    assert [tree.get_n_leaves() for tree in forest] == [2, 2, 2]
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize("rows", [1, 3, 9, 64, 65, 129])
+def test_few_rows_reach_the_leaves_that_the_arrays_describe(rows, missing):
+    random = np.random.default_rng(rows)
+    X = random.normal(size=(200, 4)).astype(np.float32)
+    X[random.random(X.shape) < missing] = np.nan
+    forest = RandomForestRegressor(150 // rows + 2, random_state=0).fit(X, random.random(200))
+
+    def descend(tree, row, node=0):
+        while tree.children_left[node] >= 0:
+            value = row[tree.feature[node]]
+            left = (
+                tree.missing_go_to_left[node] if value != value else value <= tree.threshold[node]
+            )
+            node = (tree.children_left if left else tree.children_right)[node]
+        return node
+
+    leaves = np.array([[descend(tree.tree_, row) for tree in forest] for row in X[:rows]])
+    np.testing.assert_array_equal(forest.apply(X[:rows]), leaves)
+    values = [tree.tree_.value[own, 0, 0] for tree, own in zip(forest, leaves.T, strict=True)]
+    np.testing.assert_allclose(forest.predict(X[:rows]), np.mean(values, axis=0))
+
+
+def interrupt(model, X, y):
+    timer = threading.Timer(0.2, _thread.interrupt_main)
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        model.fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(),
+        RandomForestClassifier(4, bootstrap=False),
+        HistGradientBoostingClassifier(max_iter=10**9, early_stopping=False),
+        IsolationForest(n_estimators=10**5),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_ctrl_c_ends_a_fit_and_leaves_no_half_model(model):
+    # Each split of a tree takes one row off, which is many minutes of work.
+    X, y = np.arange(1e6)[:, None], np.arange(10**6) % 2
+    small = {"max_iter": 2, "n_estimators": 2}
+    small = {name: value for name, value in small.items() if hasattr(model, name)}
+    large = model.get_params()
+    model.set_params(random_state=0, **small).fit(X[:50], y[:50])
+    before = model.predict(X[:50])
+    interrupt(model.set_params(**large), X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X[:50])
+    model.set_params(random_state=0, **small).fit(X[:50], y[:50])
+    np.testing.assert_array_equal(model.predict(X[:50]), before)
+
+
+def test_boosting_resumes_after_ctrl_c():
+    X, y = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 7
+    model = HistGradientBoostingClassifier(max_iter=1, warm_start=True).fit(X, y)
+    interrupt(model.set_params(max_iter=10**9), X, y)
+    model.set_params(max_iter=model.n_iter_ + 1).fit(X, y)
+    whole = clone(model).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "field", "damage", "message"),
+    [
+        (RandomForestClassifier(2), "_bagging", lambda _: (0, None, 5), "rows, weights and draws"),
+        (RandomForestClassifier(2), "estimators_", lambda _: [], "needs trees"),
+        (RandomForestClassifier(2), "classes_", lambda labels: labels[:2], "needs trees"),
+        (HistGradientBoostingClassifier(max_iter=2), "_trees", lambda trees: trees[1:], "3 trees"),
+        (IsolationForest(n_estimators=2), "n_features_in_", lambda _: 1, "needs trees"),
+    ],
+)
+def test_a_damaged_ensemble_is_refused(model, field, damage, message):
+    model.fit(np.arange(60).reshape(30, 2), np.arange(30) % 3)
+    setattr(model, field, damage(getattr(model, field)))
+    with pytest.raises(ValueError, match=message):
+        round_trip(model)

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "core/host.h"
 #include "kernels/boosting_loss.h"
 #include "learn/trees/booster.h"
 #include "learn/trees/grower.h"
@@ -68,6 +69,7 @@ NamedArrays to_arrays(const GrownTree& tree) {
 struct CheckedTree {
   Router router;
   Array<double> values;
+  int64_t width;
 };
 
 CheckedTree from_arrays(const NamedArrays& arrays, int64_t features) {
@@ -81,16 +83,18 @@ CheckedTree from_arrays(const NamedArrays& arrays, int64_t features) {
   });
   const auto bytes = arrays["left_categories"].cast<Array<uint8_t>>();
   const auto* sets = reinterpret_cast<const CategorySet*>(bytes.data());
-  return {{nodes, {sets, sets + bytes.size() / sizeof(CategorySet)}, features}, values};
+  return {{nodes, {sets, sets + bytes.size() / sizeof(CategorySet)}, features},
+          values,
+          values.size() / std::ssize(nodes)};
 }
 
 // Consecutive trees fill consecutive columns of the result, and start again when it is full.
 std::vector<Voter> as_voters(const Trees& trees, int64_t features, int64_t columns) {
   std::vector<Voter> voters;
+  voters.reserve(trees.size());
   int64_t column = 0;
   for (const py::handle item : trees) {
-    const auto& [router, values] = item.cast<const CheckedTree&>();
-    const int64_t width = values.size() / router.size();
+    const auto& [router, values, width] = item.cast<const CheckedTree&>();
     EMERY_CHECK_AS(Value, router.features() == features, "trees: a tree reads ", router.features(),
                    " features, but X has ", features);
     EMERY_CHECK_AS(Value, !columns || column + width <= columns, "trees: a tree has ", width,
@@ -119,6 +123,8 @@ Array<int64_t> leaves_of(const Trees& trees, const Array<T>& x) {
 
 Bagging as_bagging(int64_t rows, const std::optional<Array<double>>& weights, int64_t draws,
                    bool balances_classes) {
+  EMERY_CHECK_AS(Value, rows > 0 && draws >= 0, "trees: cannot draw ", draws, " of ", rows,
+                 " rows");
   if (weights) check_size("sample_weight", *weights, rows);
   return {rows, weights ? weights->data() : nullptr, draws, balances_classes};
 }
@@ -140,7 +146,10 @@ py::typing::List<NamedArrays> grow(const Array<float>& x, const Array<double>& y
        max_features, max_leaf_nodes, min_weight_fraction_leaf, min_impurity_decrease, ccp_alpha},
       {seeds.data(), static_cast<size_t>(seeds.size())});
   py::list trees;
-  for (GrownTree& tree : grown) trees.append(to_arrays(std::exchange(tree, {})));
+  for (GrownTree& tree : grown) {
+    host.raise_pending_signals();
+    trees.append(to_arrays(std::exchange(tree, {})));
+  }
   return trees;
 }
 

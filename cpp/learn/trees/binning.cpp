@@ -40,7 +40,11 @@ void for_each_block(int64_t rows, int64_t features, double cycles_per_value,
 }  // namespace
 
 RankedFeatures::RankedFeatures(Points<float> x)
-    : rows(x.count), features(x.features), ranks_(rows * features), values_(features) {
+    : rows(x.count),
+      features(x.features),
+      ranks_(rows * features),
+      values_(features),
+      has_missing_(features) {
   for_each_block(rows, features, 3, [&](int64_t feature, int64_t first, int64_t count) {
     for (int64_t row = first; row < first + count; ++row) {
       ranks_[feature * rows + row] = to_key(x.data[row * features + feature]);
@@ -52,6 +56,7 @@ RankedFeatures::RankedFeatures(Points<float> x)
     for (int64_t feature = begin; feature < end; ++feature) {
       uint32_t* const column = &ranks_[feature * rows];
       const Keyed* const sorted = sorter.sort(column, rows, 0, UINT32_MAX);
+      has_missing_[feature] = sorted[0].key == 0;
       uint32_t rank = 0, previous = 0;
       for (int64_t i = 0; i < rows; ++i) {
         rank += sorted[i].key != previous;

@@ -26,14 +26,16 @@ class RankedFeatures {
     if (!by_row_.empty() && node_rows * kSparseRatio < rows) return {&by_row_[feature], features};
     return {&ranks_[feature * rows], 1};
   }
+  bool has_missing(int64_t feature) const { return has_missing_[feature]; }
   // Indexed by rank.
   const std::vector<float>& values(int64_t feature) const { return values_[feature]; }
 
  private:
-  static constexpr int64_t kSparseRatio = 16;  // The ranks in a cache line.
+  static constexpr int64_t kSparseRatio = 8;  // A column's cache line then holds two of its ranks.
 
   PoolVector<uint32_t> ranks_, by_row_;  // The pool's huge pages spare scattered reads the TLB.
   std::vector<std::vector<float>> values_;
+  std::vector<uint8_t> has_missing_;
 };
 
 inline constexpr int kBins = 256, kMissingBin = kBins - 1;

@@ -14,6 +14,8 @@ namespace {
 
 // A smaller shard would cost more in merging its histograms than it saves.
 constexpr int64_t kLeastShardRows = 4096;
+// With fewer, a tree takes less time than winning back the interpreter's lock may.
+constexpr int64_t kLeastUnlockedValues = 1 << 14;
 constexpr int64_t kRowsPerSum = 4096;
 constexpr double kCyclesPerBin = 8;
 
@@ -174,7 +176,7 @@ void Booster::find_splits(Leaf& summed, Leaf* sibling, const BinSplitter& splitt
 
 GrownTree Booster::grow(const float* gradients, const float* hessians, uint64_t seed,
                         double* scores) {
-  const LongCall unlocked(x_.rows >= kLeastShardRows);
+  const LongCall unlocked(x_.rows * x_.features >= kLeastUnlockedValues);
   const FixedPoint units = choose_units(gradients, hessians);
   const BinSplitter splitter{units, rules_.min_samples_leaf, rules_.l2_regularization};
   RandomStream random(seed);
@@ -199,6 +201,7 @@ GrownTree Booster::grow(const float* gradients, const float* hessians, uint64_t 
   find_splits(leaves[0], nullptr, splitter, random);
   const auto gains_less = [](const Leaf& a, const Leaf& b) { return a.split.gain < b.split.gain; };
   while (std::ssize(leaves) < rules_.max_leaf_nodes && leaves.front().split.gain > 0) {
+    check_interrupt();
     std::pop_heap(leaves.begin(), leaves.end(), gains_less);
     Leaf parent = std::move(leaves.back());
     leaves.pop_back();

@@ -12,7 +12,7 @@ enum class Criterion { kGini, kEntropy, kSquaredError, kPoisson };
 
 enum class Search {
   kExact,     // Every boundary between two values.
-  kBucketed,  // In large nodes, only the boundaries between buckets of neighbouring values.
+  kBucketed,  // In large nodes, those between buckets of values, and then finer ones by the best.
   kRandom,    // One threshold for each feature, drawn from its range in the node.
 };
 

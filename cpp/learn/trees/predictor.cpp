@@ -1,5 +1,7 @@
 #include "learn/trees/predictor.h"
 
+#include <algorithm>
+
 #include "core/integer.h"
 #include "core/parallel.h"
 #include "kernels/finite.h"
@@ -12,25 +14,31 @@ constexpr double kCyclesPerWalk = 60;
 // is as long as sharing the work allows, up to rows that would outgrow L3 or delay Ctrl-C.
 constexpr int64_t kMostValuesPerPass = 1 << 20, kMostWalksPerPass = 1 << 22;
 
-// Calls visit(tree, first row, rows, their leaves), for any one row in the order of the trees.
+// Calls visit(trees, first row, rows, their leaves in each of those trees), for any one row in the
+// order of the trees. Few rows go through several trees at once, to have as many walks under way.
 template <class T>
 void visit_leaves(std::span<const Voter> voters, Points<T> x,
-                  FunctionRef<void(int64_t, int64_t, int, const uint32_t*)> visit) {
+                  FunctionRef<void(std::span<const Voter>, int64_t, int, const uint32_t*)> visit) {
   const double cycles = kCyclesPerWalk * voters.size() * x.count;
   const int64_t needed = std::max(divide_up(x.count * x.features, kMostValuesPerPass),
                                   divide_up(x.count * voters.size(), kMostWalksPerPass));
   const int64_t passes = std::min(x.count, round_up(needed, threads_for(cycles)));
   parallel_for(passes, cycles / passes, [&](int64_t begin, int64_t end) {
-    uint32_t leaves[Router::kMostRows];
+    uint32_t leaves[Router::kMostWalks];
+    const Router* routers[Router::kMostWalks];
     for (int64_t pass = begin; pass < end; ++pass) {
       const int64_t start = x.count * pass / passes, stop = x.count * (pass + 1) / passes;
       const bool has_missing = !kernels<FiniteKernels<T>>().all_finite(x.data + start * x.features,
                                                                        (stop - start) * x.features);
-      for (int64_t tree = 0; tree < std::ssize(voters); ++tree) {
-        for (int64_t first = start; first < stop; first += Router::kMostRows) {
-          const int rows = std::min<int64_t>(Router::kMostRows, stop - first);
-          voters[tree].router->find_leaves(x.data + first * x.features, rows, has_missing, leaves);
-          visit(tree, first, rows, leaves);
+      const size_t together = std::max<int64_t>(Router::kMostWalks / (stop - start), 1);
+      for (size_t tree = 0; tree < voters.size(); tree += together) {
+        const auto group = voters.subspan(tree, std::min(together, voters.size() - tree));
+        std::ranges::transform(group, routers, &Voter::router);
+        for (int64_t first = start; first < stop; first += Router::kMostWalks) {
+          const int rows = std::min<int64_t>(Router::kMostWalks, stop - first);
+          Router::find_leaves({routers, group.size()}, x.data + first * x.features, rows,
+                              has_missing, leaves);
+          visit(group, first, rows, leaves);
         }
       }
     }
@@ -41,23 +49,30 @@ void visit_leaves(std::span<const Voter> voters, Points<T> x,
 
 template <class T>
 void add_leaf_values(std::span<const Voter> voters, Points<T> x, double* sums, int64_t columns) {
-  visit_leaves(voters, x, [&](int64_t tree, int64_t first, int rows, const uint32_t* leaves) {
-    const Voter voter = voters[tree];
-    for (int64_t k = 0; k < voter.width; ++k) {
-      double* const column = sums + first * columns + voter.first_column + k;
+  visit_leaves(voters, x,
+               [&](std::span<const Voter> group, int64_t first, int rows, const uint32_t* leaves) {
+                 for (const Voter voter : group) {
+                   for (int64_t k = 0; k < voter.width; ++k) {
+                     double* const column = sums + first * columns + voter.first_column + k;
 #pragma GCC unroll 4
-      for (int row = 0; row < rows; ++row) {
-        column[row * columns] += voter.values[leaves[row] * voter.width + k];
-      }
-    }
-  });
+                     for (int row = 0; row < rows; ++row) {
+                       column[row * columns] += voter.values[leaves[row] * voter.width + k];
+                     }
+                   }
+                   leaves += rows;
+                 }
+               });
 }
 
 template <class T>
 void list_leaves(std::span<const Voter> voters, Points<T> x, int64_t* leaves) {
-  visit_leaves(voters, x, [&](int64_t tree, int64_t first, int rows, const uint32_t* found) {
-    for (int row = 0; row < rows; ++row) leaves[(first + row) * voters.size() + tree] = found[row];
-  });
+  visit_leaves(
+      voters, x, [&](std::span<const Voter> group, int64_t first, int rows, const uint32_t* found) {
+        for (const Voter& voter : group) {
+          int64_t* const column = leaves + first * voters.size() + (&voter - voters.data());
+          for (int row = 0; row < rows; ++row) column[row * voters.size()] = *found++;
+        }
+      });
 }
 
 template void add_leaf_values(std::span<const Voter>, Points<float>, double*, int64_t);

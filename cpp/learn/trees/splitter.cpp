@@ -12,24 +12,33 @@ enum TallyEntry { kCount, kWeight, kSums };
 
 constexpr int kMostBucketBits = 8;
 // Smaller nodes are sorted even in a bucketed search: it costs little, and places the last splits.
-constexpr int64_t kLeastBucketedRows = 64;
+constexpr int64_t kLeastBucketedRows = 32;
+// Merged buckets hold a few rows each. They need only choose the feature, and roughly the place.
+constexpr int kMostMergedBits = 7, kRowsPerBucketBits = 2;
+constexpr int64_t kValuesPerCheck = 1 << 16;
 constexpr int64_t kMostTabulatedLogs = 1 << 16;
+
+int bits_of_merged_buckets(uint64_t rows) {
+  return std::min<int>(std::bit_width(rows) - kRowsPerBucketBits, kMostMergedBits);
+}
 
 }  // namespace
 
 Splitter::Splitter(const RankedFeatures& x, const Targets& y, const GrowthRules& rules,
-                   const double* weights, double total_weight, RandomStream& random)
+                   const double* weights, double total_weight, RandomStream& random,
+                   const Cancellation& cancellation)
     : x_(x),
       y_(y),
       rules_(rules),
       weights_(weights),
       min_leaf_weight_(rules.min_weight_fraction_leaf * total_weight),
       random_(random),
+      cancellation_(cancellation),
       is_single_(y.outputs == 1 && y.classes <= 2),
       tally_size_(kSums + (is_single_ ? 1 : y.width())),
       features_(x.features),
       samples_(x.rows),
-      ranks_(x.rows),
+      batch_(std::min<int64_t>(rules.max_features, kBatchFeatures)),
       spare_rows_(x.rows),
       class_slots_(y.classes && !is_single_ ? y.outputs * x.rows : 0),
       origins_(y.outputs),
@@ -37,6 +46,9 @@ Splitter::Splitter(const RankedFeatures& x, const Targets& y, const GrowthRules&
       left_(tally_size_),
       buckets_(((1 << kMostBucketBits) + 1) * tally_size_) {
   std::iota(features_.begin(), features_.end(), 0);
+  rank_memory_.reset(new uint32_t[(batch_.size() + 1) * x.rows]);
+  uint32_t* room = best_ranks_.by_position = rank_memory_.get();
+  for (Ranks& ranks : batch_) ranks.by_position = room += x.rows;
   if (rules.criterion == Criterion::kEntropy) {
     whole_x_log_x_.resize(std::min(x.rows + 1, kMostTabulatedLogs));
     for (size_t n = 1; n < whole_x_log_x_.size(); ++n) whole_x_log_x_[n] = n * std::log(n);
@@ -122,23 +134,38 @@ bool Splitter::enter_numbers(Node& node, double* values) {
   return targets_differ;
 }
 
-Splitter::Ranks Splitter::gather(int64_t feature, std::span<const uint32_t> rows) {
-  const auto column = x_.ranks(feature, rows.size());
-  uint32_t* const ranks = ranks_.data();
-  // Taking 1 away makes the rank of NaN the largest, which leaves it out of the minimum.
-  uint32_t below_low = UINT32_MAX, least = UINT32_MAX, high = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const uint32_t rank = ranks[i] = column[rows[i]];
-    below_low = std::min(below_low, rank - 1);
-    least = std::min(least, rank);
-    high = std::max(high, rank);
+// The rows of a block stay in L1 while each feature of the batch is read from them.
+void Splitter::gather(std::span<Ranks> batch) const {
+  constexpr int64_t kBlockRows = 128;
+  const uint32_t* const rows = rows_.data();
+  const int64_t count = std::ssize(rows_);
+  for (Ranks& ranks : batch) ranks.low = ranks.high = 0;
+  for (int64_t first = 0; first < count; first += kBlockRows) {
+    const int64_t end = std::min(count, first + kBlockRows);
+    for (Ranks& ranks : batch) {
+      const auto column = x_.ranks(ranks.feature, count);
+      uint32_t* const target = ranks.by_position;
+      // Taking 1 away makes the rank of NaN the largest, which leaves it out of the minimum.
+      uint32_t below_low = ranks.low - 1, high = ranks.high;
+#pragma GCC unroll 4
+      for (int64_t i = first; i < end; ++i) {
+        const uint32_t rank = target[i] = column[rows[i]];
+        below_low = std::min(below_low, rank - 1);
+        high = std::max(high, rank);
+      }
+      ranks.low = below_low + 1, ranks.high = high;
+    }
   }
-  return {below_low + 1, high, least == 0};
+  for (Ranks& ranks : batch) {
+    const uint32_t* const own = ranks.by_position;
+    ranks.has_missing =
+        x_.has_missing(ranks.feature) && std::find(own, own + count, 0) != own + count;
+  }
 }
 
 template <bool kSingle>
-[[gnu::always_inline]] inline void Splitter::add_sample(double* tally, int64_t position) const {
-  const Sample sample = samples_[position];
+[[gnu::always_inline]] inline void Splitter::add_sample(double* tally, Sample sample,
+                                                        int64_t position) const {
   tally[kCount] += 1;
   tally[kWeight] += sample.weight;
   if constexpr (kSingle) {
@@ -232,15 +259,23 @@ Split Splitter::scan(int64_t missing, int64_t count, Add add, IsBoundary is_boun
 
 // Bucket 0 is for the missing values.
 template <bool kSingle, class Bucket, class LastRank>
-Split Splitter::search_buckets(int64_t buckets, bool has_missing, Bucket bucket_of,
+Split Splitter::search_buckets(const Ranks& ranks, int64_t buckets, Bucket bucket_of,
                                LastRank last_rank) {
   const int64_t size = kSingle ? kSums + 1 : tally_size_, count = std::ssize(rows_);
   double* const tallies = buckets_.data();
   std::fill_n(tallies, (buckets + 1) * size, 0.0);
-  const uint32_t* const ranks = ranks_.data();
-  for_each_fetched(
-      count, [&](int64_t i) { return (1 + bucket_of(ranks[i])) & -uint32_t{ranks[i] != 0}; },
-      [&](int64_t i, uint32_t bucket) { add_sample<kSingle>(tallies + bucket * size, i); });
+  constexpr int64_t kBlockRows = 512;
+  for (int64_t first = 0; first < count; first += kBlockRows) {
+    const int64_t rows = std::min(kBlockRows, count - first);
+    const uint32_t* const own = ranks.by_position + first;
+    uint32_t found[kBlockRows];
+#pragma omp simd
+    for (int64_t i = 0; i < rows; ++i) found[i] = (1 + bucket_of(own[i])) & -uint32_t{own[i] != 0};
+    const Sample* const samples = &samples_[first];
+    for_each_fetched(
+        rows, [&](int64_t i) { return tallies + found[i] * size; },
+        [&](int64_t i, double* tally) { add_sample<kSingle>(tally, samples[i], first + i); });
+  }
   uint32_t filled[(1 << kMostBucketBits) + 1];
   int64_t filled_count = 0;
   for_each_fetched(
@@ -254,21 +289,21 @@ Split Splitter::search_buckets(int64_t buckets, bool has_missing, Bucket bucket_
     for (int64_t k = 0; k < size; ++k) left[k] += tallies[filled[i] * size + k];
   };
   return scan<kSingle>(
-      has_missing, filled_count, add, [](int64_t) { return true; },
+      ranks.has_missing, filled_count, add, [](int64_t) { return true; },
       [&](int64_t i) { return last_rank(filled[i] - 1); });
 }
 
 template <bool kSingle>
-Split Splitter::search(int64_t feature, Ranks ranks) {
-  const auto [low, high, has_missing] = ranks;
+Split Splitter::search(const Ranks& ranks) {
+  const uint32_t low = ranks.low, high = ranks.high;
   if (rules_.search == Search::kRandom) {
-    const float* const values = x_.values(feature).data();
+    const float* const values = x_.values(ranks.feature).data();
     const double threshold =
         values[low] + random_.uniform() * (static_cast<double>(values[high]) - values[low]);
     const uint32_t last = std::upper_bound(values + low + 1, values + high, threshold) - values - 1;
     Split split = search_buckets<kSingle>(
-        2, has_missing, [=](uint32_t rank) { return rank > last; },
-        [&](uint32_t bucket) { return bucket ? ranks.high : last; });
+        ranks, 2, [=](uint32_t rank) { return rank > last; },
+        [&](uint32_t bucket) { return bucket ? high : last; });
     split.drawn_threshold = threshold;
     return split;
   }
@@ -276,62 +311,94 @@ Split Splitter::search(int64_t feature, Ranks ranks) {
   // With no shift a bucket holds one value, and the search is exact.
   const int64_t count = std::ssize(rows_);
   const bool may_merge = rules_.search == Search::kBucketed && count >= kLeastBucketedRows;
-  const int bits = std::min<int>(std::bit_width<uint64_t>(count) - may_merge, kMostBucketBits);
-  const int shift = std::max<int>(std::bit_width(high - low), bits) - bits;
+  const int exact_bits = std::min<int>(std::bit_width<uint64_t>(count), kMostBucketBits);
+  const int range_bits = std::bit_width(high - low);
+  const int bits =
+      may_merge && range_bits > exact_bits ? bits_of_merged_buckets(count) : exact_bits;
+  const int shift = std::max(range_bits - bits, 0);
   if (shift == 0 || may_merge) {
-    return search_buckets<kSingle>(
-        ((high - low) >> shift) + 1, has_missing,
-        [=](uint32_t rank) { return (rank - ranks.low) >> shift; },
-        [=](uint32_t bucket) { return ranks.low + ((bucket + 1) << shift) - 1; });
+    Split split = search_buckets<kSingle>(
+        ranks, ((high - low) >> shift) + 1, [=](uint32_t rank) { return (rank - low) >> shift; },
+        [=](uint32_t bucket) { return low + ((bucket + 1) << shift) - 1; });
+    split.merged_bits = shift;
+    return split;
   }
 
-  const Keyed* const sorted = sorter_.sort(ranks_.data(), count, has_missing ? 0 : low, high);
+  const Keyed* const sorted =
+      sorter_.sort(ranks.by_position, count, ranks.has_missing ? 0 : low, high);
   int64_t missing = 0;
   while (sorted[missing].key == 0) ++missing;
   return scan<kSingle>(
       missing, count,
-      [&](double* left, int64_t i) { add_sample<kSingle>(left, sorted[i].position); },
+      [&](double* left, int64_t i) {
+        const uint32_t position = sorted[i].position;
+        add_sample<kSingle>(left, samples_[position], position);
+      },
       [=](int64_t i) { return i + 1 == count || sorted[i].key != sorted[i + 1].key; },
       [=](int64_t i) { return sorted[i].key; });
+}
+
+// Searches the buckets on either side of a split again, in finer ones. Otherwise a sharp step in
+// the targets would be missed by a few rows, which later splits on other features would then
+// scatter.
+template <bool kSingle>
+Split Splitter::refine(const Split& rough) {
+  const int bits = std::min(bits_of_merged_buckets(rows_.size()), rough.merged_bits + 1);
+  const int shift = rough.merged_bits + 1 - bits;
+  // Bucket 0 has the ranks below the window, and `beyond` those above it.
+  const int32_t start = rough.last_rank + 1 - (1u << rough.merged_bits), beyond = (1 << bits) + 1;
+  Split split = search_buckets<kSingle>(
+      best_ranks_, beyond + 1,
+      [=](int32_t rank) {
+        const int32_t bucket = ((rank - start) >> shift) + 1;
+        return bucket < 0 ? 0 : bucket > beyond ? beyond : bucket;
+      },
+      [&](uint32_t bucket) {
+        return bucket == uint32_t(beyond) ? best_ranks_.high : start + (bucket << shift) - 1;
+      });
+  split.feature = rough.feature;
+  return split.gain > rough.gain ? split : rough;
 }
 
 Split Splitter::find() {
   Split best;
   bool any_varied = false;
-  for (int64_t drawn = 0; drawn < x_.features && (drawn < rules_.max_features || !any_varied);
-       ++drawn) {
-    const int64_t feature = random_.draw_next(features_, drawn);
-    const Ranks ranks = gather(feature, rows_);
-    if (ranks.high == 0 || (ranks.low == ranks.high && !ranks.has_missing)) continue;
-    any_varied = true;
-    const Split split = is_single_ ? search<true>(feature, ranks) : search<false>(feature, ranks);
-    if (split.gain > best.gain) best = split, best.feature = feature;
+  for (int64_t drawn = 0; drawn < x_.features && (drawn < rules_.max_features || !any_varied);) {
+    const std::span batch(batch_.data(),
+                          std::clamp<int64_t>(rules_.max_features - drawn, 1, batch_.size()));
+    for (Ranks& ranks : batch) ranks.feature = random_.draw_next(features_, drawn++);
+    gather(batch);
+    for (Ranks& ranks : batch) {
+      if ((unchecked_values_ += rows_.size()) > kValuesPerCheck) {
+        unchecked_values_ = 0;
+        cancellation_.check();
+      }
+      if (ranks.high == 0 || (ranks.low == ranks.high && !ranks.has_missing)) continue;
+      any_varied = true;
+      const Split split = is_single_ ? search<true>(ranks) : search<false>(ranks);
+      if (split.gain > best.gain) {
+        best = split, best.feature = ranks.feature;
+        std::swap(ranks, best_ranks_);
+      }
+    }
   }
-  return best;
+  if (!best.merged_bits) return best;
+  return is_single_ ? refine<true>(best) : refine<false>(best);
 }
 
-int64_t Splitter::apply(const Split& split, std::span<uint32_t> rows, Node& node) {
-  const auto column = x_.ranks(split.feature, rows.size());
+Division Splitter::divide(const Split& split, std::span<uint32_t> rows) {
+  const uint32_t* const ranks = best_ranks_.by_position;
   // Unsigned differences wrap around, which leaves the other side out of each minimum.
   const uint32_t last = split.last_rank, first = !split.missing_left;
-  uint32_t gap_below = UINT32_MAX, gap_above = UINT32_MAX, least = UINT32_MAX;
+  uint32_t gap_below = UINT32_MAX, gap_above = UINT32_MAX;
   const int64_t left = partition_rows(rows.data(), rows.size(), spare_rows_.data(), [&](int64_t i) {
-    const uint32_t rank = column[rows[i]];
-    gap_below = std::min(gap_below, last - rank);
-    gap_above = std::min(gap_above, rank - last - 1);
-    least = std::min(least, rank);
-    return rank - first <= last - first;
+    gap_below = std::min(gap_below, last - ranks[i]);
+    gap_above = std::min(gap_above, ranks[i] - last - 1);
+    return ranks[i] - first <= last - first;
   });
-  const std::vector<float>& values = x_.values(split.feature);
-  const uint64_t next = uint64_t{last} + 1 + gap_above;
-  node.feature = split.feature;
-  node.threshold = next >= values.size() ? INFINITY
-                   : rules_.search == Search::kRandom
-                       ? split.drawn_threshold
-                       : values[last - gap_below] / 2.0 + values[next] / 2.0;
   // Where training met no NaN, it follows the majority.
-  node.missing_left = least == 0 ? split.missing_left : 2 * left > std::ssize(rows);
-  return left;
+  return {left, last - gap_below, last < best_ranks_.high ? last + 1 + gap_above : 0,
+          best_ranks_.has_missing ? split.missing_left : 2 * left > std::ssize(rows)};
 }
 
 }  // namespace emery::trees

@@ -1,9 +1,9 @@
 #include "learn/trees/tree.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/error.h"
-#include "learn/trees/batches.h"
 
 namespace emery::trees {
 
@@ -48,14 +48,13 @@ void GrownTree::renumber() {
 Router::Router(std::span<const Node> nodes, std::vector<CategorySet> category_sets,
                int64_t features)
     : features_(features),
-      steps_(nodes.size()),
       exceptions_(nodes.size(), {-1, false}),
-      category_sets_(std::move(category_sets)),
-      depths_(nodes.size()) {
+      category_sets_(std::move(category_sets)) {
   const int64_t count = std::ssize(nodes);
-  EMERY_CHECK_AS(Value, count > 0 && count < INT32_MAX && features > 0 && features < INT32_MAX,
-                 "Tree: needs from 1 to 2^31 nodes and features, but has ", count, " and ",
-                 features);
+  EMERY_CHECK_AS(
+      Value,
+      count > 0 && count < INT32_MAX / Step<double>::kBytes && features > 0 && features < INT32_MAX,
+      "Tree: needs from 1 to 2^27 nodes and 2^31 features, but has ", count, " and ", features);
   std::vector<int64_t> pending{0};
   for (int64_t id = 0; id < count; ++id) {
     EMERY_CHECK_AS(Value, !pending.empty() && pending.back() == id,
@@ -71,68 +70,130 @@ Router::Router(std::span<const Node> nodes, std::vector<CategorySet> category_se
     EMERY_CHECK_AS(Value, node.category_set >= -1 && node.category_set < std::ssize(category_sets_),
                    "Tree: there are ", category_sets_.size(), " category sets, but node ", id,
                    " reads set ", node.category_set);
-    steps_[id] = {node.threshold, static_cast<uint32_t>(node.feature),
-                  static_cast<uint32_t>(node.right - node.left)};
     exceptions_[id] = {static_cast<int32_t>(node.category_set), node.missing_left != 0};
-    depths_[node.left] = depths_[node.right] = depths_[id] + 1;
-    max_depth_ = std::max(max_depth_, depths_[node.left]);
     pending.push_back(node.right);
     pending.push_back(node.left);
   }
   EMERY_CHECK_AS(Value, pending.empty(), "Tree: node ", pending.back(), " has two parents");
+  pack<float>(nodes);
+  pack<double>(nodes);
+  max_depth_ = std::ranges::max(depths());
 }
 
-// All rows go down one level at a time, so that their loads overlap and no branch depends on the
-// data. Every few levels, those that have arrived drop out.
+template <class T>
+void Router::pack(std::span<const Node> nodes) {
+  static_assert(sizeof(Step<T>) == Step<T>::kBytes);
+  auto& steps = std::get<std::vector<Step<T>>>(steps_);
+  steps.resize(nodes.size());
+  for (size_t id = 0; id < nodes.size(); ++id) {
+    const Node& node = nodes[id];
+    if (node.is_leaf()) continue;
+    // Rounded down, a threshold parts the values of T just as it did.
+    const T nearest = node.threshold;
+    steps[id] = {nearest > node.threshold ? std::nextafter(nearest, -T{INFINITY}) : nearest,
+                 static_cast<uint32_t>(node.feature),
+                 static_cast<int32_t>((node.right - node.left) * Step<T>::kBytes)};
+  }
+}
+
+std::vector<int64_t> Router::depths() const {
+  std::vector<int64_t> depths(size());
+  for (int64_t id = 0; id < size(); ++id) {
+    const int32_t skip = root<double>()[id].skip / Step<double>::kBytes;
+    if (skip > 0) depths[id + 1] = depths[id + 1 + skip] = depths[id] + 1;
+  }
+  return depths;
+}
+
+// A group of walks goes down one level at a time, so that their loads overlap and no branch depends
+// on the data. Every few levels, those that have arrived drop out.
 template <class T, class GoesLeft>
-void Router::walk(const T* x, int rows, uint32_t* leaves, GoesLeft goes_left) const {
-  constexpr int kLevelsPerRound = 5;
-  const Step* const steps = steps_.data();
-  const T* values[kMostRows];
-  uint32_t nodes[kMostRows], walking[kMostRows];
-  for (int row = 0; row < rows; ++row) nodes[row] = 0, walking[row] = row;
-  for (int64_t count = rows, levels_left = max_depth_; count > 0;) {
-    for (int64_t i = 0; i < count; ++i) values[i] = x + walking[i] * features_;
-    for (int level = 0; level < kLevelsPerRound && levels_left > 0; ++level, --levels_left) {
-      const auto next = [&](int64_t i) {
-        const uint32_t id = nodes[i];
-        const Step& step = steps[id];
-        const uint32_t right = -uint32_t{!goes_left(values[i][step.feature], step, id)};
-        return id + 1 + (step.skip & right);
-      };
-      for_each_fetched<4>(count, next, [&](int64_t i, uint32_t id) { nodes[i] = id; });
+void Router::walk(std::span<const Router* const> trees, const T* x, int rows, uint32_t* leaves,
+                  GoesLeft goes_left) {
+  constexpr int kGroup = 8;  // Their steps stay in registers.
+  constexpr int64_t kLevelsPerRound = 4;
+  // By the number of a walk.
+  const Router* owners[kMostWalks];
+  const Step<T>* reached[kMostWalks];
+  // For those that are still under way.
+  uint32_t numbers[kMostWalks + kGroup];
+  const T* values[kMostWalks + kGroup];
+  const Step<T>* steps[kMostWalks + kGroup];
+
+  int64_t count = 0, levels_left = 0;
+  for (const Router* tree : trees) {
+    levels_left = std::max(levels_left, tree->max_depth_);
+    const Step<T>* const root = tree->root<T>();
+    const int64_t features = tree->features_;
+    for (int row = 0; row < rows; ++row, ++count) {
+      owners[count] = tree, numbers[count] = count;
+      steps[count] = root, values[count] = x + row * features;
     }
-    bool goes_on[kMostRows];
-    for (int64_t i = 0; i < count; ++i) goes_on[i] = steps[nodes[i]].skip != kStay;
+  }
+  // Few rows arrive much sooner than they would in a balanced tree of this size.
+  int64_t levels =
+      std::max<int64_t>(std::bit_width<uint64_t>(trees[0]->size()) - 3, kLevelsPerRound);
+  for (; count > 0; levels = kLevelsPerRound) {
+    levels = std::min(levels, levels_left);
+    levels_left -= levels;
+    for (int64_t i = count; i % kGroup; ++i) {  // The last group is filled with copies.
+      numbers[i] = numbers[0], steps[i] = steps[0], values[i] = values[0];
+    }
+    for (int64_t first = 0; first < count; first += kGroup) {
+      const Step<T>* group[kGroup];
+#pragma GCC unroll kGroup
+      for (int k = 0; k < kGroup; ++k) group[k] = steps[first + k];
+      for (int64_t level = 0; level < levels; ++level) {
+#pragma GCC unroll kGroup
+        for (int k = 0; k < kGroup; ++k) {
+          const Step<T>* const step = group[k];
+          const bool left =
+              goes_left(values[first + k][step->feature], step, owners[numbers[first + k]]);
+          group[k] = reinterpret_cast<const Step<T>*>(reinterpret_cast<const char*>(step + 1) +
+                                                      (step->skip & -int32_t{!left}));
+        }
+      }
+#pragma GCC unroll kGroup
+      for (int k = 0; k < kGroup; ++k) steps[first + k] = group[k];
+    }
     int64_t kept = 0;
-    for_each_fetched<4>(
-        count, [&](int64_t i) { return std::pair(walking[i], goes_on[i]); },
-        [&](int64_t i, std::pair<uint32_t, bool> item) {
-          nodes[kept] = leaves[item.first] = nodes[i];
-          walking[kept] = item.first;
-          kept += item.second;
-        });
+    for (int64_t i = 0; i < count; ++i) {
+      const Step<T>* const step = steps[i];
+      const uint32_t number = numbers[i];
+      reached[number] = step;
+      numbers[kept] = number, steps[kept] = step, values[kept] = values[i];
+      kept += step->skip > 0;
+    }
     count = kept;
+  }
+  for (const Step<T>* const* step = reached; const Router* tree : trees) {
+    const Step<T>* const root = tree->root<T>();
+    for (int row = 0; row < rows; ++row) *leaves++ = *step++ - root;
   }
 }
 
 template <class T>
-void Router::find_leaves(const T* x, int rows, bool has_missing, uint32_t* leaves) const {
-  if (!has_missing && category_sets_.empty()) {
-    return walk(x, rows, leaves,
-                [](double value, const Step& step, uint32_t) { return value <= step.threshold; });
+void Router::find_leaves(std::span<const Router* const> trees, const T* x, int rows,
+                         bool has_missing, uint32_t* leaves) {
+  const auto is_numeric = [](const Router* tree) { return tree->category_sets_.empty(); };
+  if (!has_missing && std::ranges::all_of(trees, is_numeric)) {
+    return walk(trees, x, rows, leaves, [](T value, const Step<T>* step, const Router*) {
+      return value <= step->threshold;
+    });
   }
-  walk(x, rows, leaves, [this](double value, const Step& step, uint32_t id) -> bool {
-    const Exception& exception = exceptions_[id];
+  walk(trees, x, rows, leaves, [](T value, const Step<T>* step, const Router* tree) -> bool {
+    const Exception& exception = tree->exceptions_[step - tree->root<T>()];
     if (exception.category_set < 0) {
-      return (value <= step.threshold) | (std::isnan(value) & exception.missing_left);
+      return (value <= step->threshold) | (std::isnan(value) & exception.missing_left);
     }
     if (!(value >= 0 && value < 8 * sizeof(CategorySet))) return exception.missing_left;
-    return contains(category_sets_[exception.category_set], static_cast<unsigned>(value));
+    return contains(tree->category_sets_[exception.category_set], static_cast<unsigned>(value));
   });
 }
 
-template void Router::find_leaves(const float*, int, bool, uint32_t*) const;
-template void Router::find_leaves(const double*, int, bool, uint32_t*) const;
+template void Router::find_leaves(std::span<const Router* const>, const float*, int, bool,
+                                  uint32_t*);
+template void Router::find_leaves(std::span<const Router* const>, const double*, int, bool,
+                                  uint32_t*);
 
 }  // namespace emery::trees

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <span>
+#include <tuple>
 #include <vector>
 
 namespace emery::trees {
@@ -48,35 +49,45 @@ class Router {
   Router(std::span<const Node> nodes, std::vector<CategorySet> category_sets, int64_t features);
 
   int64_t features() const { return features_; }
-  int64_t size() const { return std::ssize(steps_); }
-  const std::vector<int64_t>& depths() const { return depths_; }
+  int64_t size() const { return std::ssize(exceptions_); }
+  std::vector<int64_t> depths() const;
 
-  static constexpr int kMostRows = 128;
-  // The leaves of up to kMostRows consecutive rows. `has_missing` may be false if none holds NaN.
+  static constexpr int kMostWalks = 128;
+  // Writes the leaves of consecutive rows, tree by tree: at most kMostWalks in all. `has_missing`
+  // may be false if no row holds NaN.
   template <class T>
-  void find_leaves(const T* x, int rows, bool has_missing, uint32_t* leaves) const;
+  static void find_leaves(std::span<const Router* const> trees, const T* x, int rows,
+                          bool has_missing, uint32_t* leaves);
 
  private:
-  // The left child is the next node, and the right child lies `skip` beyond that. A leaf sends
-  // every value right, and back to itself.
-  static constexpr uint32_t kStay = -1;
+  // The left child is the next step, and the right child lies `skip` bytes beyond that. A leaf
+  // sends every value right, and back to itself.
+  template <class T>
   struct Step {
-    double threshold = NAN;
-    uint32_t feature = 0, skip = kStay;
+    static constexpr int32_t kBytes = sizeof(T) + 8;
+    T threshold = NAN;
+    uint32_t feature = 0;
+    int32_t skip = -kBytes;
   };
   struct Exception {
     int32_t category_set;
     bool missing_left;
   };
 
+  template <class T>
+  const Step<T>* root() const {
+    return std::get<std::vector<Step<T>>>(steps_).data();
+  }
+  template <class T>
+  void pack(std::span<const Node> nodes);
   template <class T, class GoesLeft>
-  void walk(const T* x, int rows, uint32_t* leaves, GoesLeft goes_left) const;
+  static void walk(std::span<const Router* const> trees, const T* x, int rows, uint32_t* leaves,
+                   GoesLeft goes_left);
 
   int64_t features_, max_depth_ = 0;
-  std::vector<Step> steps_;
+  std::tuple<std::vector<Step<float>>, std::vector<Step<double>>> steps_;
   std::vector<Exception> exceptions_;
   std::vector<CategorySet> category_sets_;
-  std::vector<int64_t> depths_;
 };
 
 }  // namespace emery::trees

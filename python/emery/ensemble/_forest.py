@@ -91,6 +91,13 @@ class _Forest(Members, SupervisedTrees):
     def _trees(self) -> list[Tree]:
         return [member.tree_ for member in self.estimators_]
 
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        match getattr(self, "_bagging", None):
+            case int(rows), None | np.ndarray(), int(draws) if rows > 0 and draws >= 0:
+                return
+        raise ValueError(f"{self._name}: needs the rows, weights and draws that its trees had")
+
     def _make_member(self, template: Any, tree: Tree, seed: int) -> Any:
         member = object.__new__(self._member)
         vars(member).update(vars(template), random_state=seed)
@@ -223,7 +230,7 @@ class RandomForestRegressor(_Forest, Regressing):
         self._keep(locals())
 
     def _record_out_of_bag(self, means: NDArray[np.float64]) -> NDArray[Any]:
-        self.oob_prediction_ = self._answer(means)
+        self.oob_prediction_ = self._answer(means[:, :, 0])
         return means[:, :, 0]
 
     def _default_metric(self) -> Callable[[Any, Any], float]:

@@ -45,7 +45,7 @@ class Members(TreeModel):
 
     def _plan_members(self, features: int) -> tuple[list[Any], list[int]]:
         """The trees that a warm start keeps, and a seed for each one that is still to grow."""
-        kept = getattr(self, "estimators_", []) if self.warm_start else []
+        kept = self.estimators_ if self.warm_start and self.__sklearn_is_fitted__() else []
         if kept:
             check_column_count(self._name, self.n_features_in_, features)
         if len(kept) >= self.n_estimators:

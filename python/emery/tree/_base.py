@@ -68,6 +68,13 @@ class TreeModel(KeepsArguments):
 
     _tags = Tags(sparse=True, allow_nan=True)
 
+    def _begin_fit(self, X: Any, dtype: DTypeLike | None = None) -> Any:
+        x = super()._begin_fit(X)
+        if not getattr(self, "warm_start", False):
+            # A fit that is cut short must not leave the old trees in use with the new classes.
+            vars(self).pop("n_features_in_", None)
+        return x
+
     def _check_data(self, X: Any, dtype: DTypeLike | None = None) -> Any:
         matrix = super()._check_data(X, np.float32)
         return matrix.toarray() if is_sparse(matrix) else matrix
@@ -115,7 +122,7 @@ class SupervisedTrees(TreeModel):
         raise NotImplementedError
 
     def _answer(self, means: NDArray[np.float64]) -> Any:
-        """The predictions, given the mean values of leaves as (rows, outputs, classes)."""
+        """The predictions, given the mean values of leaves as (rows, outputs x classes)."""
         raise NotImplementedError
 
     def _leaf_shape(self) -> list[int]:
@@ -127,12 +134,12 @@ class SupervisedTrees(TreeModel):
         return predicted
 
     def _mean_leaves(self, X: Any) -> NDArray[np.float64]:
+        """The mean values of each row's leaves, as (rows, outputs x classes)."""
         x, trees = self._check_new_data(X), self._trees()
-        shape = trees[0].value.shape[1:]
-        means = sum_leaves(trees, x, shape[0] * shape[1])
+        means = sum_leaves(trees, x, trees[0].n_outputs * trees[0].max_n_classes)
         if len(trees) > 1:
-            means /= len(trees)
-        return means.reshape(-1, *shape)
+            means /= float(len(trees))
+        return means
 
     def _features_per_split(self, features: int) -> int:
         chosen = self.max_features
@@ -192,7 +199,8 @@ class Classifying(ClassifierMixin, SupervisedTrees):
         """Each class's probability as (rows, classes); a list of those for several outputs."""
         shares = self._mean_leaves(X)
         if self.n_outputs_ == 1:
-            return shares[:, 0]
+            return shares
+        shares = shares.reshape(len(shares), self.n_outputs_, -1)
         return [shares[:, output, :count] for output, count in enumerate(self.n_classes_)]
 
     def predict_log_proba(self, X: Any) -> Any:
@@ -224,8 +232,8 @@ class Classifying(ClassifierMixin, SupervisedTrees):
 
     def _answer(self, means: NDArray[np.float64]) -> Any:
         if self.n_outputs_ == 1:
-            return self.classes_[means[:, 0].argmax(axis=1)]
-        best = means.argmax(axis=2).T
+            return self.classes_.take(means.argmax(1))
+        best = means.reshape(len(means), self.n_outputs_, -1).argmax(axis=2).T
         return np.stack([c[codes] for c, codes in zip(self.classes_, best, strict=True)], axis=1)
 
     def _leaf_shape(self) -> list[int]:
@@ -248,7 +256,7 @@ class Regressing(RegressorMixin, SupervisedTrees):
         return Problem(x, targets, check_weights(self._name, sample_weight, len(x)))
 
     def _answer(self, means: NDArray[np.float64]) -> Any:
-        return means[:, 0, 0] if self.n_outputs_ == 1 else means[:, :, 0]
+        return means[:, 0] if self.n_outputs_ == 1 else means
 
 
 def count_of(amount: float, whole: float) -> int:
