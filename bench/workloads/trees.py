@@ -15,6 +15,9 @@ TEST_ROWS = 100_000
 WARM_UP_ROWS = 1000
 FOREST_TREES = 50
 BOOSTED_TREES = 100
+# A forest's accuracy has a standard deviation of a quarter of a point from seed to seed, which is
+# too much for one seed to show agreement within half a point.
+CHECKED_SEEDS = 3
 
 Make = Callable[[str], Any]
 
@@ -57,22 +60,32 @@ def boosting(library: str) -> Any:
     return make(max_iter=BOOSTED_TREES, early_stopping=False)
 
 
+def answers(model: Any, inputs: Arrays) -> Any:
+    """The fitted model's test predictions, and a checked forest's with further seeds."""
+    found = [model.predict(inputs["test_x"])]
+    if type(model).__module__.startswith(("emery.ensemble._forest", "sklearn.ensemble._forest")):
+        for seed in range(1, CHECKED_SEEDS):
+            model.set_params(random_state=seed).fit(inputs["x"], inputs["y"])
+            found.append(model.predict(inputs["test_x"]))
+    return np.reshape(found, (len(found), -1))
+
+
 def fitting(make: Make, library: str, inputs: Arrays) -> Trial:
     x, y = inputs["x"], inputs["y"]
     model = make(library)
     model.fit(x[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
-    return timed(lambda: model.fit(x, y), lambda: model.predict(inputs["test_x"]))
+    return timed(lambda: model.fit(x, y), partial(answers, model, inputs))
 
 
 def predicting(rows: int, make: Make, library: str, inputs: Arrays) -> Trial:
     model = make(library)
     model.fit(inputs["x"], inputs["y"])
     queries = inputs["test_x"][:rows]
-    return timed(lambda: model.predict(queries), lambda: model.predict(inputs["test_x"]))
+    return timed(lambda: model.predict(queries), partial(answers, model, inputs))
 
 
 def accuracy(inputs: Arrays, predicted: Any) -> float:
-    return float(np.mean(np.ravel(predicted) == inputs["test_y"]))
+    return float(np.mean(predicted == inputs["test_y"]))
 
 
 def forest_sides(trial: Callable[[Make, str, Arrays], Trial]) -> list[Side]:
@@ -111,7 +124,7 @@ WORKLOADS = [
     workload(
         "forest-one-row",
         "Its prediction, one row",
-        "10x",
+        "10x intelex",
         forest_sides(partial(predicting, 1)),
         100_000,
     ),
