@@ -15,6 +15,9 @@ constexpr int kMostBucketBits = 8;
 constexpr int64_t kLeastBucketedRows = 32;
 // Merged buckets hold a few rows each. They need only choose the feature, and roughly the place.
 constexpr int kMostMergedBits = 7, kRowsPerBucketBits = 2;
+// Where most rows fall in a few buckets, each addition would wait for the last. Rows then take
+// turns among this many copies of the tallies.
+constexpr uint32_t kTallyCopies = 4;
 constexpr int64_t kValuesPerCheck = 1 << 16;
 constexpr int64_t kMostTabulatedLogs = 1 << 16;
 
@@ -44,7 +47,7 @@ Splitter::Splitter(const RankedFeatures& x, const Targets& y, const GrowthRules&
       origins_(y.outputs),
       total_(tally_size_),
       left_(tally_size_),
-      buckets_(((1 << kMostBucketBits) + 1) * tally_size_) {
+      buckets_(kTallyCopies * ((1 << kMostBucketBits) + 1) * tally_size_) {
   std::iota(features_.begin(), features_.end(), 0);
   rank_memory_.reset(new uint32_t[(batch_.size() + 1) * x.rows]);
   uint32_t* room = best_ranks_.by_position = rank_memory_.get();
@@ -263,7 +266,12 @@ Split Splitter::search_buckets(const Ranks& ranks, int64_t buckets, Bucket bucke
                                LastRank last_rank) {
   const int64_t size = kSingle ? kSums + 1 : tally_size_, count = std::ssize(rows_);
   double* const tallies = buckets_.data();
-  std::fill_n(tallies, (buckets + 1) * size, 0.0);
+  const int64_t copy_size = (buckets + 1) * size;
+  const uint32_t copies = count >= 4 * kTallyCopies * copy_size ? kTallyCopies : 1;
+  std::fill_n(tallies, copies * copy_size, 0.0);
+  double* turns[kTallyCopies];
+  for (uint32_t turn = 0; turn < kTallyCopies; ++turn)
+    turns[turn] = tallies + (turn & (copies - 1)) * copy_size;
   constexpr int64_t kBlockRows = 512;
   for (int64_t first = 0; first < count; first += kBlockRows) {
     const int64_t rows = std::min(kBlockRows, count - first);
@@ -273,8 +281,11 @@ Split Splitter::search_buckets(const Ranks& ranks, int64_t buckets, Bucket bucke
     for (int64_t i = 0; i < rows; ++i) found[i] = (1 + bucket_of(own[i])) & -uint32_t{own[i] != 0};
     const Sample* const samples = &samples_[first];
     for_each_fetched(
-        rows, [&](int64_t i) { return tallies + found[i] * size; },
+        rows, [&](int64_t i) { return turns[uint64_t(i) % kTallyCopies] + found[i] * size; },
         [&](int64_t i, double* tally) { add_sample<kSingle>(tally, samples[i], first + i); });
+  }
+  for (uint32_t copy = 1; copy < copies; ++copy) {
+    for (int64_t k = 0; k < copy_size; ++k) tallies[k] += turns[copy][k];
   }
   uint32_t filled[(1 << kMostBucketBits) + 1];
   int64_t filled_count = 0;
