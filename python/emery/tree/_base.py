@@ -71,8 +71,9 @@ class TreeModel(KeepsArguments):
     def _begin_fit(self, X: Any, dtype: DTypeLike | None = None) -> Any:
         x = super()._begin_fit(X)
         if not getattr(self, "warm_start", False):
-            # A fit that is cut short must not leave the old trees in use with the new classes.
-            vars(self).pop("n_features_in_", None)
+            # The old trees would double the memory, and outlive a fit that is cut short.
+            for name in self._saved_fields:
+                vars(self).pop(name, None)
         return x
 
     def _check_data(self, X: Any, dtype: DTypeLike | None = None) -> Any:
