@@ -108,7 +108,12 @@ WORKLOADS = [
         "decision-tree",
         "Decision tree, 100,000 x 28",
         "4x",
-        [Side(library, partial(fitting, tree)) for library in ("emery", "sklearn", "aoclda")],
+        [
+            Side("emery", partial(fitting, tree)),
+            Side("sklearn", partial(fitting, tree)),
+            # Its tree stops at depth 29, and differs from scikit-learn's by half a point.
+            Side("aoclda", partial(fitting, tree), checked=False),
+        ],
         100_000,
     ),
     workload(
