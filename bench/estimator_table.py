@@ -34,20 +34,17 @@ def serve(connection: Connection, library: str) -> None:
                 calls = ROWS[request[0]].calls(library, request[1])
                 connection.send(list(calls))
                 continue
-            start = timeit.default_timer()
+            modules, start = len(sys.modules), timeit.default_timer()
             result = calls[request]()
             seconds = timeit.default_timer() - start
-            if repeats := int(SAMPLE_SECONDS / seconds):
+            # No sample pays for imports.
+            if repeats := max(int(SAMPLE_SECONDS / seconds), int(len(sys.modules) > modules)):
                 seconds = timeit.timeit(calls[request], number=repeats) / repeats
             connection.send((seconds, summary(result)))
 
 
 def compare(sides: list[Process], index: int, size: str, rounds: int) -> dict[str, list[float]]:
     """The median seconds of each of a row's calls in each library, which take turns."""
-    if size == SIZES[0]:  # Untimed, so that no sample pays for imports.
-        for side in sides:
-            for name in side.ask((index, size)):
-                side.ask(name)
     names, _ = (side.ask((index, size)) for side in sides)
     times = {}
     for name in names:
