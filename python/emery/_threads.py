@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import importlib
-import math
 import os
 import sys
 from collections.abc import Iterator
 from typing import Any
+
+from emery._cgroups import read_limits
 
 # Idle workers spin for a few hundred microseconds: long enough to bridge the Python between two
 # ops, and short enough not to fight NumPy's own workers for the cores.
@@ -33,7 +34,8 @@ def default_thread_count(root: str = "/") -> int:
     if requested.isdigit() and int(requested) > 0:
         return min(int(requested), 1024)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min([cpus or 1, *map(math.floor, _cpu_quotas(root))]))
+    quotas = read_limits(root, "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], ["cpu.max"])
+    return max(1, min([cpus or 1, *(quota // period for quota, period in quotas)]))
 
 
 @contextlib.contextmanager
@@ -58,25 +60,3 @@ def _find_blas(scipy_is_loaded: bool) -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _cpu_quotas(root: str) -> Iterator[float]:
-    """The quota, in CPUs, of this process's control group and of each one above it."""
-    for line in _words(root, "proc/self/cgroup"):
-        controllers, _, group = line.partition(":")[2].partition(":")
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        version_1 = bool(controllers)
-        mount = os.path.join(root, "sys/fs/cgroup", "cpu" if version_1 else "")
-        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if version_1 else ("cpu.max",)
-        parts = group.strip("/").split("/")
-        for depth in range(len(parts) + 1):
-            words = [word for name in files for word in _words(mount, *parts[:depth], name)]
-            if len(words) == 2 and words[0].isdigit():
-                yield int(words[0]) / int(words[1])
-
-
-def _words(*path: str) -> list[str]:
-    with contextlib.suppress(OSError), open(os.path.join(*path)) as file:
-        return file.read().split()
-    return []

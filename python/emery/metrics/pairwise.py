@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from emery._inputs import Floats, Matrix, check_matrix, check_not_negative
+from emery._inputs import Floats, Matrix, check_matrix, check_not_negative, is_sparse
+from emery._memory import check_fits
 from emery._pairwise import EXPONENT, METRIC, Kernel, Metric, common_type, cosines, unit_rows
 from emery._parameters import CALLABLE, check_argument, real
 
@@ -101,7 +102,7 @@ def cosine_similarity(X: Any, Y: Any = None, dense_output: bool = True) -> Matri
     >>> cosine_similarity([[3, 4]], [[1, 0], [0, 0]])
     array([[0.6, 0. ]])
     """
-    x, y = _check_pair("cosine_similarity", X, Y)
+    x, y = _check_pair("cosine_similarity", X, Y, dense_output)
     return cosines(x, y) if dense_output else unit_rows(x) @ unit_rows(y).T
 
 
@@ -111,7 +112,7 @@ def linear_kernel(X: Any, Y: Any = None, dense_output: bool = True) -> Matrix:
     >>> linear_kernel([[1, 2]], [[3, 4]])
     array([[11.]])
     """
-    x, y = _check_pair("linear_kernel", X, Y)
+    x, y = _check_pair("linear_kernel", X, Y, dense_output)
     return Kernel.named("linear").values(x, y) if dense_output else x @ y.T
 
 
@@ -138,9 +139,13 @@ def _distances(who: str, X: Any, Y: Any, metric: Metric) -> Floats:
     return distances
 
 
-def _check_pair(who: str, X: Any, Y: Any) -> tuple[Matrix, Matrix]:
+def _check_pair(who: str, X: Any, Y: Any, dense_output: bool = True) -> tuple[Matrix, Matrix]:
     x = check_matrix(who, X, sparse=True)
     y = x if Y is None or Y is X else check_matrix(who, Y, "Y", sparse=True)
     if x.shape[1] != y.shape[1]:
         raise ValueError(f"{who}: X has {x.shape[1]} features, but Y has {y.shape[1]}")
-    return common_type(x, y)
+    x, y = common_type(x, y)
+    if dense_output or not (is_sparse(x) and is_sparse(y)):
+        rows, columns = x.shape[0], y.shape[0]
+        check_fits(who, f"the {rows:,} x {columns:,} result", rows * columns * x.dtype.itemsize)
+    return x, y
