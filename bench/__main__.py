@@ -9,7 +9,7 @@ from bench.machine import Machine, is_installed, use_default_settings
 from bench.measure import MismatchError, measure
 from bench.report import HEADER, format_row, update_page
 from bench.worker import WorkerError
-from bench.workload import UnavailableError, Workload
+from bench.workload import UnavailableError, Workload, libraries_of
 from bench.workloads import WORKLOADS
 
 ROOT = Path(__file__).parents[1]
@@ -80,8 +80,7 @@ def main() -> int:
     machine = Machine(options.native)
     if not machine.isa:
         print(f"No shares of the FMA peak: {options.native} is not built", file=sys.stderr)
-    description = machine.describe()
-    print(description, HEADER, sep="\n\n", flush=True)
+    print(machine.describe(libraries_of(selected)), HEADER, sep="\n\n", flush=True)
     failed = False
     for workload in selected:
         try:
@@ -94,7 +93,9 @@ def main() -> int:
         else:
             print(row, flush=True)
             if not options.dry_run and not options.skip:
-                update_page(options.page, WORKLOADS.values(), workload, row, description)
+                table = [each for each in WORKLOADS.values() if each.table == workload.table]
+                description = machine.describe(libraries_of(table))
+                update_page(options.page, table, workload, row, description)
     return int(failed)
 
 

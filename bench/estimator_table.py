@@ -98,7 +98,7 @@ def main() -> None:
     lines = summarise(measured, np.inf if options.filters else LISTED_BELOW)
     if not options.filters:
         lines += ["", list_slow_cases(measured)]
-        machine = Machine(ROOT / "build/emery_bench").describe()
+        machine = Machine(ROOT / "build/emery_bench").describe(["sklearn"])
         replace_table(ROOT / "docs/performance.md", "estimator-table", lines, machine, parser.prog)
 
 

@@ -5,7 +5,7 @@ import os
 import platform
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,18 +39,20 @@ class Machine:
         """Float32 operations a second at this moment, or 0 if unknown."""
         return float(self._probe(environment).get("float32_gflops", 0)) * 1e9
 
-    def describe(self) -> str:
+    def describe(self, libraries: Collection[str]) -> str:
+        """The hardware, and the versions of Python, Emery, NumPy and these."""
+        named = {key: LIBRARIES[key] for key in LIBRARIES if key in {"emery", "numpy", *libraries}}
         distributions = metadata.packages_distributions()
         versions = [
             f"{label} {metadata.version(distributions[library][0])}"
             if library != "emery"
             else f"{label} {import_module(library).__version__}"
-            for library, label in LIBRARIES.items()
+            for library, label in named.items()
             if is_installed(library)
         ]
         hardware = ", ".join(filter(None, [_processor(), self.isa, f"{count_cpus()} threads"]))
         text = f"{hardware}. Python {platform.python_version()}, {', '.join(versions)}."
-        absent = [label for library, label in LIBRARIES.items() if not is_installed(library)]
+        absent = [label for library, label in named.items() if not is_installed(library)]
         return f"{text} Not installed: {', '.join(absent)}." if absent else text
 
     def _probe(self, environment: Mapping[str, str]) -> dict[str, str]:

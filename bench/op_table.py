@@ -113,7 +113,7 @@ def main() -> None:
     times = {size: compare(size, options.filters, options.rounds) for size in options.size or SIZES}
     lines = [*summarise(times, options.below), "", *list_causes(times, options.below)]
     if not options.filters and not options.size:
-        machine = Machine(ROOT / "build/emery_bench").describe()
+        machine = Machine(ROOT / "build/emery_bench").describe(["torch"])
         replace_table(
             ROOT / "docs/performance.md",
             "op-table",

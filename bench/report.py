@@ -75,7 +75,8 @@ def update_page(
 ) -> None:
     """Puts `row` in its table. Other rows stay, unless their machine or versions were different."""
     lines = _find_table(page, changed.table)[1].splitlines()
-    kept = [line for line in lines if line.startswith("| ")] if machine in lines else []
+    comparable = any(_is_same_machine(line, machine) for line in lines)
+    kept = [line for line in lines if line.startswith("| ")] if comparable else []
     rows = {line.split(" | ")[0].removeprefix("| "): line for line in [*kept, row]}
     ordered = [rows[each.title] for each in workloads if each.title in rows]
     replace_table(
@@ -88,6 +89,12 @@ def replace_table(page: Path, name: str, lines: list[str], machine: str, command
     body = "\n".join(["", *lines, "", machine, "", f"Command: `{command}`", ""])
     text = table.string
     page.write_text(text[: table.start(1)] + body + text[table.end(1) :], encoding="utf-8")
+
+
+def _is_same_machine(old: str, new: str) -> bool:
+    """A peer that only one of the descriptions names does not count."""
+    before, after = (dict(re.findall(r"(\w+) (\d[\w.+]*\w)", text)) for text in (old, new))
+    return old.split(". ")[0] == new.split(". ")[0] and before | after == after | before
 
 
 def _find_table(page: Path, name: str) -> re.Match[str]:

@@ -14,7 +14,7 @@ from typing import Any
 from bench.machine import Machine, is_installed, use_default_settings
 from bench.measure import Measurement, check_results
 from bench.report import format_quantity, replace_table
-from bench.workload import Workload
+from bench.workload import Workload, libraries_of
 from bench.workloads.convolutional import convnet, resnet
 from bench.workloads.inference import inference
 from bench.workloads.models import Model, mlp
@@ -159,7 +159,7 @@ def main() -> None:
             ROOT / "docs/performance.md",
             "sweep",
             [summary, "", *header, *lines[:5]],
-            machine.describe(),
+            machine.describe(libraries_of([workload])),
             "python -m bench.sweep",
         )
 

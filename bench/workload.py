@@ -2,7 +2,7 @@
 
 import timeit
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -112,6 +112,10 @@ class Workload:
 
     def count_flops(self, inputs: Arrays) -> float:
         return self.flops(inputs) if callable(self.flops) else self.flops
+
+
+def libraries_of(workloads: Iterable[Workload]) -> set[str]:
+    return {side.library for workload in workloads for side in workload.sides}
 
 
 def normal(seed: int, *shape: int) -> NDArray[np.float32]:
