@@ -73,6 +73,10 @@ def outputs(fitted, data=X):
     return [result.toarray() if hasattr(result, "toarray") else result for result in results]
 
 
+def check_clustering_of_a_read_only_map(name, estimator):
+    estimator_checks.check_clustering(name, estimator, readonly_memmap=True)
+
+
 def test_discovery_finds_estimators():
     assert KMeans in find_estimators()
 
@@ -84,7 +88,7 @@ def test_passes_the_checks_of_scikit_learn(estimator):
     # It leaves these out, or keeps them for subclasses of its own mixins.
     checks = [estimator_checks.check_dataframe_column_names_consistency]
     if isinstance(estimator, ClusterMixin):
-        checks.append(estimator_checks.check_clustering)
+        checks += [estimator_checks.check_clustering, check_clustering_of_a_read_only_map]
     if hasattr(estimator, "transform"):
         checks.append(estimator_checks.check_transformer_get_feature_names_out)
         checks.append(estimator_checks.check_transformer_get_feature_names_out_pandas)
