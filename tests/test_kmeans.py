@@ -8,7 +8,7 @@ import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import emery
-from emery.cluster import KMeans
+from emery.cluster import KMeans, MiniBatchKMeans, kmeans_plusplus
 from emery.exceptions import ConvergenceWarning
 
 pytestmark = pytest.mark.kernels
@@ -109,6 +109,29 @@ def test_seeds_drawn_ahead_have_the_distribution_of_plain_seeding():
     assert (shares[0] != shares[1]).any()
     spread = np.sqrt((shares[0] + shares[1]) / runs)
     assert (np.abs(shares[0] - shares[1]) <= 4 * spread).all()
+
+
+@pytest.mark.parametrize("trials", [None, 1, 5])
+def test_kmeans_plusplus_matches_scikit_learn(trials):
+    X, _ = make_data(400, 6, 0)
+    params = {"sample_weight": np.arange(400) % 3, "random_state": 1, "n_local_trials": trials}
+    np.testing.assert_equal(
+        kmeans_plusplus(X, 9, **params), sklearn.cluster.kmeans_plusplus(X, 9, **params)
+    )
+
+
+@pytest.mark.parametrize(
+    "params", [{"n_clusters": 3}, {"n_local_trials": 0}, {"x_squared_norms": [1]}]
+)
+def test_kmeans_plusplus_refuses_bad_arguments(params):
+    with pytest.raises(ValueError, match=f"kmeans_plusplus: {next(iter(params))}"):
+        kmeans_plusplus([[0], [1]], **{"n_clusters": 2} | params)
+
+
+@pytest.mark.parametrize("shape", [(3000, 2, 30), (1500, 20, 16), (600, 300, 16)], ids=str)
+def test_pruning_is_exact_on_noise(shape):
+    X = np.random.default_rng(0).random(shape[:2], np.float32)
+    assert_is_plain_lloyd(X, X[: shape[2]], iterations=15)
 
 
 def test_has_the_parameters_of_scikit_learn():
@@ -263,13 +286,18 @@ def test_same_bits_at_any_thread_count(shape, dtype, at_thread_counts):
     np.testing.assert_equal(fits[1:], fits[:1] * 3)
 
 
-def test_reads_a_read_only_map_in_place(tmp_path):
+@pytest.mark.parametrize(
+    "model",
+    [KMeans(random_state=0), MiniBatchKMeans(batch_size=50, tol=1e-3, random_state=0)],
+    ids=str,
+)
+def test_reads_a_read_only_map_in_place(tmp_path, model):
     X, _ = make_data(5000, 100, 0, np.float32)
     np.save(tmp_path / "X.npy", X)
-    expected = KMeans(random_state=0).fit_predict(X)
+    expected = model.fit_predict(X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     tracemalloc.start()
-    labels = KMeans(random_state=0).fit(mapped).predict(mapped)
+    labels = model.fit(mapped).predict(mapped)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert_array_equal(labels, expected)

@@ -5,12 +5,13 @@
 #include <pybind11/stl.h>
 
 #include <optional>
+#include <span>
 #include <tuple>
 
 #include "bindings/points.h"
 #include "core/error.h"
 #include "kernels/finite.h"
-#include "learn/distances.h"
+#include "learn/sparse_distances.h"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -27,6 +28,47 @@ const double* as_weights(const Weights& weights, int64_t rows) {
   EMERY_CHECK_AS(Value, weights->size() == rows, "k-means: ", rows,
                  " points need as many weights, but have ", weights->size());
   return weights->data();
+}
+
+template <class Index>
+bool are_indices(const Array<Index>& indices, int64_t size) {
+  Index least = 0, most = 0;
+  for (const Index index : std::span(indices.data(), indices.size())) {
+    least = std::min(least, index);
+    most = std::max(most, index);
+  }
+  return least == 0 && most < size;
+}
+
+// Checked once, since mini-batches come back to it at every step.
+template <class T>
+struct HeldSparsePoints {
+  HeldSparsePoints(Array<T> values, Array<int32_t> columns, Array<int64_t> starts, int64_t features)
+      : points{values.data(), columns.data(), starts.data(), starts.size() - 1, features},
+        owners(py::make_tuple(values, columns, starts)) {
+    EMERY_CHECK_AS(
+        Value,
+        points.count > 0 && features <= INT32_MAX && are_indices(columns, features) &&
+            are_indices(starts, std::min(values.size(), columns.size()) + 1) &&
+            std::is_sorted(points.starts, points.starts + starts.size()),
+        "k-means: a sparse matrix needs fewer than 2^31 columns and indices within its shape, (",
+        points.count, ", ", features, ")");
+  }
+
+  SparsePoints<T> points;
+  py::tuple owners;
+};
+
+using emery::as_points;
+
+template <class T>
+SparsePoints<T> as_points(const HeldSparsePoints<T>& held) {
+  return held.points;
+}
+
+template <template <class> class Rows, class T>
+Points<T> as_centres(const Array<T>& centres, Rows<T> points) {
+  return as_targets(centres, Points<T>{nullptr, points.count, points.features});
 }
 
 template <class T>
@@ -51,9 +93,18 @@ Array<T> distances(const Array<T>& x, const Array<T>& y, double p) {
 }
 
 template <class T>
-Array<int64_t> seed(const Array<T>& x, const Weights& weights, int64_t trials,
+Array<T> sparse_distances(const HeldSparsePoints<T>& x, const Array<T>& y) {
+  const SparsePoints<T> points = as_points(x);
+  const Points<T> targets = as_centres(y, points);
+  Array<T> result({points.count, targets.count});
+  pairwise_distances(points, targets, result.mutable_data());
+  return result;
+}
+
+template <class Input>
+Array<int64_t> seed(const Input& x, const Weights& weights, int64_t trials,
                     const Array<double>& draws) {
-  const Points<T> points = as_points(x);
+  const auto points = as_points(x);
   EMERY_CHECK_AS(Value, trials > 0 && draws.size() > 0 && (draws.size() - 1) % trials == 0,
                  "k-means++: needs one draw and then ", trials, " for each further seed, but has ",
                  draws.size());
@@ -63,12 +114,13 @@ Array<int64_t> seed(const Array<T>& x, const Weights& weights, int64_t trials,
   return rows;
 }
 
-template <class T>
-std::tuple<Array<T>, Array<int32_t>, double, int64_t, int64_t> lloyd(const Array<T>& x,
+template <class Input, class T>
+std::tuple<Array<T>, Array<int32_t>, double, int64_t, int64_t> lloyd(const Input& x,
                                                                      const Weights& weights,
                                                                      const Array<T>& start,
                                                                      int64_t max_iter, double tol) {
-  const Points<T> points = as_points(x), initial = as_targets(start, points);
+  const auto points = as_points(x);
+  const Points<T> initial = as_centres(start, points);
   Array<T> centres({initial.count, initial.features}, initial.data);
   Array<int32_t> labels(points.count);
   const LloydResult result =
@@ -77,29 +129,61 @@ std::tuple<Array<T>, Array<int32_t>, double, int64_t, int64_t> lloyd(const Array
   return {centres, labels, result.inertia, result.iterations, result.clusters_used};
 }
 
-template <class T>
-double nearest_inertia(const Array<T>& x, const Weights& weights, const Array<T>& centres) {
-  const Points<T> points = as_points(x);
-  return inertia(points, as_weights(weights, points.count), as_targets(centres, points),
-                 nearest(x, centres).data());
+template <class Input, class T>
+std::pair<Array<int32_t>, double> label(const Input& x, const Weights& weights,
+                                        const Array<T>& centres) {
+  const auto points = as_points(x);
+  Array<int32_t> labels(points.count);
+  return {labels, label_points(points, as_weights(weights, points.count),
+                               as_centres(centres, points), labels.mutable_data())};
+}
+
+template <class Input, class T>
+std::pair<double, double> batch_step(const Input& x, const std::optional<Array<int64_t>>& rows,
+                                     const Weights& weights, Array<T>& centres,
+                                     Array<double>& masses) {
+  const auto points = as_points(x);
+  const int64_t clusters = as_centres(centres, points).count;
+  const int64_t count = rows ? rows->size() : points.count;
+  EMERY_CHECK_AS(Value, masses.size() == clusters, "k-means: ", clusters,
+                 " centres need as many masses, but have ", masses.size());
+  EMERY_CHECK_AS(Value, count > 0 && (!rows || are_indices(*rows, points.count)),
+                 "k-means: a batch must list some of the ", points.count, " rows");
+  const BatchResult result =
+      learn_batch(points, rows ? rows->data() : nullptr, count, as_weights(weights, count),
+                  clusters, centres.mutable_data(), masses.mutable_data());
+  return {result.inertia, result.move};
+}
+
+template <class Input, class T>
+void bind_kmeans(py::module_& module) {
+  const py::arg x = "x"_a.noconvert();
+  module.def("kmeans_seed", seed<Input>, x, "weights"_a, "trials"_a, "draws"_a);
+  module.def("kmeans_lloyd", lloyd<Input, T>, x, "weights"_a, "centres"_a, "max_iter"_a, "tol"_a);
+  module.def("kmeans_label", label<Input, T>, x, "weights"_a, "centres"_a);
+  module.def("kmeans_batch", batch_step<Input, T>, x, "rows"_a, "weights"_a,
+             "centres"_a.noconvert(), "masses"_a.noconvert());
 }
 
 template <class T>
-void bind_for(py::module_& module) {
+void bind_for(py::module_& module, const char* sparse_name) {
+  py::class_<HeldSparsePoints<T>>(module, sparse_name, "A CSR matrix, as k-means reads it.")
+      .def(py::init<Array<T>, Array<int32_t>, Array<int64_t>, int64_t>(), "values"_a, "columns"_a,
+           "starts"_a, "features"_a)
+      .def("distances", sparse_distances<T>, "targets"_a);
   const py::arg x = "x"_a.noconvert();
   module.def("all_finite", is_finite<T>, x);
   module.def("nearest_targets", nearest<T>, x, "targets"_a);
   module.def("minkowski_distances", distances<T>, x, "targets"_a, "p"_a = 2.0);
-  module.def("kmeans_seed", seed<T>, x, "weights"_a, "trials"_a, "draws"_a);
-  module.def("kmeans_lloyd", lloyd<T>, x, "weights"_a, "centres"_a, "max_iter"_a, "tol"_a);
-  module.def("kmeans_inertia", nearest_inertia<T>, x, "weights"_a, "centres"_a);
+  bind_kmeans<Array<T>, T>(module);
+  bind_kmeans<HeldSparsePoints<T>, T>(module);
 }
 
 }  // namespace
 
 static const Bindings kmeans_bindings([](py::module_& module) {
-  bind_for<float>(module);
-  bind_for<double>(module);
+  bind_for<float>(module, "SparseFloats");
+  bind_for<double>(module, "SparseDoubles");
 });
 
 }  // namespace emery

@@ -2,6 +2,7 @@
 
 #include "core/scratch.h"
 #include "kernels/distance_helpers.h"
+#include "kernels/row_shards.h"
 
 namespace emery::EMERY_ISA {
 namespace {
@@ -118,14 +119,6 @@ int64_t filter_by_centre(Points<T> points, Points<T> centres, const T* drifts, N
     if (!settle(rivals.data(), squares.data(), count, bounds, own)) unproven[found++] = i;
   }
   return found;
-}
-
-template <class T>
-Vec<double> load_wide(const T* source) {
-  Vec<double> values;
-#pragma GCC unroll 8
-  for (int lane = 0; lane < kLanes<double>; ++lane) values[lane] = source[lane];
-  return values;
 }
 
 int64_t count_movers(const int32_t* labels, const int32_t* counted, int64_t count) {

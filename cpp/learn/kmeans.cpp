@@ -12,15 +12,16 @@ namespace {
 
 // Gives each empty cluster one of the points farthest from their centres, and returns how many
 // moved. Clusters stay empty only when every point that could be spared lies on a centre.
-template <class T>
-int64_t refill_empty_clusters(Points<T> points, const double* weights, Points<T> centres,
-                              const int32_t* labels, Labeller<T>& labeller, ClusterSums<T>& sums) {
+template <template <class> class Rows, class T>
+int64_t refill_empty_clusters(Rows<T> points, const double* weights, Points<T> centres,
+                              const int32_t* labels, Labeller<Rows, T>& labeller,
+                              ClusterSums<Rows, T>& sums) {
   std::vector<int64_t> members(centres.count);
   for (int64_t j = 0; j < centres.count; ++j) members[j] = sums.members(j);
   if (std::ranges::count(members, 0) == 0) return 0;
 
   std::vector<T> squares(points.count);
-  paired_squares(points, centres, labels, squares.data());
+  labeller.measure(0, points.count, squares.data());
   std::vector<int64_t> rows;
   for (int64_t i = 0; i < points.count; ++i) {
     if (squares[i] > 0 && (!weights || weights[i] > 0)) rows.push_back(i);
@@ -44,9 +45,9 @@ int64_t refill_empty_clusters(Points<T> points, const double* weights, Points<T>
 }
 
 // Moves each centre to its cluster's mean, and notes the squared move and the cluster's variance.
-template <class T>
-void move_centres(const ClusterSums<T>& sums, int64_t features, T* centres, std::vector<T>& moves,
-                  std::vector<double>& variances) {
+template <template <class> class Rows, class T>
+void move_centres(const ClusterSums<Rows, T>& sums, int64_t features, T* centres,
+                  std::vector<T>& moves, std::vector<double>& variances) {
   parallel_for(std::ssize(moves), 6 * point_cycles(features), [&](int64_t begin, int64_t end) {
     const Scratch<T> before(features);
     for (int32_t j = begin; j < end; ++j) {
@@ -56,6 +57,26 @@ void move_centres(const ClusterSums<T>& sums, int64_t features, T* centres, std:
       variances[j] = sums.variance(j);
     }
   });
+}
+
+// The weighted sum of the squares that `measure(begin, end, squares)` gives for each range of rows.
+template <class T>
+double sum_inertia(int64_t rows, double cycles_per_row, const double* weights,
+                   FunctionRef<void(int64_t, int64_t, T*)> measure) {
+  // Short enough that the threads can share a mini-batch.
+  constexpr int64_t kRows = 128;
+  std::vector<double> parts(divide_up(rows, kRows));
+  parallel_for(std::ssize(parts), std::min(rows, kRows) * cycles_per_row,
+               [&](int64_t first, int64_t last) {
+                 T squares[kRows];
+                 for (int64_t part = first; part < last; ++part) {
+                   const int64_t begin = part * kRows, end = std::min(rows, begin + kRows);
+                   measure(begin, end, squares);
+                   parts[part] = kernels<KMeansKernels<T>>().weighted_sum(
+                       squares, weights ? weights + begin : nullptr, end - begin);
+                 }
+               });
+  return std::accumulate(parts.begin(), parts.end(), 0.0);
 }
 
 int64_t count_distinct(const int32_t* labels, int64_t count, int64_t clusters) {
@@ -70,21 +91,21 @@ int64_t count_distinct(const int32_t* labels, int64_t count, int64_t clusters) {
 
 }  // namespace
 
-template <class T>
-LloydResult run_lloyd(Points<T> points, const double* weights, int64_t clusters, T* centres,
+template <template <class> class Rows, class T>
+LloydResult run_lloyd(Rows<T> points, const double* weights, int64_t clusters, T* centres,
                       int32_t* labels, LloydOptions options) {
   const LongCall unlocked;
   // Aligned, so that no load of a centre straddles cache lines.
   const Scratch<T> aligned(clusters * points.features);
   std::copy_n(centres, clusters * points.features, aligned.data());
   const Points<T> current{aligned.data(), clusters, points.features};
-  Labeller<T> labeller(points, current, labels);
-  ClusterSums<T> sums(points, weights, clusters, labels);
+  Labeller<Rows, T> labeller(points, current, labels);
+  ClusterSums<Rows, T> sums(points, weights, clusters, labels);
 
   double small_move = options.tolerance / points.features;
   if (small_move > 0) {
     // As in scikit-learn, this variance ignores the weights.
-    small_move *= weights ? ClusterSums<T>(points, nullptr, clusters, labels).total_variance()
+    small_move *= weights ? ClusterSums<Rows, T>(points, nullptr, clusters, labels).total_variance()
                           : sums.total_variance();
   }
 
@@ -102,27 +123,37 @@ LloydResult run_lloyd(Points<T> points, const double* weights, int64_t clusters,
     if (total_move <= small_move || iteration >= options.max_iterations) break;
   }
   std::copy_n(aligned.data(), clusters * points.features, centres);
-  return {inertia(points, weights, current, labels), iteration,
-          count_distinct(labels, points.count, clusters)};
+  const double inertia = sum_inertia<T>(
+      points.count, point_cycles(point_length(points)), weights,
+      [&](int64_t begin, int64_t end, T* squares) { labeller.measure(begin, end, squares); });
+  return {inertia, iteration, count_distinct(labels, points.count, clusters)};
 }
 
 template <class T>
-double inertia(Points<T> points, const double* weights, Points<T> centres, const int32_t* labels) {
-  const Blocks blocks(points.count, point_cycles(points.features));
-  std::vector<double> parts(blocks.count());
-  blocks.for_each([&](int64_t block, int64_t begin, int64_t end) {
-    const Scratch<T> squares(end - begin);
-    paired_squares(points.slice(begin, end), centres, labels + begin, squares.data());
-    parts[block] = kernels<KMeansKernels<T>>().weighted_sum(
-        squares.data(), weights ? weights + begin : nullptr, end - begin);
-  });
-  return std::accumulate(parts.begin(), parts.end(), 0.0);
+double label_points(Points<T> points, const double* weights, Points<T> centres, int32_t* labels) {
+  const PreparedTargets<T> targets(centres);
+  const auto& table = kernels<DistanceKernels<T>>();
+  // Each block is measured while its search has left it in the cache.
+  const auto measure = [&](int64_t begin, int64_t end, T* squares) {
+    const Points<T> block = points.slice(begin, end);
+    table.nearest(block, {nullptr, block.count}, targets.view(), {labels + begin});
+    table.paired(block, centres, labels + begin, squares);
+  };
+  return sum_inertia<T>(points.count, point_cycles(points.features, centres.count), weights,
+                        measure);
 }
 
-#define EMERY_INSTANTIATE(T)                                                                     \
-  template LloydResult run_lloyd(Points<T>, const double*, int64_t, T*, int32_t*, LloydOptions); \
-  template double inertia(Points<T>, const double*, Points<T>, const int32_t*);
-EMERY_INSTANTIATE(float)
-EMERY_INSTANTIATE(double)
+template <class T>
+double label_points(SparsePoints<T> points, const double* weights, Points<T> centres,
+                    int32_t* labels) {
+  const Scratch<T> squares(points.count);
+  find_nearest(points, centres, labels, squares.data());
+  return kernels<KMeansKernels<T>>().weighted_sum(squares.data(), weights, points.count);
+}
+
+#define EMERY_INSTANTIATE_LLOYD(Rows, T)                                                       \
+  template LloydResult run_lloyd(Rows<T>, const double*, int64_t, T*, int32_t*, LloydOptions); \
+  template double label_points(Rows<T>, const double*, Points<T>, int32_t*);
+EMERY_FOR_EACH_POINTS(EMERY_INSTANTIATE_LLOYD)
 
 }  // namespace emery

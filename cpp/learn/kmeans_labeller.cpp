@@ -22,7 +22,7 @@ int64_t count_lower_bounds(int64_t features, int64_t clusters) {
 }  // namespace
 
 template <class T>
-Labeller<T>::Labeller(Points<T> points, Points<T> centres, int32_t* labels)
+Labeller<Points, T>::Labeller(Points<T> points, Points<T> centres, int32_t* labels)
     : points_(points),
       centres_(centres),
       width_(count_lower_bounds(points.features, centres.count)),
@@ -33,7 +33,8 @@ Labeller<T>::Labeller(Points<T> points, Points<T> centres, int32_t* labels)
 }
 
 template <class T>
-void Labeller<T>::update(const std::vector<T>& moves, const std::vector<double>& variances) {
+void Labeller<Points, T>::update(const std::vector<T>& moves,
+                                 const std::vector<double>& variances) {
   const DistanceBounds<T> bounds(points_.features);
   std::vector<T> drifts(std::max(centres_.count, width_));
   for (int64_t j = 0; j < centres_.count; ++j) drifts[j] = bounds.upper(moves[j]);
@@ -55,15 +56,15 @@ void Labeller<T>::update(const std::vector<T>& moves, const std::vector<double>&
 }
 
 template <class T>
-void Labeller<T>::reassign(int64_t row, int32_t cluster) {
+void Labeller<Points, T>::reassign(int64_t row, int32_t cluster) {
   known_.labels[row] = cluster;
   known_.upper[row] = DistanceBounds<T>::kInfinity;
   std::fill_n(known_.lower + row * width_, std::min(width_, centres_.count), T{0});
 }
 
 template <class T>
-std::vector<Neighbourhood<T>> Labeller<T>::survey(const std::vector<T>& drifts,
-                                                  const std::vector<double>& variances) const {
+std::vector<Neighbourhood<T>> Labeller<Points, T>::survey(
+    const std::vector<T>& drifts, const std::vector<double>& variances) const {
   const int64_t count = centres_.count;
   const int64_t fastest = std::ranges::max_element(drifts) - drifts.begin();
   T second_fastest = 0;
@@ -102,7 +103,7 @@ std::vector<Neighbourhood<T>> Labeller<T>::survey(const std::vector<T>& drifts,
   return clusters;
 }
 
-template class Labeller<float>;
-template class Labeller<double>;
+template class Labeller<Points, float>;
+template class Labeller<Points, double>;
 
 }  // namespace emery

@@ -4,13 +4,18 @@
 
 #include "core/scratch.h"
 #include "kernels/kmeans.h"
+#include "learn/sparse_distances.h"
 
 namespace emery {
 
-// Keeps each point labelled with its nearest centre as the centres move. Bounds from the triangle
-// inequality spare most points the search, and never give a label that the search would not.
+// Keeps each point labelled with its nearest centre as the centres move.
+template <template <class> class Rows, class T>
+class Labeller;
+
+// Bounds from the triangle inequality spare most points the search, and never give a label that the
+// search would not.
 template <class T>
-class Labeller {
+class Labeller<Points, T> {
  public:
   // Labels the points. `centres` is watched, and must outlive this.
   Labeller(Points<T> points, Points<T> centres, int32_t* labels);
@@ -21,6 +26,11 @@ class Labeller {
   // Overrules one label until the next update.
   void reassign(int64_t row, int32_t cluster);
 
+  // The squared distance from each point in a range to its centre.
+  void measure(int64_t begin, int64_t end, T* squares) const {
+    paired_squares(points_.slice(begin, end), centres_, known_.labels + begin, squares);
+  }
+
  private:
   std::vector<Neighbourhood<T>> survey(const std::vector<T>& drifts,
                                        const std::vector<double>& variances) const;
@@ -29,6 +39,30 @@ class Labeller {
   int64_t width_;
   Scratch<T> upper_, lower_;
   Nearest<T> known_;
+};
+
+// Searches every time: sparse points are nearly as far from all centres, so bounds prove little.
+template <class T>
+class Labeller<SparsePoints, T> {
+ public:
+  Labeller(SparsePoints<T> points, Points<T> centres, int32_t* labels)
+      : points_(points), centres_(centres), labels_(labels), squares_(points.count) {
+    update({}, {});
+  }
+
+  void update(const std::vector<T>&, const std::vector<double>&) {
+    find_nearest(points_, centres_, labels_, squares_.data());
+  }
+  void reassign(int64_t row, int32_t cluster) { labels_[row] = cluster; }
+  void measure(int64_t begin, int64_t end, T* squares) const {
+    std::copy_n(&squares_[begin], end - begin, squares);
+  }
+
+ private:
+  SparsePoints<T> points_;
+  Points<T> centres_;
+  int32_t* labels_;
+  Scratch<T> squares_;
 };
 
 }  // namespace emery

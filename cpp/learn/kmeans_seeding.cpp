@@ -5,8 +5,8 @@
 #include "core/host.h"
 #include "core/scratch.h"
 #include "kernels/kmeans.h"
-#include "learn/distances.h"
 #include "learn/kmeans.h"
+#include "learn/sparse_distances.h"
 
 namespace emery {
 namespace {
@@ -33,15 +33,31 @@ int64_t locate(int64_t begin, int64_t end, double& position, const Mass& mass) {
   return found;
 }
 
+// A function of (begin, end, squares) that measures those points, into [target][point] for all.
+template <class T>
+auto measurer(Points<T> points, Points<T> targets) {
+  return [=](int64_t begin, int64_t end, T* squares) {
+    kernels<DistanceKernels<T>>().pairwise(points.slice(begin, end), targets, squares + begin, 1,
+                                           points.count);
+  };
+}
+template <class T>
+auto measurer(SparsePoints<T> points, Points<T> targets) {
+  return [points, prepared = TargetsOfSparse<T>(points, targets)](int64_t begin, int64_t end,
+                                                                  T* squares) {
+    prepared.measure(points.slice(begin, end), squares + begin, 1, points.count);
+  };
+}
+
 // Each point's squared distance from the nearest seed, as it would be after each of several
 // candidates, which occupy numbered slots. A point's potential is that times its weight.
-template <class T>
+template <template <class> class Rows, class T>
 class Potentials {
  public:
-  Potentials(Points<T> points, const double* weights, int64_t slots)
+  Potentials(Rows<T> points, const double* weights, int64_t slots)
       : points_(points),
         weights_(weights),
-        blocks_(points.count, point_cycles(points.features, slots) + slots),
+        blocks_(points.count, point_cycles(point_length(points), slots) + slots),
         squares_(slots * points.count),
         sums_(slots * blocks_.count()) {
     // Until there is a seed, points are drawn by weight alone.
@@ -68,6 +84,7 @@ class Potentials {
   // Puts any `fresh` candidates in the first slots. Then makes a seed of whichever of the
   // contenders leaves the least potential, and returns its slot. A slot contends only once.
   int64_t adopt_best(Points<T> fresh, const std::vector<int64_t>& contenders) {
+    const auto measure = measurer(points_, fresh);
     blocks_.for_each([&](int64_t block, int64_t begin, int64_t end) {
       const Scratch<T> nearest(end - begin);
       if (seeded_) {
@@ -75,10 +92,7 @@ class Potentials {
       } else {
         std::fill_n(nearest.data(), end - begin, std::numeric_limits<T>::max());
       }
-      if (fresh.count > 0) {
-        kernels<DistanceKernels<T>>().pairwise(points_.slice(begin, end), fresh, &squares_[begin],
-                                               1, points_.count);
-      }
+      if (fresh.count > 0) measure(begin, end, squares_.data());
       for (const int64_t c : contenders) {
         kernels<KMeansKernels<T>>().cap(&squares_[c * points_.count + begin], nearest.data(),
                                         end - begin);
@@ -103,7 +117,7 @@ class Potentials {
     return std::accumulate(first, first + blocks_.count(), 0.0);
   }
 
-  Points<T> points_;
+  Rows<T> points_;
   const double* weights_;
   Blocks blocks_;
   Scratch<T> squares_;        // [slot][point]
@@ -115,10 +129,10 @@ class Potentials {
 // Candidates drawn ahead of their round, so that one pass over the points serves several rounds.
 // Each is then kept with the probability by which its potential has since shrunk. This is
 // rejection sampling: those kept are distributed exactly as if drawn in their round.
-template <class T>
+template <template <class> class Rows, class T>
 class CandidatePool {
  public:
-  CandidatePool(Points<T> points, const Potentials<T>& potentials, uint64_t seed)
+  CandidatePool(Rows<T> points, const Potentials<Rows, T>& potentials, uint64_t seed)
       : points_(points), potentials_(potentials), generator_(seed) {}
 
   int64_t row(int64_t slot) const { return candidates_[slot].row; }
@@ -144,7 +158,7 @@ class CandidatePool {
                                 ? row(slots[c])
                                 : potentials_.draw(c < count ? draws[c] : uniform());
       fresh[c] = {drawn, potentials_.square(drawn)};
-      std::copy_n(points_[drawn], points_.features, &values_[c * points_.features]);
+      copy_point(points_, drawn, &values_[c * points_.features]);
     }
     candidates_ = std::move(fresh);
     used_ = count;
@@ -161,8 +175,8 @@ class CandidatePool {
 
   double uniform() { return (generator_() >> 11) * 0x1p-53; }
 
-  Points<T> points_;
-  const Potentials<T>& potentials_;
+  Rows<T> points_;
+  const Potentials<Rows, T>& potentials_;
   std::mt19937_64 generator_;
   std::vector<Candidate> candidates_;
   std::vector<T> values_;
@@ -171,14 +185,14 @@ class CandidatePool {
 
 }  // namespace
 
-template <class T>
-void seed_kmeans(Points<T> points, const double* weights, int64_t clusters, int64_t trials,
+template <template <class> class Rows, class T>
+void seed_kmeans(Rows<T> points, const double* weights, int64_t clusters, int64_t trials,
                  const double* draws, int64_t* chosen) {
   const LongCall unlocked;
   const int64_t most_rounds =
       std::clamp<int64_t>(points.features * sizeof(T) / kPointBytesPerRound, 1, kMostRoundsPerPass);
-  Potentials<T> potentials(points, weights, trials * most_rounds);
-  CandidatePool<T> pool(points, potentials, std::bit_cast<uint64_t>(draws[0]));
+  Potentials<Rows, T> potentials(points, weights, trials * most_rounds);
+  CandidatePool<Rows, T> pool(points, potentials, std::bit_cast<uint64_t>(draws[0]));
   for (int64_t seed = 0; seed < clusters; ++seed) {
     check_interrupt();
     if (potentials.is_spent()) {
@@ -195,7 +209,8 @@ void seed_kmeans(Points<T> points, const double* weights, int64_t clusters, int6
   }
 }
 
-template void seed_kmeans(Points<float>, const double*, int64_t, int64_t, const double*, int64_t*);
-template void seed_kmeans(Points<double>, const double*, int64_t, int64_t, const double*, int64_t*);
+#define EMERY_INSTANTIATE_SEEDING(Rows, T) \
+  template void seed_kmeans(Rows<T>, const double*, int64_t, int64_t, const double*, int64_t*);
+EMERY_FOR_EACH_POINTS(EMERY_INSTANTIATE_SEEDING)
 
 }  // namespace emery

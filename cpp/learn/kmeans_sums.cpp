@@ -2,7 +2,8 @@
 
 #include <atomic>
 
-#include "learn/distances.h"
+#include "learn/kmeans.h"
+#include "learn/sparse_distances.h"
 
 namespace emery {
 namespace {
@@ -25,9 +26,9 @@ void operator+=(Tally& total, const Tally& part) {
 
 }  // namespace
 
-template <class T>
-ClusterSums<T>::ClusterSums(Points<T> points, const double* weights, int64_t clusters,
-                            const int32_t* labels)
+template <template <class> class Rows, class T>
+ClusterSums<Rows, T>::ClusterSums(Rows<T> points, const double* weights, int64_t clusters,
+                                  const int32_t* labels)
     : points_(points),
       weights_(weights),
       clusters_(clusters),
@@ -39,8 +40,8 @@ ClusterSums<T>::ClusterSums(Points<T> points, const double* weights, int64_t clu
   restart(std::vector<char>(clusters, true));
 }
 
-template <class T>
-int64_t ClusterSums<T>::update() {
+template <template <class> class Rows, class T>
+int64_t ClusterSums<Rows, T>::update() {
   std::atomic<int64_t> movers{0};
   parallel_for(points_.count, 0.25, [&](int64_t begin, int64_t end) {
     movers +=
@@ -49,13 +50,17 @@ int64_t ClusterSums<T>::update() {
   if (movers == 0) return 0;
   transfer(movers);
   std::vector<char> worn(clusters_);
-  for (int64_t j = 0; j < clusters_; ++j) worn[j] = is_worn(j);
+  parallel_for(clusters_, point_cycles(points_.features), [&](int64_t begin, int64_t end) {
+    for (int64_t j = begin; j < end; ++j) worn[j] = is_worn(j);
+  });
   if (std::ranges::count(worn, true) > 0) restart(worn);
   return movers;
 }
 
-template <class T>
-void ClusterSums<T>::transfer(int64_t movers) {
+template <template <class> class Rows, class T>
+void ClusterSums<Rows, T>::transfer(int64_t movers)
+  requires kDense
+{
   const int64_t rows = points_.count, size = clusters_ * points_.features;
   const double cycles = rows / 2.0 + 2 * movers * point_cycles(points_.features);
   const double shard_cycles =
@@ -87,8 +92,36 @@ void ClusterSums<T>::transfer(int64_t movers) {
                });
 }
 
-template <class T>
-void ClusterSums<T>::restart(std::vector<char> clusters) {
+// Sums for each shard of rows would outweigh the points, so threads share out the clusters instead.
+template <template <class> class Rows, class T>
+void ClusterSums<Rows, T>::transfer(int64_t movers)
+  requires(!kDense)
+{
+  std::vector<int64_t> rows;
+  rows.reserve(movers);
+  for (int64_t i = 0; i < points_.count; ++i) {
+    if (labels_[i] != counted_[i] && (!weights_ || weights_[i] > 0)) rows.push_back(i);
+  }
+  const double cycles = 8.0 * movers * (point_length(points_) + 1);
+  parallel_for(clusters_, cycles / clusters_, [&](int64_t first, int64_t last) {
+    const auto add = [&](int64_t row, double weight, int32_t cluster) {
+      if (cluster < first || cluster >= last) return;
+      add_multiple(points_, row, weight, &offsets_[cluster * points_.features]);
+      const double squares = weight * squared_norm(points_, row);
+      totals_[cluster] +=
+          {weight > 0 ? 1 : -1, weight, squares, std::abs(weight), std::abs(squares)};
+    };
+    for (const int64_t row : rows) {
+      const double weight = weights_ ? weights_[row] : 1;
+      add(row, -weight, counted_[row]);
+      add(row, weight, labels_[row]);
+    }
+  });
+  std::copy_n(labels_, points_.count, counted_.data());
+}
+
+template <template <class> class Rows, class T>
+void ClusterSums<Rows, T>::restart(std::vector<char> clusters) {
   const int64_t features = points_.features;
   std::atomic<int64_t> movers{0};
   parallel_for(points_.count, 2, [&](int64_t begin, int64_t end) {
@@ -107,37 +140,37 @@ void ClusterSums<T>::restart(std::vector<char> clusters) {
     totals_[j] = {};
     ++unanchored;
   }
-  for (int64_t i = 0; i < points_.count && unanchored > 0; ++i) {
+  for (int64_t i = 0; kDense && i < points_.count && unanchored > 0; ++i) {
     if (!clusters[labels_[i]] || (weights_ && weights_[i] == 0)) continue;
-    std::copy_n(points_[i], features, &anchors_[labels_[i] * features]);
+    copy_point(points_, i, &anchors_[labels_[i] * features]);
     clusters[labels_[i]] = false;
     --unanchored;
   }
   transfer(movers);
 }
 
-template <class T>
-bool ClusterSums<T>::is_worn(int64_t cluster) const {
+template <template <class> class Rows, class T>
+bool ClusterSums<Rows, T>::is_worn(int64_t cluster) const {
   const Tally& total = totals_[cluster];
   return total.gross_weight > kMostWear * total.weight ||
          total.gross_squares > kMostWear * total.weight * variance(cluster);
 }
 
-template <class T>
-double ClusterSums<T>::mean(int64_t cluster, int64_t feature) const {
+template <template <class> class Rows, class T>
+double ClusterSums<Rows, T>::mean(int64_t cluster, int64_t feature) const {
   const int64_t i = cluster * points_.features + feature;
   return anchors_[i] + offsets_[i] / totals_[cluster].weight;
 }
 
-template <class T>
-void ClusterSums<T>::write_mean(int64_t cluster, T* target) const {
+template <template <class> class Rows, class T>
+void ClusterSums<Rows, T>::write_mean(int64_t cluster, T* target) const {
   if (members(cluster) == 0) return;
 #pragma omp simd
   for (int64_t f = 0; f < points_.features; ++f) target[f] = static_cast<T>(mean(cluster, f));
 }
 
-template <class T>
-double ClusterSums<T>::variance(int64_t cluster) const {
+template <template <class> class Rows, class T>
+double ClusterSums<Rows, T>::variance(int64_t cluster) const {
   if (members(cluster) == 0) return 0;
   const double* offsets = &offsets_[cluster * points_.features];
   const double share = 1 / totals_[cluster].weight;
@@ -149,8 +182,8 @@ double ClusterSums<T>::variance(int64_t cluster) const {
   return std::max(0.0, share * totals_[cluster].squares - anchor_to_mean);
 }
 
-template <class T>
-double ClusterSums<T>::total_variance() const {
+template <template <class> class Rows, class T>
+double ClusterSums<Rows, T>::total_variance() const {
   // Merges the clusters one by one, by the update of Chan, Golub and LeVeque.
   std::vector<double> grand_mean(points_.features);
   double weight = 0, squares = 0;
@@ -168,7 +201,7 @@ double ClusterSums<T>::total_variance() const {
   return squares / weight;
 }
 
-template class ClusterSums<float>;
-template class ClusterSums<double>;
+#define EMERY_INSTANTIATE_SUMS(Rows, T) template class ClusterSums<Rows, T>;
+EMERY_FOR_EACH_POINTS(EMERY_INSTANTIATE_SUMS)
 
 }  // namespace emery

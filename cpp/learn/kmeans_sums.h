@@ -1,20 +1,23 @@
 #pragma once
 
+#include <type_traits>
 #include <vector>
 
 #include "core/scratch.h"
 #include "kernels/kmeans.h"
+#include "kernels/sparse_points.h"
 
 namespace emery {
 
 // Each cluster's weighted sums, kept up to date by visiting only the points that change cluster.
 // They are float64 sums about one of the cluster's own points, so they hold far from the origin,
-// and the mean of identical points is exactly that point.
-template <class T>
+// and the mean of identical points is exactly that point. Sparse points are summed about the
+// origin.
+template <template <class> class Rows, class T>
 class ClusterSums {
  public:
   // `labels` is watched, and must outlive this.
-  ClusterSums(Points<T> points, const double* weights, int64_t clusters, const int32_t* labels);
+  ClusterSums(Rows<T> points, const double* weights, int64_t clusters, const int32_t* labels);
 
   // Catches up with the labels, and returns how many had changed.
   int64_t update();
@@ -27,12 +30,17 @@ class ClusterSums {
   double total_variance() const;
 
  private:
-  void transfer(int64_t movers);
+  static constexpr bool kDense = std::is_same_v<Rows<T>, Points<T>>;
+
+  void transfer(int64_t movers)
+    requires kDense;
+  void transfer(int64_t movers)
+    requires(!kDense);
   void restart(std::vector<char> clusters);
   bool is_worn(int64_t cluster) const;
   double mean(int64_t cluster, int64_t feature) const;
 
-  Points<T> points_;
+  Rows<T> points_;
   const double* weights_;
   int64_t clusters_;
   const int32_t* labels_;

@@ -319,6 +319,30 @@ class Node:
     @property
     def next_functions(self) -> tuple[tuple[Node | None, builtins.int], ...]: ...
 
+class SparseDoubles(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        features: typing.SupportsInt | typing.SupportsIndex,
+    ) -> None: ...
+    def distances(
+        self, targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+
+class SparseFloats(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        values: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        features: typing.SupportsInt | typing.SupportsIndex,
+    ) -> None: ...
+    def distances(
+        self, targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32]
+    ) -> numpy.typing.NDArray[numpy.float32]: ...
+
 @disjoint_base
 class Tensor:
     @property
@@ -1851,20 +1875,78 @@ def kernel_sums(
     bounds: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex],
 ) -> numpy.typing.NDArray[numpy.float64]: ...
 @typing.overload
-def kmeans_inertia(
+def kmeans_batch(
+    x: numpy.typing.NDArray[numpy.float32],
+    rows: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centres: numpy.typing.NDArray[numpy.float32],
+    masses: numpy.typing.NDArray[numpy.float64],
+) -> tuple[builtins.float, builtins.float]: ...
+@typing.overload
+def kmeans_batch(
+    x: SparseFloats,
+    rows: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centres: numpy.typing.NDArray[numpy.float32],
+    masses: numpy.typing.NDArray[numpy.float64],
+) -> tuple[builtins.float, builtins.float]: ...
+@typing.overload
+def kmeans_batch(
+    x: numpy.typing.NDArray[numpy.float64],
+    rows: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centres: numpy.typing.NDArray[numpy.float64],
+    masses: numpy.typing.NDArray[numpy.float64],
+) -> tuple[builtins.float, builtins.float]: ...
+@typing.overload
+def kmeans_batch(
+    x: SparseDoubles,
+    rows: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centres: numpy.typing.NDArray[numpy.float64],
+    masses: numpy.typing.NDArray[numpy.float64],
+) -> tuple[builtins.float, builtins.float]: ...
+@typing.overload
+def kmeans_label(
     x: numpy.typing.NDArray[numpy.float32],
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
-) -> builtins.float: ...
+) -> tuple[numpy.typing.NDArray[numpy.int32], builtins.float]: ...
 @typing.overload
-def kmeans_inertia(
+def kmeans_label(
+    x: SparseFloats,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+) -> tuple[numpy.typing.NDArray[numpy.int32], builtins.float]: ...
+@typing.overload
+def kmeans_label(
     x: numpy.typing.NDArray[numpy.float64],
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-) -> builtins.float: ...
+) -> tuple[numpy.typing.NDArray[numpy.int32], builtins.float]: ...
+@typing.overload
+def kmeans_label(
+    x: SparseDoubles,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> tuple[numpy.typing.NDArray[numpy.int32], builtins.float]: ...
 @typing.overload
 def kmeans_lloyd(
     x: numpy.typing.NDArray[numpy.float32],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    max_iter: typing.SupportsInt | typing.SupportsIndex,
+    tol: typing.SupportsFloat | typing.SupportsIndex,
+) -> tuple[
+    numpy.typing.NDArray[numpy.float32],
+    numpy.typing.NDArray[numpy.int32],
+    builtins.float,
+    builtins.int,
+    builtins.int,
+]: ...
+@typing.overload
+def kmeans_lloyd(
+    x: SparseFloats,
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     max_iter: typing.SupportsInt | typing.SupportsIndex,
@@ -1891,6 +1973,20 @@ def kmeans_lloyd(
     builtins.int,
 ]: ...
 @typing.overload
+def kmeans_lloyd(
+    x: SparseDoubles,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    max_iter: typing.SupportsInt | typing.SupportsIndex,
+    tol: typing.SupportsFloat | typing.SupportsIndex,
+) -> tuple[
+    numpy.typing.NDArray[numpy.float64],
+    numpy.typing.NDArray[numpy.int32],
+    builtins.float,
+    builtins.int,
+    builtins.int,
+]: ...
+@typing.overload
 def kmeans_seed(
     x: numpy.typing.NDArray[numpy.float32],
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
@@ -1899,7 +1995,21 @@ def kmeans_seed(
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 @typing.overload
 def kmeans_seed(
+    x: SparseFloats,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    trials: typing.SupportsInt | typing.SupportsIndex,
+    draws: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.int64]: ...
+@typing.overload
+def kmeans_seed(
     x: numpy.typing.NDArray[numpy.float64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    trials: typing.SupportsInt | typing.SupportsIndex,
+    draws: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.int64]: ...
+@typing.overload
+def kmeans_seed(
+    x: SparseDoubles,
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     trials: typing.SupportsInt | typing.SupportsIndex,
     draws: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],

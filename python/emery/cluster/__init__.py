@@ -1,5 +1,7 @@
 """Clustering, under scikit-learn's names."""
 
 from emery.cluster._kmeans import KMeans
+from emery.cluster._minibatch import MiniBatchKMeans
+from emery.cluster._seeding import kmeans_plusplus
 
-__all__ = ["KMeans"]
+__all__ = ["KMeans", "MiniBatchKMeans", "kmeans_plusplus"]
