@@ -67,10 +67,13 @@ class Gram {
   // Where the sums for panels i >= j start. They form a square with a row for each column of j.
   static int64_t square(int64_t i, int64_t j) { return (i * (i + 1) / 2 + j) * kWidth * kWidth; }
 
-  void pack(int64_t first, int64_t depth, T* packed) const {
-    for (int64_t k = 0; k < depth; ++k) {
-      const T* row = values_ + (first + k) * columns_;
-      const T root = weights_ ? __builtin_sqrt(weights_[first + k]) : 1;
+  // Packs up to kDepth rows that have weight, moves `next` past them, and returns their number.
+  int64_t pack(int64_t& next, int64_t end, T* packed) const {
+    int64_t k = 0;
+    for (; k < kDepth && next < end; ++next) {
+      if (weights_ && weights_[next] == 0) continue;
+      const T* row = values_ + next * columns_;
+      const T root = weights_ ? __builtin_sqrt(weights_[next]) : 1;
       for (int64_t j = 0; j < panels_ * kWidth; j += kLanes<T>) {
         const int64_t left = columns_ - j;
         const Vec<T> vector =
@@ -78,7 +81,9 @@ class Gram {
         store(packed + j / kWidth * kPanel + k * kWidth + j % kWidth,
               (vector - load(&centre_[j])) * root);
       }
+      ++k;
     }
+    return k;
   }
 
   template <int Rows = kTileRows>
@@ -108,11 +113,10 @@ class Gram {
     for (int64_t i = band; i < panels_; i += bands) {
       __builtin_memset(sums + square(i, 0), 0, (i + 1) * kWidth * kWidth * sizeof(double));
     }
-    for (int64_t first = begin; first < end; first += kDepth) {
+    for (int64_t next = begin; next < end;) {
       check_interrupt();
       const FlushDenormals flush;
-      const int64_t depth = min(kDepth, end - first);
-      pack(first, depth, packed.data());
+      const int64_t depth = pack(next, end, packed.data());
       for (int64_t i = band; i < panels_; i += bands) {
         for (int64_t j = 0; j <= i; ++j) {
           multiply(&packed[j * kPanel], &packed[i * kPanel], depth, kWidth, sums + square(i, j));
