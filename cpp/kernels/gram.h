@@ -11,4 +11,12 @@ struct GramKernels {
   void (*gram)(const Design& x, const double* centre, const double* weights, double* result);
 };
 
+#ifdef EMERY_ISA
+namespace EMERY_ISA {
+// For other kernels.
+template <>
+const GramKernels& table<GramKernels>();
+}  // namespace EMERY_ISA
+#endif
+
 }  // namespace emery

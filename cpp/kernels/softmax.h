@@ -33,4 +33,14 @@ struct SoftmaxKernels {
                                T* result);
 };
 
+#ifdef EMERY_ISA
+namespace EMERY_ISA {
+// For other kernels.
+template <>
+const SoftmaxKernels<float>& table<SoftmaxKernels<float>>();
+template <>
+const SoftmaxKernels<double>& table<SoftmaxKernels<double>>();
+}  // namespace EMERY_ISA
+#endif
+
 }  // namespace emery

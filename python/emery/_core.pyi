@@ -2141,6 +2141,34 @@ def minkowski_distances(
 ) -> numpy.typing.NDArray[numpy.float64]: ...
 def mish(input: Tensor) -> Tensor: ...
 def mish_(input: Tensor) -> Tensor: ...
+@typing.overload
+def mixture_moments(
+    x: numpy.typing.NDArray[numpy.float32],
+    kind: typing.SupportsInt | typing.SupportsIndex,
+    source: tuple,
+    centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+) -> tuple: ...
+@typing.overload
+def mixture_moments(
+    x: numpy.typing.NDArray[numpy.float64],
+    kind: typing.SupportsInt | typing.SupportsIndex,
+    source: tuple,
+    centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> tuple: ...
+@typing.overload
+def mixture_scores(
+    x: numpy.typing.NDArray[numpy.float32],
+    kind: typing.SupportsInt | typing.SupportsIndex,
+    mixture: tuple,
+    wanted: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.ndarray: ...
+@typing.overload
+def mixture_scores(
+    x: numpy.typing.NDArray[numpy.float64],
+    kind: typing.SupportsInt | typing.SupportsIndex,
+    mixture: tuple,
+    wanted: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.ndarray: ...
 def mm(input: Tensor, mat2: Tensor) -> Tensor: ...
 def moveaxis(
     input: Tensor,
