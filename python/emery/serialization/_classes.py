@@ -59,6 +59,11 @@ ESTIMATORS = (
     "neighbors.NearestNeighbors",
     "svm.SVC",
     "svm.SVR",
+    # Mixtures, and learning from a few labels.
+    "mixture.GaussianMixture",
+    "semi_supervised.LabelPropagation",
+    "semi_supervised.LabelSpreading",
+    "semi_supervised.SelfTrainingClassifier",
     # Searches and networks.
     "model_selection.GridSearchCV",
     "model_selection.RandomizedSearchCV",
