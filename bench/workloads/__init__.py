@@ -3,6 +3,7 @@
 from bench.workloads import (
     epoch,
     estimators,
+    few_labels,
     footprint,
     kernel_methods,
     linear_models,
@@ -23,6 +24,7 @@ WORKLOADS = {
         linear_models,
         kernel_methods,
         trees,
+        few_labels,
         footprint,
     )
     for workload in module.WORKLOADS
