@@ -21,8 +21,8 @@ SHAPES = [
     (17, 1, 2),
     (3000, 2, 61),
     (2500, 17, 22),
-    (500, 267, 11),
-    (700, 131, 36),
+    (500, 395, 11),
+    (700, 163, 36),
     (65, 300, 1),
 ]
 all_shapes = pytest.mark.parametrize("shape", SHAPES, ids=str)
@@ -180,7 +180,7 @@ def test_distance_far_from_the_origin():
     assert model.score(np.float32([[10001]])) == -1
 
 
-@pytest.mark.parametrize("features", [3, 270])
+@pytest.mark.parametrize("features", [3, 462])
 @pytest.mark.parametrize(("dtype", "far"), [(np.float32, 1e4), (np.float64, 1e9)])
 @pytest.mark.parametrize("sides", [[1], [1, -1]], ids=["one place", "far apart"])
 def test_clusters_far_from_the_origin(features, dtype, far, sides):
@@ -205,7 +205,7 @@ def test_the_unit_does_not_matter(dtype, scale):
 
 
 @pytest.mark.parametrize(("scale", "fault"), [(1e-25, "underflow"), (1e25, "overflow")])
-@pytest.mark.parametrize("features", [2, 300])
+@pytest.mark.parametrize("features", [2, 460])
 def test_squares_beyond_the_dtype_are_an_error(scale, fault, features):
     X, _ = make_data(300, features, 0, np.float32)
     with pytest.raises(ValueError, match=f"must fit in float32, but they {fault}"):
@@ -235,7 +235,7 @@ def test_fewer_distinct_rows_than_clusters(dtype, init):
     assert model.n_iter_ < 10
 
 
-@pytest.mark.parametrize("features", [2, 320])
+@pytest.mark.parametrize("features", [2, 560])
 @pytest.mark.parametrize("far", [1e3, 1e30])
 def test_an_empty_cluster_takes_the_farthest_row(features, far):
     X, start = make_data(400, features, 4, np.float32)

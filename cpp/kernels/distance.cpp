@@ -344,6 +344,20 @@ void pairwise(Points<T> points, Points<T> targets, T* squares, int64_t point_str
 
 template <class T>
 void paired(Points<T> points, Points<T> targets, const int32_t* labels, T* squares) {
+  // So few features are summed sooner than a vector's lanes.
+  constexpr int kFewFeatures = 4;
+  if (points.features <= kFewFeatures) {
+    for (int64_t i = 0; i < points.count; ++i) {
+      T sum = 0;
+#pragma GCC unroll 4
+      for (int f = 0; f < kFewFeatures; ++f) {
+        if (f == points.features) break;
+        sum = Squares::add(sum, points[i][f] - targets[labels[i]][f]);
+      }
+      squares[i] = sum;
+    }
+    return;
+  }
   for (int64_t i = 0; i < points.count; ++i) {
     measure_point<1>(points[i], targets, labels + i, squares + i, points[i + 1]);
   }

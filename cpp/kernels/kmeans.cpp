@@ -93,14 +93,16 @@ template <class T>
 int64_t filter_by_centre(Points<T> points, Points<T> centres, const T* drifts, Nearest<T> known,
                          int32_t* unproven) {
   // The costs of one distance on its own and of packing a point, in distances within a tile.
-  constexpr int64_t kLoneCost = 3, kPackingCost = 8;
+  // Listing a rival and renewing its bound costs as much as this many bytes of such a distance.
+  constexpr double kLoneCost = 3, kPackingCost = 8, kRivalBytes = 1600;
+  const double rival_cost = kLoneCost + kRivalBytes / (points.features * sizeof(T));
   constexpr int kRivalsAtOnce = 4;
   const Scratch<int32_t> open(points.count), contested(points.count), rivals(centres.count);
   for (int64_t i = 0; i < points.count; ++i) {
     known.upper[i] = (known.upper[i] + drifts[known.labels[i]]) * kRoundUp<T>;
     open[i] = widen(known.lower + i * known.width, drifts, known.width, known.upper[i]);
   }
-  const int32_t few = static_cast<int32_t>((centres.count + kPackingCost) / kLoneCost);
+  const int32_t few = static_cast<int32_t>((centres.count + kPackingCost) / rival_cost);
   int64_t found = list_where(points.count, unproven, [&](int64_t i) { return open[i] > few; });
   const int64_t contests = list_where(points.count, contested.data(),
                                       [&](int64_t i) { return open[i] > 0 && open[i] <= few; });

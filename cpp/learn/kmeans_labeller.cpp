@@ -14,7 +14,7 @@ constexpr int64_t kLeastPointsToSurvey = 32;
 // A bound for each centre pays when a point's search costs well over their upkeep. They are never
 // given more memory than the points have.
 int64_t count_lower_bounds(int64_t features, int64_t clusters) {
-  constexpr double kLeastSearchCycles = 250;
+  constexpr double kLeastSearchCycles = 450;
   const int64_t padded = round_up(clusters, kBoundsMultiple);
   return features >= padded && point_cycles(features, clusters) >= kLeastSearchCycles ? padded : 1;
 }
