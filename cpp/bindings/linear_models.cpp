@@ -9,6 +9,7 @@
 #include "kernels/gemm.h"
 #include "kernels/glm.h"
 #include "kernels/gram.h"
+#include "kernels/projection.h"
 #include "learn/linear.h"
 
 namespace py = pybind11;
@@ -142,6 +143,25 @@ Doubles gram(const HeldDesign& x, const Doubles& centre, const std::optional<Dou
   return result;
 }
 
+py::array project(const HeldDesign& x, const py::object& factor, const py::object& centre,
+                  bool transposed) {
+  EMERY_CHECK_AS(Value, !x.starts || (centre.is_none() && !transposed),
+                 "Design: only a dense matrix can be centred or transposed");
+  const auto in_precision = [&]<class T>(const Packed<T>& matrix) -> py::array {
+    const int64_t terms = transposed ? x.rows : x.columns;
+    EMERY_CHECK_AS(Value, matrix.ndim() == 2 && matrix.shape(0) == terms,
+                   "Design: the factor must be a matrix of ", terms, " rows");
+    const auto origin = centre.is_none() ? std::nullopt : std::optional(Packed<T>(centre));
+    const int64_t width = matrix.shape(1);
+    Packed<T> result({transposed ? x.columns : x.rows, width});
+    const Projection task{sized(origin, x.columns), matrix.data(), width, transposed,
+                          result.mutable_data()};
+    if (width) kernels<ProjectionKernels>().project(x, task);
+    return result;
+  };
+  return x.singles ? in_precision(Packed<float>(factor)) : in_precision(Doubles(factor));
+}
+
 Doubles evaluate(const HeldDesign& x, const std::string& name, const Doubles& targets,
                  const Doubles& weights, const Doubles& parameters,
                  const std::optional<Doubles>& centre) {
@@ -271,6 +291,7 @@ const Bindings bindings([](py::module_& module) {
            "targets"_a = py::none())
       .def("scaled_distances", scaled_distances, "centres"_a, "scales"_a)
       .def("gram", gram, "centre"_a, "weights"_a)
+      .def("project", project, "factor"_a, "centre"_a = py::none(), "transposed"_a = false)
       .def("evaluate", evaluate, "loss"_a, "targets"_a, "weights"_a, "parameters"_a, "centre"_a)
       .def("fit_on_gram", fit_on_gram, coef, "products"_a, "y_squared"_a, "settings"_a)
       .def("fit_on_columns", fit_on_columns, coef, "means"_a, "roots"_a, "targets"_a, "settings"_a)

@@ -256,6 +256,9 @@ class Design(metaclass=_Pybind11Type):
         centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def project(
+        self, factor: Any, centre: Any = None, transposed: builtins.bool = False
+    ) -> numpy.ndarray: ...
     def scaled_distances(
         self,
         centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],

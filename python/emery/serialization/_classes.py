@@ -64,6 +64,10 @@ ESTIMATORS = (
     "semi_supervised.LabelPropagation",
     "semi_supervised.LabelSpreading",
     "semi_supervised.SelfTrainingClassifier",
+    # Fewer dimensions.
+    "decomposition.KernelPCA",
+    "decomposition.PCA",
+    "decomposition.TruncatedSVD",
     # Searches and networks.
     "model_selection.GridSearchCV",
     "model_selection.RandomizedSearchCV",
