@@ -1,6 +1,7 @@
 """Every row of the tables, in order. These modules import no library but NumPy until it is used."""
 
 from bench.workloads import (
+    decomposition,
     epoch,
     estimators,
     few_labels,
@@ -23,6 +24,7 @@ WORKLOADS = {
         epoch,
         estimators,
         kmeans,
+        decomposition,
         linear_models,
         kernel_methods,
         trees,

@@ -24,7 +24,7 @@ Pairs: TypeAlias = "tuple[Doubles, Doubles]"
 
 EPSILON = float(np.finfo(np.float64).eps)
 # Reading a matrix costs about as much as multiplying it by this many vectors.
-_BLOCK = 8
+DENSE_BLOCK = 8
 
 
 def product(a: Floats, b: Floats) -> NDArray[Any]:
@@ -74,20 +74,23 @@ def by_krylov(
     tol: float,
     random: np.random.RandomState,
     most_products: int,
-    block: int = _BLOCK,
+    block: int = DENSE_BLOCK,
 ) -> tuple[Pairs, bool]:
     """Block Lanczos with thick restarts, and whether each residual fell to `tol` of its value."""
     capacity = min(5 * count + 16 * block, size - block)
     basis, projected = np.empty((capacity, size)), np.zeros((capacity, capacity))
     fresh = extend(basis[:0], random.uniform(-1, 1, (block, size)), random)
-    used, products, next_check = 0, 0, 4 * count + 3 * block
+    coupled, used, products, next_check = 0, 0, 0, 4 * count + 3 * block
     while True:
         new = slice(used, used + block)
         used, products = used + block, products + block
         basis[new] = fresh
         rest = apply(fresh)
-        projected[new, :used] = overlap = product(rest, basis[:used].T)
-        rest -= product(overlap, basis[:used])
+        # But for rounding, which `extend` removes, the images meet only the last two blocks.
+        projected[new, :coupled] = 0
+        projected[new, coupled:used] = overlap = product(rest, basis[coupled:used].T)
+        rest -= product(overlap, basis[coupled:used])
+        coupled = new.start
         full = used + block > capacity
         if full or used >= next_check:
             values, mixes = _by_lapack(projected[:used, :used], min(used, 2 * count + block))
@@ -101,7 +104,7 @@ def by_krylov(
         fresh = extend(basis[:used], rest, random)
         if full:
             basis[: len(values)] = product(mixes, basis[:used])
-            used = len(values)
+            coupled, used = 0, len(values)
             projected[:used, :used] = np.diag(values)
             next_check = (used + capacity) // 2
     # A block finds no more copies of one eigenvalue than it has rows.

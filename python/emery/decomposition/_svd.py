@@ -27,6 +27,8 @@ from emery.exceptions import ConvergenceWarning
 _MOST_SPARSE_FALLBACK = 2000
 # The arrays of the Gram matrix's size that LAPACK needs at once.
 _GRAM_COPIES = 5
+# Smaller blocks need fewer products, and a sparse one gains little beyond one SIMD vector.
+_SPARSE_BLOCK = 4
 
 
 class Plan(NamedTuple):
@@ -75,7 +77,10 @@ def _by_iterations(Y: Tall, count: int, plan: Plan) -> Pairs | None:
     random = make_random_state(plan.seed)
     if plan.steps is None:
         tol = max(plan.tol, _eigen.full_accuracy(Y.X.dtype))
-        pairs, converged = _eigen.by_krylov(Y.gram_times, Y.size, count, tol, random, 10 * Y.size)
+        block = _eigen.DENSE_BLOCK if Y.dense else _SPARSE_BLOCK
+        pairs, converged = _eigen.by_krylov(
+            Y.gram_times, Y.size, count, tol, random, 10 * Y.size, block
+        )
     else:
         start = random.uniform(-1, 1, (count + plan.oversamples, Y.size))
         pairs, converged = _eigen.by_powers(Y.gram_times, start, count, plan.steps), True
@@ -144,7 +149,8 @@ def _feature_axes(Y: Tall, squares: Doubles, vectors: Doubles, rough: bool) -> F
     """The axes of wide data, from its left singular vectors, which may be `rough`."""
     rank = int(np.count_nonzero(squares))
     axes: Floats = transpose(Y.times(transpose(vectors[:rank] / np.sqrt(squares[:rank, None]))))
-    if rough and rank:
+    # The images of small components carry the rounding of large ones.
+    if rank and (rough or squares[rank - 1] < 1e-4 * squares[0]):
         axes = _eigen.orthonormal(axes.astype(np.float64, copy=False))
     else:
         lengths = np.sqrt(np.einsum("ij,ij->i", axes, axes, dtype=np.float64))

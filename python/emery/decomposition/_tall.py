@@ -58,19 +58,21 @@ class Tall:
 
     def times(self, columns: Floats, *, transposed: bool = False) -> Floats:
         """`Y @ columns` or `Y.T @ columns`, in float32 if X is `single`."""
-        shifted = self._shift.any()
+        centre, shift = (None, self.centre) if self._is_near else (self._rounded, self._shift)
         if transposed == self.turned:
-            result = self.design.project(columns, self._rounded)
-            if shifted:
-                result -= as_design(self._shift[None]).project(columns).astype(result.dtype)
+            result = self.design.project(columns, centre)
+            if shift.any():
+                offsets = as_design(shift[None]).project(columns).astype(result.dtype)
+                _core.from_numpy(result).sub_(_core.from_numpy(offsets))
             return result
         if self.dense:
-            result = self.design.project(columns, self._rounded, transposed=True)
+            result = self.design.project(columns, centre, transposed=True)
         else:
             result = self._transpose.project(columns)
-        if shifted:
-            sums = _core.from_numpy(columns).sum(0).numpy()
-            result -= np.outer(self._shift.astype(result.dtype), sums)
+        if shift.any():
+            sums = _core.from_numpy(columns).sum(0).numpy().astype(result.dtype)
+            factors = _core.from_numpy(-shift[:, None].astype(result.dtype))
+            _core.from_numpy(result).addmm_(factors, _core.from_numpy(sums[None]))
         return result
 
     def gram_times(self, rows: Doubles) -> Doubles:
@@ -115,6 +117,11 @@ class Tall:
             if (shift := (self.centre[part] - rounded).astype(dtype)).any():
                 block -= _core.from_numpy(shift)
             yield transpose(block.numpy())
+
+    @cached_property
+    def _is_near(self) -> bool:
+        """Whether the centre is so near the origin that products lose nothing by ignoring it."""
+        return bool((np.abs(self.centre) <= np.sqrt(self.variances)).all())
 
     @cached_property
     def _transpose(self) -> _core.Design:
