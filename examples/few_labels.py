@@ -16,9 +16,9 @@ images = images / 16
 classifier = LogisticRegression(C=10, max_iter=1000)
 methods = {
     "Self-training of the same": SelfTrainingClassifier(classifier),
-    "Label spreading, knn": LabelSpreading("knn", alpha=0.9, max_iter=200),
+    "Label spreading, knn": LabelSpreading("knn", n_neighbors=10, alpha=0.9, max_iter=200),
     "Label spreading, rbf": LabelSpreading(gamma=5, alpha=0.9, max_iter=200),
-    "Label propagation, knn": LabelPropagation("knn", max_iter=10_000),
+    "Label propagation, knn": LabelPropagation("knn", n_neighbors=10, tol=1),
 }
 baseline = "Logistic regression on the labels alone"
 accuracies = {name: [] for name in (baseline, *methods)}

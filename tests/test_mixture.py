@@ -115,7 +115,7 @@ def test_float32_far_from_the_origin_and_from_the_start(kind, features):
 def test_dependent_float32_columns_are_fitted_in_float64():
     X = np.tile(100 * blobs(400, 2, np.float32), 2)
     ours, theirs = GaussianMixture().fit(X), mixture.GaussianMixture().fit(X.astype(np.float64))
-    assert ours.means_.dtype == np.float32
+    assert ours.means_.dtype == np.float64
     assert ours.score(X) == pytest.approx(theirs.lower_bound_, abs=1e-2)
 
 
@@ -127,6 +127,15 @@ def test_duplicates_keep_the_ridge_and_collapse_without_it(kind, dtype):
     assert model.covariances_.max() == pytest.approx(1e-6)
     with pytest.raises(ValueError, match=r"GaussianMixture: .* collapsed.*reg_covar"):
         model.set_params(reg_covar=0).fit(X)
+
+
+@every_type
+def test_tight_float32_clusters_far_apart(kind):
+    X = blobs(400, 3, np.float32) / 100
+    X[200:] += np.float32(3e4)
+    model = GaussianMixture(2, covariance_type=kind, random_state=0)
+    expected = model.fit(X.astype(np.float64)).score(X)
+    assert model.fit(X).score(X) == pytest.approx(expected, abs=0.02)
 
 
 def test_distant_rows_get_an_answer_or_an_error():

@@ -1,5 +1,8 @@
 """Learning from a few labels, against scikit-learn."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -98,3 +101,9 @@ def test_a_kernel_function_is_checked_and_its_result_left_alone():
     weights.flags.writeable = False
     model = LabelSpreading(lambda a, b: weights).fit(X, Y)
     assert_array_equal(model.predict(X), LabelSpreading(gamma=0.25).fit(X, Y).predict(X))
+
+
+def test_unlabelled_digits_help_every_method_in_the_example():
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "few_labels.py"))
+    baseline, *others = (np.mean(values) for values in example["accuracies"].values())
+    assert min(others) > baseline + 0.03

@@ -25,6 +25,8 @@ _LEAST_TOTAL = 10 * np.finfo(np.float64).eps
 _FARTHEST_MOVE = {4: 16.0, 8: 1e4}
 # In float32, a feature must keep this share of its variance given the others, or rounding shows.
 _LEAST_SINGLE_PIVOT = 1e-4
+# At this many standard deviations, float32 rounds to a thousandth of one.
+_MOST_SINGLE_DEVIATIONS = 1e4
 
 
 class PrecisionError(ValueError):
@@ -55,6 +57,13 @@ class Components(NamedTuple):
     def score(self, points: Floats, wanted: int) -> Any:
         kind = KINDS[self.covariance_type]
         return _core.mixture_scores(points, kind, self.native(points.dtype), wanted)
+
+    def check_separation(self) -> None:
+        """A tied factor whitens each row once, about the first mean, however far away that is."""
+        if self.covariance_type == "tied" and self.factors.dtype == np.float32:
+            deviations = np.ptp(self.means, axis=0) * self.factors.diagonal()
+            if deviations.max() > _MOST_SINGLE_DEVIATIONS:
+                raise PrecisionError("the means are too far apart for float32")
 
     def colour(self, component: int, noise: Floats) -> Floats:
         """Turn rows of standard normal noise into draws from one component."""

@@ -81,7 +81,7 @@ class GaussianMixture(BaseEstimator):
         verbose_interval: The iterations between those lines.
 
     Attributes:
-        weights_: (n_components,) The arrays are float32 if the data is, and otherwise float64.
+        weights_: (n_components,) The arrays are float32 if the data is and that precision suffices.
         means_: (n_components, features)
         covariances_: (n_components, features, features), (features, features),
             (n_components, features) or (n_components,), in the order of the types above.
@@ -177,9 +177,9 @@ class GaussianMixture(BaseEstimator):
         with one_blas_thread():
             best = self._best_run(points)
             kind, *parts, factors = best.components
-            self.weights_, self.means_, self.covariances_ = (p.astype(points.dtype) for p in parts)
-            self.precisions_ = multiply_out(kind, factors).astype(points.dtype, copy=False)
-        self.precisions_cholesky_ = transposed(kind, factors.astype(points.dtype, copy=False))
+            self.precisions_ = multiply_out(kind, factors)
+        self.weights_, self.means_, self.covariances_ = (p.astype(factors.dtype) for p in parts)
+        self.precisions_cholesky_ = transposed(kind, factors)
         self.lower_bound_, self.lower_bounds_ = best.bound, best.bounds
         self.converged_, self.n_iter_ = best.converged, len(best.bounds)
         if self.max_iter and not best.converged:
@@ -288,6 +288,7 @@ class GaussianMixture(BaseEstimator):
             found = estimate(points, kind, native, native[0], self.reg_covar)
             factors = factorise(kind, found.covariances, points.dtype)
             components = Components(kind, found.weights, found.means, found.covariances, factors)
+            components.check_separation()
             change, bound = found.mean_likelihood - bound, found.mean_likelihood
             bounds.append(bound)
             converged = bool(abs(change) < self.tol)

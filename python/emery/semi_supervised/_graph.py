@@ -6,11 +6,10 @@ Distributions are held as (classes, samples), so that sums over the classes run 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-import emery
 from emery import _core, _sklearn
 from emery._inputs import Floats, Matrix, check_column_count, check_matrix, is_sparse
 from emery._labels import Labels, encode_labels
@@ -22,14 +21,12 @@ from emery.exceptions import ConvergenceWarning
 from emery.neighbors._index import Index
 from emery.semi_supervised._partial_labels import SemiSupervised
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 Step: TypeAlias = "Callable[[Floats], Floats]"
 
-_EUCLIDEAN = Metric.named("euclidean")
+_EUCLIDEAN, _LINEAR = Metric.named("euclidean"), Kernel.named("linear")
 # Below this, a sum may have lost terms that matter to underflow.
 _FAINT = 1e-290
+_SMALLEST = np.finfo(np.float64).smallest_subnormal
 
 
 class _GraphClassifier(SemiSupervised):
@@ -103,8 +100,9 @@ class _GraphClassifier(SemiSupervised):
         elif self.kernel == "rbf":
             votes = self._rbf_votes(queries.astype(np.float64, copy=False))
         else:
-            weights = self._call_kernel(self.X_, queries)
-            votes = _spread(weights.T, self.label_distributions_.T).T.copy()
+            weights = self._call_kernel(self.X_, queries).T
+            weights = weights if is_sparse(weights) else np.ascontiguousarray(weights)
+            votes = _spread(weights, self.label_distributions_.T).T
             if (lost := ~votes.any(axis=1)).any():
                 votes[lost] = self._borrow(queries[lost], self._index, self.label_distributions_)
         return _normalise(votes.T).T
@@ -214,7 +212,7 @@ class LabelPropagation(_GraphClassifier):
     """
 
     def _make_step(self, graph: Matrix, seeds: Floats) -> Step:
-        known: NDArray[np.intp] = np.flatnonzero(seeds.any(axis=0))
+        known = np.flatnonzero(seeds.any(axis=0))
         given = seeds[:, known]
 
         def step(shares: Floats) -> Floats:
@@ -276,7 +274,10 @@ class LabelSpreading(_GraphClassifier):
             graph.data[graph.indices == np.arange(rows).repeat(np.diff(graph.indptr))] = 0
         else:
             np.fill_diagonal(graph, 0)
-        degrees = _spread(graph.T, np.ones((1, rows)))
+        # Down the columns, as in scikit-learn. The rbf kernel's rows give the same, and sooner.
+        symmetric = self.kernel == "rbf"
+        degrees = _spread(graph, np.ones((1, rows))) if symmetric else graph.sum(axis=0)
+        degrees = np.asarray(degrees).ravel()
         # Scaling the distributions on both sides saves scaling the graph.
         scales = 1 / np.sqrt(np.where(degrees > 0, degrees, 1))
         outer, kept = self.alpha * scales, (1 - self.alpha) * seeds
@@ -294,12 +295,10 @@ def _spread(graph: Matrix, shares: Floats) -> Floats:
     """`shares @ graph.T`, row-major."""
     if is_sparse(graph):
         return np.ascontiguousarray((graph @ shares.T).T)
-    return emery.matmul(emery.from_numpy(shares), emery.from_numpy(graph).T).numpy()
+    return _core.kernel_matrix(np.ascontiguousarray(shares), graph, _LINEAR)
 
 
 def _normalise(shares: Floats) -> Floats:
     """Scale each column to a sum of 1, in place, unless it is zero."""
-    totals = shares.sum(axis=0)
-    totals[totals == 0] = 1
-    shares /= totals
+    shares /= np.maximum(shares.sum(axis=0), _SMALLEST)
     return shares
