@@ -6,6 +6,7 @@ from bench.workloads import (
     estimators,
     few_labels,
     footprint,
+    hierarchies,
     kernel_methods,
     kmeans,
     linear_models,
@@ -29,6 +30,7 @@ WORKLOADS = {
         kernel_methods,
         trees,
         few_labels,
+        hierarchies,
         footprint,
     )
     for workload in module.WORKLOADS

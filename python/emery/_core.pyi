@@ -1505,6 +1505,11 @@ def column_power_sums(
 ) -> numpy.typing.NDArray[numpy.float64]: ...
 def concat(tensors: Sequence[Tensor], dim: builtins.int = 0) -> Tensor: ...
 def concatenate(tensors: Sequence[Tensor], dim: builtins.int = 0) -> Tensor: ...
+def condensed_distances(
+    x: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    p: typing.SupportsFloat | typing.SupportsIndex,
+    squared: builtins.bool,
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -2039,6 +2044,21 @@ def lerp_(
     input: Tensor | builtins.float, end: Tensor | builtins.float, weight: Tensor | builtins.float
 ) -> Tensor: ...
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor: ...
+def link_condensed(
+    distances: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    count: typing.SupportsInt | typing.SupportsIndex,
+    linkage: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def link_graph(
+    x: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    edges: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    linkage: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def link_points(
+    x: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    ward: builtins.bool,
+    p: typing.SupportsFloat | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def linspace(
     start: builtins.float,
     end: builtins.float,

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import heapq
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -61,7 +61,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         "n_clusters": integer(1) | NONE,
         "metric": METRIC | CALLABLE,
         "memory": NONE
-        | Rule("a path or a cache", lambda value: isinstance(value, str) or hasattr(value, "cache")),
+        | Rule(
+            "a path or a cache", lambda value: isinstance(value, str) or hasattr(value, "cache")
+        ),
         "connectivity": NONE | ARRAY | Rule("a sparse matrix", is_sparse) | CALLABLE,
         "compute_full_tree": one_of("auto") | BOOLEAN,
         "linkage": one_of(*LINKAGES),
@@ -104,10 +106,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         points = self._begin_fit(X)
         self._check_settings(len(points))
         tree, self.n_connected_components_ = self._link(points)
-        if self.n_clusters is None:
+        if self.distance_threshold is not None:
             clusters = 1 + int(np.count_nonzero(tree[:, 2] >= self.distance_threshold))
         else:
-            clusters = int(self.n_clusters)
+            clusters = int(cast(int, self.n_clusters))
         children = tree[:, :2].astype(np.intp)
         below = children[: len(points) - clusters]
         tops = _top_nodes(below, len(points))

@@ -84,7 +84,8 @@ class MatrixLinker:
         return _core.link_graph(np.zeros((len(self._distances), 1)), edges, self._linkage)
 
     def between(self, rows: Any, columns: Any) -> Floats:
-        return self._distances[np.ix_(rows, columns)]
+        block: Floats = self._distances[np.ix_(rows, columns)]
+        return block
 
 
 def link_connected(
