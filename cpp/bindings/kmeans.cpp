@@ -130,8 +130,8 @@ std::tuple<Array<T>, Array<int32_t>, double, int64_t, int64_t> lloyd(const Input
 }
 
 template <class Input, class T>
-std::pair<Array<int32_t>, double> label(const Input& x, const Weights& weights,
-                                        const Array<T>& centres) {
+std::pair<Array<int32_t>, double> nearest_centres(const Input& x, const Weights& weights,
+                                                  const Array<T>& centres) {
   const auto points = as_points(x);
   Array<int32_t> labels(points.count);
   return {labels, label_points(points, as_weights(weights, points.count),
@@ -160,7 +160,7 @@ void bind_kmeans(py::module_& module) {
   const py::arg x = "x"_a.noconvert();
   module.def("kmeans_seed", seed<Input>, x, "weights"_a, "trials"_a, "draws"_a);
   module.def("kmeans_lloyd", lloyd<Input, T>, x, "weights"_a, "centres"_a, "max_iter"_a, "tol"_a);
-  module.def("kmeans_label", label<Input, T>, x, "weights"_a, "centres"_a);
+  module.def("kmeans_label", nearest_centres<Input, T>, x, "weights"_a, "centres"_a);
   module.def("kmeans_batch", batch_step<Input, T>, x, "rows"_a, "weights"_a,
              "centres"_a.noconvert(), "masses"_a.noconvert());
 }

@@ -46,7 +46,7 @@ void dot_rows(SparsePoints<T> points, Points<T> targets, double* dots) {
 }
 
 template <class T>
-double sum_squares(const T* values, int64_t count) {
+double wide_square(const T* values, int64_t count) {
   constexpr int kChains = 4;
   Vec<double> sums[kChains] = {};
   int64_t i = 0;
@@ -62,7 +62,7 @@ double sum_squares(const T* values, int64_t count) {
 }
 
 template <class T>
-constexpr SparsePointKernels<T> kSparsePointTable{dot_strip<T>, dot_rows<T>, sum_squares<T>};
+constexpr SparsePointKernels<T> kSparsePointTable{dot_strip<T>, dot_rows<T>, wide_square<T>};
 
 }  // namespace
 

@@ -32,7 +32,7 @@ struct SparsePointKernels {
   void (*dot_strip)(SparsePoints<T> points, const T* strip, double* dots);
   // The same bits from up to a strip's worth of targets, read where they are.
   void (*dot_rows)(SparsePoints<T> points, Points<T> targets, double* dots);
-  double (*sum_squares)(const T* values, int64_t count);
+  double (*wide_square)(const T* values, int64_t count);
 };
 
 }  // namespace emery

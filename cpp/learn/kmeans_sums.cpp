@@ -107,7 +107,7 @@ void ClusterSums<Rows, T>::transfer(int64_t movers)
     const auto add = [&](int64_t row, double weight, int32_t cluster) {
       if (cluster < first || cluster >= last) return;
       add_multiple(points_, row, weight, &offsets_[cluster * points_.features]);
-      const double squares = weight * squared_norm(points_, row);
+      const double squares = weight * point_square(points_, row);
       totals_[cluster] +=
           {weight > 0 ? 1 : -1, weight, squares, std::abs(weight), std::abs(squares)};
     };

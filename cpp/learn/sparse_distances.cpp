@@ -26,7 +26,7 @@ TargetsOfSparse<T>::TargetsOfSparse(SparsePoints<T> points, Points<T> targets)
   const int64_t features = targets.features;
   parallel_for(targets.count, point_cycles(features), [&](int64_t begin, int64_t end) {
     for (int64_t j = begin; j < end; ++j) {
-      norms_[j] = kernels<SparsePointKernels<T>>().sum_squares(targets[j], features);
+      norms_[j] = kernels<SparsePointKernels<T>>().wide_square(targets[j], features);
     }
   });
   if (!transposed_) return;
@@ -47,7 +47,7 @@ void TargetsOfSparse<T>::measure(SparsePoints<T> points, T* squares, int64_t poi
                                  int64_t target_stride) const {
   const auto& table = kernels<SparsePointKernels<T>>();
   const Scratch<double> own_norms(points.count), dots(points.count * kStripTargets);
-  for (int64_t i = 0; i < points.count; ++i) own_norms[i] = squared_norm(points, i);
+  for (int64_t i = 0; i < points.count; ++i) own_norms[i] = point_square(points, i);
   for (int64_t first = 0; first < targets_.count; first += kStripTargets) {
     const Points<T> strip = targets_.slice(first, std::min(first + kStripTargets, targets_.count));
     transposed_ ? table.dot_strip(points, &strips_[first * points.features], dots.data())

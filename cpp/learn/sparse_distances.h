@@ -49,9 +49,9 @@ void add_multiple(SparsePoints<T> points, int64_t row, double weight, double* su
 }
 
 template <class T>
-double squared_norm(SparsePoints<T> points, int64_t row) {
+double point_square(SparsePoints<T> points, int64_t row) {
   const int64_t start = points.starts[row];
-  return kernels<SparsePointKernels<T>>().sum_squares(points.values + start,
+  return kernels<SparsePointKernels<T>>().wide_square(points.values + start,
                                                       points.starts[row + 1] - start);
 }
 
