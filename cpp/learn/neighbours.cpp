@@ -74,25 +74,31 @@ void Shortlist<T>::insert(Neighbour<T> candidate) {
 
 template <class T>
 void Shortlist<T>::drain(FunctionRef<void(std::span<const Neighbour<T>>)> take) {
-  std::sort(kept_.begin(), kept_.end());
+  if (ordered_) std::sort(kept_.begin(), kept_.end());
   take(kept_);
   kept_.clear();
   worst_ = edge_;
 }
 
 template <class T>
-std::unique_ptr<NeighbourIndex<T>> NeighbourIndex<T>::build(Points<T> points, Minkowski metric) {
-  // A tree's search reaches about twice as many leaves for each further feature that matters. It
-  // also serves where no kernel does, since there any pruning at all pays.
+bool tree_prunes(Points<T> points) {
+  // A tree's search reaches about twice as many leaves for each further feature that matters.
   constexpr int64_t kMostTreeFeatures = 32;
-  const bool prunes = points.features <= kMostTreeFeatures &&
-                      count_deciding_features(points) <= std::max(4.0, std::log2(points.count) - 7);
-  if (prunes || !metric.has_kernel()) return build_kd_tree(points, metric);
+  return points.features <= kMostTreeFeatures &&
+         count_deciding_features(points) <= std::max(4.0, std::log2(points.count) - 7);
+}
+
+template <class T>
+std::unique_ptr<NeighbourIndex<T>> NeighbourIndex<T>::build(Points<T> points, Minkowski metric) {
+  // A tree also serves where no kernel does, since there any pruning at all pays.
+  if (tree_prunes(points) || !metric.has_kernel()) return build_kd_tree(points, metric);
   constexpr int64_t kLeastScreened = 512;
   if (metric.p == 2 && points.count >= kLeastScreened) return build_screened_scan(points);
   return std::make_unique<FullScan<T>>(points, metric);
 }
 
+template bool tree_prunes(Points<float>);
+template bool tree_prunes(Points<double>);
 template class Shortlist<float>;
 template class Shortlist<double>;
 template class NeighbourIndex<float>;

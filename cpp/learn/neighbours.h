@@ -24,6 +24,7 @@ struct Neighbour {
 struct Neighbourhood {
   int64_t count = INT64_MAX;
   double radius = std::numeric_limits<double>::infinity();
+  bool ordered = true;  // Otherwise they come as found, which spares a sort.
 };
 
 // The best neighbours of one query so far.
@@ -31,7 +32,9 @@ template <class T>
 class Shortlist {
  public:
   Shortlist(Neighbourhood wanted, Minkowski metric)
-      : most_(wanted.count), edge_{static_cast<T>(metric.power(wanted.radius)), INT32_MAX} {}
+      : most_(wanted.count),
+        ordered_(wanted.ordered),
+        edge_{static_cast<T>(metric.power(wanted.radius)), INT32_MAX} {}
 
   T limit() const { return worst_.power; }
   bool admits(Neighbour<T> candidate) const { return candidate < worst_; }
@@ -40,13 +43,14 @@ class Shortlist {
     if (admits(candidate)) insert(candidate);
   }
 
-  // Hands over the neighbours in order, and starts afresh.
+  // Hands over the neighbours, and starts afresh.
   void drain(FunctionRef<void(std::span<const Neighbour<T>>)> take);
 
  private:
   void insert(Neighbour<T> candidate);
 
   size_t most_;
+  bool ordered_;
   Neighbour<T> edge_, worst_ = edge_;
   std::vector<Neighbour<T>> kept_;  // Once it is full, a heap with the worst on top.
 };
@@ -65,11 +69,27 @@ class NeighbourIndex {
   virtual void search(Points<T> queries, Neighbourhood wanted, Report report) const = 0;
 };
 
+// Whether a k-d tree would beat brute force on these points.
+template <class T>
+bool tree_prunes(Points<T> points);
+
 template <class T>
 std::unique_ptr<NeighbourIndex<T>> build_kd_tree(Points<T> points, Minkowski metric);
 
 // For Euclidean distances only.
 template <class T>
 std::unique_ptr<NeighbourIndex<T>> build_screened_scan(Points<T> points);
+
+struct RowRange {
+  int64_t begin, end;
+};
+using TileFilter = FunctionRef<bool(RowRange, RowRange)>;
+using PairReport = FunctionRef<void(std::span<const ClosePair>)>;
+
+// Reports once, from any thread, each pair of different rows that may be within a Euclidean radius.
+// It takes the rows in the given order, and skips two runs of that order unless `wanted`.
+template <class T>
+void screen_own_pairs(Points<T> points, const int32_t* order, double radius, TileFilter wanted,
+                      PairReport report);
 
 }  // namespace emery

@@ -40,6 +40,20 @@ class ScreenedScan final : public NeighbourIndex<T> {
     });
   }
 
+  void own_pairs(const int32_t* order, double radius, TileFilter wanted, PairReport report) {
+    reorder_sketches(order);
+    const int64_t blocks = divide_up(points_.count, kMostQueries);
+    const double cycles = kMostQueries * point_cycles(width(), points_.count / 2);
+    parallel_for(blocks, cycles, [&](int64_t first, int64_t last) {
+      for (int64_t turn = first; turn < last; ++turn) {
+        // A block meets those before it, so early and late ones alternate to even out the work.
+        const int64_t begin = (turn % 2 ? blocks - 1 - turn / 2 : turn / 2) * kMostQueries;
+        pair_block({begin, std::min(begin + kMostQueries, points_.count)}, order, radius, wanted,
+                   report);
+      }
+    });
+  }
+
  private:
   static constexpr int64_t kMostQueries = 128, kChunk = 256, kMostPending = 8192;
 
@@ -216,6 +230,48 @@ class ScreenedScan final : public NeighbourIndex<T> {
     return measured;
   }
 
+  // Applies a permutation in place, cycle by cycle. No search may follow.
+  void reorder_sketches(const int32_t* order) {
+    const int64_t size = width();
+    std::vector<bool> placed(points_.count);
+    for (int64_t start = 0; start < points_.count; ++start) {
+      for (int64_t i = start; !placed[i]; i = order[i]) {
+        placed[i] = true;
+        if (order[i] == start) break;
+        std::swap_ranges(&scaled_[i * size], &scaled_[i * size] + size, &scaled_[order[i] * size]);
+        std::swap(norms_[i], norms_[order[i]]);
+      }
+    }
+  }
+
+  void pair_block(RowRange block, const int32_t* order, double radius, TileFilter wanted,
+                  PairReport report) const {
+    const int64_t size = width(), count = block.end - block.begin;
+    const Scratch<float> sketches(count * size), limits(count), centred(points_.features);
+    for (int64_t i = 0, place = block.begin; i < count; ++i, ++place) {
+      for (int64_t f = 0; f < size; ++f) sketches[i * size + f] = scaled_[place * size + f] / -2;
+      centre(points_[order[place]], centred.data());
+      const double length = root(norm(centred.data(), points_.features));
+      limits[i] = highest_score({nullptr, length, norms_[place], {{.radius = radius}, {}}});
+    }
+    const Scratch<ClosePair> pairs(count * kMostQueries);
+    for (int64_t first = 0; first < block.end; first += kMostQueries) {
+      const int64_t last = std::min(first + kMostQueries, block.end);
+      if (!wanted(block, {first, last})) continue;
+      const Targets<float> chunk{
+          {nullptr, last - first, size}, nullptr, &scaled_[first * size], &norms_[first]};
+      const int64_t passed = kernels<ScreeningKernels>().screen({sketches.data(), count, size},
+                                                                limits.data(), chunk, pairs.data());
+      size_t kept = 0;
+      for (const auto [point, target, score] : std::span(pairs.data(), passed)) {
+        pairs[kept] = {order[block.begin + point], order[first + target], score};
+        kept += first + target < block.begin + point;
+      }
+      report({pairs.data(), kept});
+      check_interrupt();
+    }
+  }
+
   Points<T> points_;
   std::vector<T> origin_;
   T scale_;
@@ -231,6 +287,14 @@ std::unique_ptr<NeighbourIndex<T>> build_screened_scan(Points<T> points) {
   return std::make_unique<ScreenedScan<T>>(points);
 }
 
+template <class T>
+void screen_own_pairs(Points<T> points, const int32_t* order, double radius, TileFilter wanted,
+                      PairReport report) {
+  ScreenedScan<T>(points).own_pairs(order, radius, wanted, report);
+}
+
+template void screen_own_pairs(Points<float>, const int32_t*, double, TileFilter, PairReport);
+template void screen_own_pairs(Points<double>, const int32_t*, double, TileFilter, PairReport);
 template std::unique_ptr<NeighbourIndex<float>> build_screened_scan(Points<float>);
 template std::unique_ptr<NeighbourIndex<double>> build_screened_scan(Points<double>);
 

@@ -28,6 +28,8 @@ EXPONENT = above(0) | INFINITY
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 
 _BLOCK_VALUES = 1 << 22
+# Up to here a dense copy costs little more memory, and the kernels beat sparse products.
+_DENSE_VALUES_PER_STORED = 16
 
 
 class Metric(NamedTuple):
@@ -39,6 +41,10 @@ class Metric(NamedTuple):
     @classmethod
     def named(cls, name: str, p: float = 2) -> Metric:
         return cls(name, _EXPONENTS.get(name, float(p)))
+
+    @property
+    def is_squared(self) -> bool:
+        return self.name in ("cosine", "sqeuclidean")
 
     def embed(self, X: Floats, *, queries: bool) -> Floats:
         """Cosine distance is half the squared distance between unit vectors.
@@ -52,16 +58,36 @@ class Metric(NamedTuple):
         embedded[:, -1 - queries] = ~X.any(axis=1)
         return embedded
 
+    def embed_among_themselves(self, X: Matrix) -> Floats | None:
+        """Dense rows that serve as both sides, or None if only `distances` can measure X.
+
+        That is so of wide sparse rows, and of zero rows under the cosine.
+        """
+        if is_sparse(X) and math.prod(X.shape) > _DENSE_VALUES_PER_STORED * (X.nnz + X.shape[0]):
+            return None
+        points: Floats = dense(X)
+        if self.name == "cosine" and not points.any(axis=1).all():
+            return None
+        points = unit_rows(points) if self.name == "cosine" else widen_if_extreme(points, self.p)
+        return points
+
+    def to_power(self, distance: float) -> float:
+        """The sum of |x - y|^p, or the largest difference, of embedded rows this far apart."""
+        if self.is_squared or self.p == math.inf:
+            return float(distance) * (2 if self.name == "cosine" else 1)
+        with np.errstate(over="ignore", under="ignore"):
+            return float(np.float64(distance) ** self.p)
+
     def from_minkowski(self, distances: Floats) -> Floats:
         """Works in place."""
-        if self.name in ("cosine", "sqeuclidean"):
+        if self.is_squared:
             distances *= distances
         if self.name == "cosine":
             distances /= 2
         return distances
 
     def to_minkowski(self, distance: float) -> float:
-        if self.name in ("cosine", "sqeuclidean"):
+        if self.is_squared:
             return math.sqrt(2 * distance if self.name == "cosine" else distance)
         return distance
 
@@ -143,9 +169,18 @@ def widen_if_extreme(X: Matrix, p: float = 2) -> Matrix:
     return X.astype(np.float64) if largest and abs(p * math.log10(largest)) > 24 else X
 
 
+def check_square(who: str, distances: Matrix) -> None:
+    if (shape := distances.shape)[0] != shape[1]:
+        raise ValueError(f"{who}: precomputed distances must be square, but have shape {shape}")
+
+
+def block_height(width: int) -> int:
+    return max(1, _BLOCK_VALUES // width)
+
+
 def row_blocks(X: Matrix, width: int | None = None) -> list[Matrix]:
     """Runs of rows that take tens of megabytes at `width` values each, by default their own."""
-    height = max(1, _BLOCK_VALUES // (width or X.shape[1]))
+    height = block_height(width or X.shape[1])
     return [X[first : first + height] for first in range(0, X.shape[0], height)]
 
 

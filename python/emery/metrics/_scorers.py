@@ -45,7 +45,12 @@ _NAMED: dict[str, tuple[str, dict[str, Any]]] = {
         for scheme in ("ovr", "ovo")
         for average in ("macro", "weighted")
     },
-    "matthews_corrcoef": ("matthews_corrcoef", {}),
+    **{
+        name: (name, {})
+        for name in """adjusted_mutual_info_score adjusted_rand_score completeness_score
+        fowlkes_mallows_score homogeneity_score matthews_corrcoef mutual_info_score
+        normalized_mutual_info_score rand_score v_measure_score""".split()
+    },
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from emery._inputs import Floats, Matrix, check_column_count, check_matrix
-from emery._pairwise import EXPONENT, METRIC, Metric
+from emery._pairwise import EXPONENT, METRIC, Metric, check_square
 from emery._parameters import (
     N_JOBS,
     NONE,
@@ -110,10 +110,8 @@ class NeighborsBase(BaseEstimator):
         return value
 
     def _remember(self, points: Matrix) -> None:
-        if self.metric == "precomputed" and points.shape[0] != points.shape[1]:
-            raise ValueError(
-                f"{self._name}: precomputed distances must be square, but have shape {points.shape}"
-            )
+        if self.metric == "precomputed":
+            check_square(self._name, points)
         metric = Metric.named(self.metric, (self.metric_params or {}).get("p", self.p or 2))
         name = metric.name
         if name == "minkowski":

@@ -12,6 +12,7 @@ from emery._types import Size
 # Subclasses of BaseEstimator, which declare `_saved_fields` and `_check_loaded`.
 ESTIMATORS = (
     "cluster.AgglomerativeClustering",
+    "cluster.DBSCAN",
     "cluster.KMeans",
     "cluster.MiniBatchKMeans",
     "modelling.Predictor",
