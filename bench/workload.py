@@ -21,6 +21,7 @@ LIBRARIES = {
     "sklearnex": "intelex",
     "aoclda": "AOCL",
     "faiss": "faiss",
+    "dbscan": "dbscan",
     "fastcluster": "fastcluster",
     "xgboost": "XGBoost",
     "lightgbm": "LightGBM",

@@ -1,5 +1,5 @@
 from bench.estimator_rows import data
-from bench.estimator_rows.spec import Estimator
+from bench.estimator_rows.spec import Estimator, Function
 
 ROWS = [
     Estimator(
@@ -15,4 +15,21 @@ ROWS = [
         method="score",
         tolerance=0.1,
     ),
+    Function(
+        "cluster.DBSCAN",
+        data.multiclass,
+        {"eps": 3.5},
+        10_000,
+        call=lambda kind, X, y, **params: kind(**params).fit_predict(X),
+    ),
+    *(
+        Function(f"metrics.{name}", data.labels, rows=300_000, features=10)
+        for name in """rand_score adjusted_rand_score fowlkes_mallows_score mutual_info_score
+        normalized_mutual_info_score adjusted_mutual_info_score homogeneity_score
+        completeness_score v_measure_score cluster.contingency_matrix""".split()
+    ),
+    Function("metrics.silhouette_score", data.multiclass, rows=4000),
+    Function("metrics.silhouette_samples", data.multiclass, rows=4000),
+    Function("metrics.calinski_harabasz_score", data.multiclass),
+    Function("metrics.davies_bouldin_score", data.multiclass),
 ]

@@ -2,6 +2,7 @@
 
 from bench.workloads import (
     decomposition,
+    density,
     epoch,
     estimators,
     few_labels,
@@ -31,6 +32,7 @@ WORKLOADS = {
         trees,
         few_labels,
         hierarchies,
+        density,
         footprint,
     )
     for workload in module.WORKLOADS
