@@ -50,6 +50,8 @@ def scaling(name: str, count: int, rows: int, features: int, **settings: Any) ->
     )
 
 
+FASHION_PCA = partial(estimator, "PCA", COMPONENTS)
+
 WORKLOADS = [
     Workload(
         "pca-fashion",
@@ -57,10 +59,10 @@ WORKLOADS = [
         f"PCA, Fashion-MNIST, {COMPONENTS} components",
         "1.3x",
         [
-            *(
-                Side(library, partial(estimator, "PCA", COMPONENTS))
-                for library in ("emery", "sklearn", "sklearnex")
-            ),
+            Side("emery", FASHION_PCA),
+            # Its float32 singular values are 2e-4 from those of a float64 fit.
+            Side("sklearn", FASHION_PCA, checked=False),
+            Side("sklearnex", FASHION_PCA),
             Side("aoclda", aocl),
         ],
         lambda options: {"x": fashion(options)},
