@@ -6,7 +6,6 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from sklearn import decomposition as reference
 
-import emery
 from emery._design import as_design
 from emery.decomposition import PCA, KernelPCA, TruncatedSVD
 
@@ -137,16 +136,17 @@ def test_a_memory_map_is_not_copied(tmp_path, shape):
     assert peak < X.nbytes / 3
 
 
-def test_the_thread_count_changes_no_bits():
-    X, threads = decaying(700, 600).astype(np.float32), emery.get_num_threads()
+def test_the_thread_count_changes_no_bits(at_thread_counts):
+    X = decaying(700, 600).astype(np.float32)
     sparse = scipy.sparse.random_array((900, 700), density=0.05, rng=0)
-    results = []
-    for count in (1, 3, threads):
-        emery.set_num_threads(count)
-        dense_fits = PCA(5), PCA(2, svd_solver="randomized", random_state=0), KernelPCA(3)
-        results.append([model.fit_transform(X) for model in dense_fits])
-        results[-1].append(TruncatedSVD(5, random_state=0).fit_transform(sparse))
-    np.testing.assert_equal(results[0], results[1])
+
+    def fit_all():
+        models = PCA(5), PCA(2, svd_solver="randomized", random_state=0), KernelPCA(3)
+        scores = [model.fit_transform(X) for model in models]
+        return [*scores, TruncatedSVD(5, random_state=0).fit_transform(sparse)]
+
+    first, *others = at_thread_counts(fit_all)
+    np.testing.assert_equal(others, [first] * len(others))
 
 
 @pytest.mark.parametrize("shape", [(600, 400), (400, 600), (30, 8)])

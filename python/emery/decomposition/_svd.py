@@ -7,6 +7,7 @@ precision, one in float64, and last an orthogonal factorisation.
 
 from __future__ import annotations
 
+import contextlib
 import warnings
 from typing import Any, NamedTuple
 
@@ -118,9 +119,16 @@ def _from_gram(Y: Tall, gram: Doubles, count: int, precision: Any) -> Pairs | No
     values[:solved], vectors[:solved, live] = _eigen.of_matrix(
         part, solved, _eigen.full_accuracy(Y.X.dtype)
     )
-    # An entry errs in proportion to its two columns, and the solver to the largest eigenvalue.
+    # The solver errs in proportion to the largest eigenvalue, unless it works on a Cholesky factor.
+    error = EPSILON * values[0]
+    if error > trusted_share(Y.X.dtype) / 2 * values[solved - 1] and not Y.turned:
+        with contextlib.suppress(np.linalg.LinAlgError):
+            factor = np.linalg.cholesky(part).T
+            values[:solved], vectors[:solved, live] = _from_factor(Y, factor, solved)
+            error = 0
+    # An entry errs in proportion to its two columns.
     scales = np.einsum("ij,ij,j->i", vectors[:solved], vectors[:solved], diagonal)
-    errors = 2 * np.finfo(precision).eps * scales + EPSILON * values[0]
+    errors = 2 * np.finfo(precision).eps * scales + error
     (doubtful,) = np.nonzero(errors > trusted_share(Y.X.dtype) * values[:solved])
     if not len(doubtful):
         return values, vectors
@@ -165,7 +173,7 @@ def _feature_axes(Y: Tall, squares: Doubles, vectors: Doubles, rough: bool) -> F
 
 def _by_triangle(Y: Tall, count: int) -> Pairs:
     """QR a block at a time, which keeps the digits of each feature whatever its scale."""
-    from scipy.linalg import lapack, qr
+    from scipy.linalg import qr
 
     with one_blas_thread():
         factor: Any = np.empty((0, Y.size))
@@ -176,18 +184,26 @@ def _by_triangle(Y: Tall, count: int) -> Pairs:
                 factor = triangle[:, np.argsort(pivots)]
             else:
                 factor = np.linalg.qr(stack, mode="r")
-        failed = True
-        if Y.squares.max() > 1e8 * Y.squares[Y.squares > 0].min():
-            # Jacobi's method is slower, but finds small values to full relative accuracy.
-            values, _, right, work, _, failed = lapack.dgejsv(factor, joba=2, jobu=0, jobv=0)
-            values, vectors = values * work[0] / work[1], right.T
-        if failed:
-            _, values, vectors = np.linalg.svd(factor)
-        vectors = vectors[:count].copy()
+        squares, vectors = _from_factor(Y, factor, count)
         if Y.turned:
             # Each image is tainted by the larger ones, which QR takes out.
             order = np.argsort(-Y.squares)
             blocks = Y.blocks(np.float64, largest_first=True)
             images = np.vstack([as_design(block).project(vectors.T) for block in blocks])
             vectors = np.linalg.qr(images)[0][np.argsort(order)].T
-    return values[:count] ** 2, vectors
+    return squares, vectors
+
+
+def _from_factor(Y: Tall, factor: Doubles, count: int) -> Pairs:
+    """The eigenpairs of `factor.T @ factor`, which is not formed."""
+    failed = True
+    if Y.squares.max() > 1e8 * Y.squares[Y.squares > 0].min():
+        from scipy.linalg import lapack
+
+        # Jacobi's method is slower, but finds small values to full relative accuracy.
+        with one_blas_thread():
+            values, _, right, work, _, failed = lapack.dgejsv(factor, joba=2, jobu=0, jobv=0)
+        values, vectors = values * work[0] / work[1], right.T
+    if failed:
+        _, values, vectors = np.linalg.svd(factor)
+    return values[:count] ** 2, vectors[:count].copy()
