@@ -123,7 +123,7 @@ def _from_gram(Y: Tall, gram: Doubles, count: int, precision: Any) -> Pairs | No
     error = EPSILON * values[0]
     if error > trusted_share(Y.X.dtype) / 2 * values[solved - 1] and not Y.turned:
         with contextlib.suppress(np.linalg.LinAlgError):
-            factor = np.linalg.cholesky(part).T
+            factor: Any = np.linalg.cholesky(part).T
             values[:solved], vectors[:solved, live] = _from_factor(Y, factor, solved)
             error = 0
     # An entry errs in proportion to its two columns.
