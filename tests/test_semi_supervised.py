@@ -89,6 +89,14 @@ def test_float32_far_from_the_origin():
     assert_allclose(ours.label_distributions_, theirs.label_distributions_, atol=1e-10)
 
 
+@pytest.mark.parametrize("gamma", [0.01, 1])
+def test_many_float32_features(gamma):
+    wide = np.random.default_rng(1).normal(size=(600, 130)).astype(np.float32) + 1000
+    ours = LabelSpreading(gamma=gamma).fit(wide, np.tile(Y, 3))
+    theirs = reference.LabelSpreading(gamma=gamma).fit(wide.astype(float) - 1000, np.tile(Y, 3))
+    assert_allclose(ours.label_distributions_, theirs.label_distributions_, atol=1e-6)
+
+
 def test_a_dense_kernel_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match=r"LabelSpreading: .*knn"):
         LabelSpreading().fit(np.zeros((2_000_000, 1)), np.arange(2_000_000) % 2)

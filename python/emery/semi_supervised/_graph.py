@@ -6,6 +6,7 @@ Distributions are held as (classes, samples), so that sums over the classes run 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from itertools import combinations_with_replacement
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -26,6 +27,10 @@ Step: TypeAlias = "Callable[[Floats], Floats]"
 _EUCLIDEAN, _LINEAR = Metric.named("euclidean"), Kernel.named("linear")
 # Below this, a sum may have lost terms that matter to underflow.
 _FAINT = 1e-290
+_FAINT_SINGLE = 1e-30
+# From this many features on, a kernel value costs more to compute than to mirror. A tile of
+# this side stays in the cache while it is transposed.
+_MANY_FEATURES, _TILE = 128, 384
 _SMALLEST = np.finfo(np.float64).smallest_subnormal
 
 
@@ -131,8 +136,7 @@ class _GraphClassifier(SemiSupervised):
             return self._call_kernel(points, points).copy()
         what = f"the rbf kernel between {rows:,} rows (kernel='knn' needs no such matrix)"
         check_fits(self._name, what, 8 * rows * rows)
-        points = points.astype(np.float64, copy=False)
-        return Kernel.named("rbf", self.gamma).values(points, points)
+        return _all_pairs(Kernel.named("rbf", self.gamma), points)
 
     def _neighbours(self, index: Index, queries: Matrix) -> Matrix:
         from scipy.sparse import csr_array
@@ -289,6 +293,23 @@ class LabelSpreading(_GraphClassifier):
             return shares
 
         return step
+
+
+def _all_pairs(kernel: Kernel, points: Matrix) -> Floats:
+    """The float64 kernel matrix. Many features are multiplied in float32 until a value is faint."""
+    rows, features = points.shape
+    if features < _MANY_FEATURES or is_sparse(points):
+        points = points.astype(np.float64, copy=False)
+        return kernel.values(points, points)
+    matrix = np.empty((rows, rows))
+    runs = [slice(first, first + _TILE) for first in range(0, rows, _TILE)]
+    for down, across in combinations_with_replacement(runs, 2):
+        tile = kernel.values(points[down], points[across])
+        if tile.dtype == np.float32 and tile.min() < _FAINT_SINGLE:
+            points = points.astype(np.float64)
+            tile = kernel.values(points[down], points[across])
+        matrix[down, across], matrix[across, down] = tile, tile.T
+    return matrix
 
 
 def _spread(graph: Matrix, shares: Floats) -> Floats:
