@@ -19,6 +19,8 @@ KINDS = {"full": 0, "tied": 1, "diag": 2, "spherical": 2}
 # In the order of the native MixtureScores.
 LOG_DENSITIES, RESPONSIBILITIES, LABELS = range(3)
 
+# Large covariances are updated in strips of this size, whose temporaries stay in the cache.
+_CACHED_VALUES = 1 << 15
 # Keeps a component that no row belongs to from dividing by zero.
 _LEAST_TOTAL = 10 * np.finfo(np.float64).eps
 # Moments about a point this many variances from the mean lose too many digits, and are redone.
@@ -122,8 +124,11 @@ def estimate(
         squares = moves * moves
         if covariance_type == "full":
             covariances = seconds.reshape(-1, features, features)
-            covariances *= 1 / totals[:, None, None]
-            covariances -= moves[:, :, None] * moves[:, None]
+            height = max(1, _CACHED_VALUES // moves.size)
+            for first in range(0, features, height):
+                strip = covariances[:, first : first + height]
+                strip *= 1 / totals[:, None, None]
+                strip -= moves[:, first : first + height, None] * moves[:, None]
             variances = np.einsum("kii->ki", covariances)
         elif covariance_type == "tied":
             covariances = seconds.reshape(features, features) / totals.sum()
@@ -155,10 +160,10 @@ def factorise(covariance_type: str, covariances: Floats, dtype: Any) -> Floats:
     if not matrices:
         return (1 / np.sqrt(covariances)).astype(dtype)
     factors = covariances.astype(dtype, order="C")
-    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), (factors,))
+    cholesky, inverse = get_lapack_funcs(("potrf", "trtri"), (factors,))
     for component, factor in enumerate(factors.reshape(-1, *factors.shape[-2:])):
         # LAPACK works in place on the transpose, whose upper triangle is our lower one.
-        if cholesky(factor.T, overwrite_a=True)[1] or invert(factor.T, overwrite_c=True)[1]:
+        if cholesky(factor.T, overwrite_a=True)[1] or inverse(factor.T, overwrite_c=True)[1]:
             raise _collapse(covariance_type, component)
     if dtype == np.float32:
         inflation = (factors.diagonal(0, -2, -1) * np.sqrt(variances)).max() ** 2
@@ -168,14 +173,12 @@ def factorise(covariance_type: str, covariances: Floats, dtype: Any) -> Floats:
 
 
 def invert(covariance_type: str, precisions: Floats) -> Floats:
-    """The covariances for these precisions, or LinAlgError unless they are positive definite."""
-    if not has_matrices(covariance_type):
-        if precisions.min() <= 0:
-            raise np.linalg.LinAlgError
-        return 1 / precisions
-    if not np.allclose(precisions, precisions.swapaxes(-1, -2), atol=1e-6 * precisions.max()):
-        raise np.linalg.LinAlgError
-    return multiply_out(covariance_type, np.linalg.inv(np.linalg.cholesky(precisions)))
+    """The covariances for these precisions, or PrecisionError unless they are positive definite."""
+    if has_matrices(covariance_type):
+        for matrix in precisions.reshape(-1, *precisions.shape[-2:]):
+            if np.abs(matrix - matrix.T).max() > 1e-5 * matrix.max():
+                raise PrecisionError("a precision is not symmetric")
+    return multiply_out(covariance_type, factorise(covariance_type, precisions, np.float64))
 
 
 def multiply_out(covariance_type: str, factors: Floats) -> Floats:

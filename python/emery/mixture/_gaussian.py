@@ -320,7 +320,7 @@ class GaussianMixture(BaseEstimator):
         precisions = self._given("precisions_init", self._shape(features))
         try:
             covariances = None if precisions is None else invert(self.covariance_type, precisions)
-        except np.linalg.LinAlgError:
+        except PrecisionError:
             message = f"{self._name}: precisions_init must be symmetric and positive definite"
             raise ValueError(message) from None
         return [weights, means, covariances]
