@@ -73,6 +73,7 @@ WORKLOADS = [
     row(mixture, "full", 100_000, 2),
     row(mixture, "full", 100_000, 32),
     row(mixture, "full", 1_000_000, 32, peer=False),
+    row(mixture, "full", 2000, 1000),
     row(mixture, "diag", 10_000, 1000),
     row(spreading, "rbf", 4000, 2),
     row(spreading, "rbf", 4000, 1000),
