@@ -60,7 +60,8 @@ def dbscan_row(table: str, rows: int, features: int, target: str, *peers: str) -
         table,
         f"DBSCAN, {rows:,} x {features:,}",
         target,
-        [Side(library, cluster) for library in ("emery", *peers)],
+        # AOCL 5.3 finds the same noise as the others, but splits their clusters into many.
+        [Side(library, cluster, checked=library != "aoclda") for library in ("emery", *peers)],
         partial(with_radius, rows, features),
         clusters_and_noise,
     )
