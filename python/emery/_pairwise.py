@@ -68,8 +68,10 @@ class Metric(NamedTuple):
         points: Floats = dense(X)
         if self.name == "cosine" and not points.any(axis=1).all():
             return None
-        points = unit_rows(points) if self.name == "cosine" else widen_if_extreme(points, self.p)
-        return points
+        embedded: Floats = (
+            unit_rows(points) if self.name == "cosine" else widen_if_extreme(points, self.p)
+        )
+        return embedded
 
     def to_power(self, distance: float) -> float:
         """The sum of |x - y|^p, or the largest difference, of embedded rows this far apart."""
