@@ -78,7 +78,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     use_default_settings()
     machine = Machine(options.native)
-    if not machine.isa:
+    if not options.native.is_file():
         print(f"No shares of the FMA peak: {options.native} is not built", file=sys.stderr)
     print(machine.describe(libraries_of(selected)), HEADER, sep="\n\n", flush=True)
     failed = False

@@ -29,11 +29,11 @@ def use_default_settings() -> None:
 
 
 class Machine:
-    """Measures through `emery_bench`; without it the peak and instruction set are unknown."""
+    """Measures through `emery_bench`; without it the peak is unknown."""
 
     def __init__(self, native: Path) -> None:
         self._native = native if native.is_file() else None
-        self.isa = self._probe({}).get("isa", "")
+        self.isa: str = import_module("emery._core").active_isa()
 
     def fma_peak(self, environment: Mapping[str, str]) -> float:
         """Float32 operations a second at this moment, or 0 if unknown."""
@@ -50,7 +50,7 @@ class Machine:
             for library, label in named.items()
             if is_installed(library)
         ]
-        hardware = ", ".join(filter(None, [_processor(), self.isa, f"{count_cpus()} threads"]))
+        hardware = f"{_processor()}, {self.isa}, {count_cpus()} threads"
         text = f"{hardware}. Python {platform.python_version()}, {', '.join(versions)}."
         absent = [label for library, label in named.items() if not is_installed(library)]
         return f"{text} Not installed: {', '.join(absent)}." if absent else text
