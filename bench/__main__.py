@@ -39,6 +39,7 @@ def parse_arguments() -> tuple[Namespace, list[Workload]]:
         metavar="DIR",
         help="Fashion-MNIST's IDX files",
     )
+    add("--corpus", type=Path, metavar="FILE", help="UTF-8 text, a document to a line")
     add(
         "--native",
         type=Path,
