@@ -36,9 +36,10 @@ def lazy_attributes(
     return get, names
 
 
-def import_optional(package: str, purpose: str) -> Any:
+def import_optional(package: str, purpose: str, distribution: str = "") -> Any:
     """Import a package that Emery does not require, or say how to install it."""
     try:
         return importlib.import_module(package)
     except ImportError as error:
-        raise ImportError(f"{purpose} needs {package}; pip install {package}") from error
+        name = distribution or package
+        raise ImportError(f"{purpose} needs {name}; pip install {name}") from error
