@@ -78,6 +78,8 @@ ESTIMATORS = (
 )
 # Subclasses of ReadyModel, which are rebuilt from their arguments.
 MODELS = ("models.CNN", "models.MLP")
+# Objects whose `__getstate__` gives their constructor's arguments, which the constructor checks.
+REBUILT = ("text.Vocabulary",)
 # Objects whose attributes are their constructor's arguments.
 SETTINGS = (
     "metrics.Scorer",

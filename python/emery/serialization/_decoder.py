@@ -106,6 +106,9 @@ class Decoder:
     def _read_settings(self, name: str, arguments: Any) -> Any:
         return _classes.find_class(name, _classes.SETTINGS)(**self.decode(arguments))
 
+    def _read_rebuilt(self, name: str, arguments: Any) -> Any:
+        return _classes.find_class(name, _classes.REBUILT)(**self.decode(arguments))
+
     def _read_metric(self, name: str) -> Any:
         if (metric := _classes.find_metric(name)) is None:
             raise ValueError(f"it names the unknown metric {name!r}")

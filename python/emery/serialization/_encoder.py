@@ -147,6 +147,8 @@ class Encoder:
         if (name := _classes.find_name(type(value), _classes.MODELS)) and value._is_as_built():
             arguments, state, modes = self._meet(value)._saved_parts()
             return ["model", name, self.encode(arguments, path), self.encode(state, path), modes]
+        if name := _classes.find_name(type(value), _classes.REBUILT):
+            return ["rebuilt", name, self.encode(self._meet(value).__getstate__(), path)]
         return None
 
     def _search_setting(self, value: Any, path: str) -> list[Any] | None:

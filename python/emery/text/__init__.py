@@ -1,0 +1,8 @@
+"""From strings to token ids and word vectors."""
+
+from emery._lazy import lazy_attributes
+
+__getattr__, __dir__ = lazy_attributes(
+    __name__,
+    Vocabulary="emery.text._vocabulary",
+)
