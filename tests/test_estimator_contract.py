@@ -20,6 +20,7 @@ import emery
 from emery.base import BaseEstimator, ClusterMixin, clone
 from emery.cluster import KMeans
 from emery.exceptions import NotFittedError
+from emery.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from emery.modelling import Predictor
 from emery.preprocessing import LabelEncoder
 from tests.estimator_table import Case, all_cases
@@ -38,8 +39,9 @@ def find_estimators():
                 and isinstance(value, type)
                 and issubclass(value, BaseEstimator)
             }
-    # LabelEncoder takes a vector, so scikit-learn has no checks for it either.
-    return sorted(found - {BaseEstimator, LabelEncoder}, key=lambda kind: kind.__name__)
+    # These take no matrix, so scikit-learn has no checks for them either.
+    found -= {LabelEncoder, CountVectorizer, TfidfVectorizer}
+    return sorted(found - {BaseEstimator}, key=lambda kind: kind.__name__)
 
 
 CASES = all_cases()

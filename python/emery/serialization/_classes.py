@@ -32,6 +32,10 @@ ESTIMATORS = (
     "preprocessing.OrdinalEncoder",
     "preprocessing.PolynomialFeatures",
     "preprocessing.StandardScaler",
+    # Counting words.
+    "feature_extraction.text.CountVectorizer",
+    "feature_extraction.text.TfidfTransformer",
+    "feature_extraction.text.TfidfVectorizer",
     # Linear models and naive Bayes.
     "linear_model.ElasticNet",
     "linear_model.GammaRegressor",
