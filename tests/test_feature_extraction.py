@@ -112,8 +112,12 @@ def test_every_code_point_is_read_as_python_reads_it(settings, lowercase):
     # These two send their whole document to str.lower, which would leave its other letters untried.
     texts = [everything.replace("Σ", "").replace("İ", ""), "ΑΣ Σ İ", everything[:256]]
     mine, reference = (m.CountVectorizer(lowercase=lowercase, **settings) for m in (ours, theirs))
-    for text in texts:
-        assert mine.build_analyzer()(text) == reference.build_analyzer()(text)
+    if "token_pattern" in settings:
+        assert_agree(mine, reference, texts)
+    else:  # A vocabulary of every character would take seconds.
+        assert list(map(mine.build_analyzer(), texts)) == list(
+            map(reference.build_analyzer(), texts)
+        )
 
 
 @pytest.mark.parametrize("settings", [{"ngram_range": (1, 2)}, {"analyzer": "char", "min_df": 2}])
@@ -159,6 +163,18 @@ def test_weights_equal_those_of_scikit_learn(settings, dtype, form):
     found = TfidfTransformer(**settings).fit_transform(X)
     assert_same_matrix(found, theirs.TfidfTransformer(**settings).fit_transform(X))
     np.testing.assert_array_equal(scipy.sparse.csr_matrix(X).toarray(), counts)
+
+
+def test_counts_are_overwritten_only_if_asked_and_writable():
+    X = scipy.sparse.csr_matrix([[3.0, 4.0]])
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    transformer = TfidfTransformer().fit(X)
+    X.data.flags.writeable = False
+    np.testing.assert_allclose(transformer.transform(X, copy=False).data, [0.6, 0.8])
+    assert X.data.tolist() == [3, 4]
+    X.data.flags.writeable = True
+    transformer.transform(X, copy=False)
+    np.testing.assert_allclose(X.data, [0.6, 0.8])
 
 
 def test_weights_can_be_assigned():

@@ -156,12 +156,32 @@ py::tuple count_terms(const PointArray<int32_t>& ids, const PointArray<int64_t>&
                         hand_over(counts.starts));
 }
 
+py::array count_entries(const PointArray<int32_t>& columns, uint32_t width) {
+  std::vector<int64_t> entries =
+      entries_by_column(std::span(columns.data(), columns.size()), width);
+  return hand_over(entries);
+}
+
+template <class T>
+void weigh_entries(PointArray<T> values, const PointArray<int32_t>& columns,
+                   const PointArray<double>& weights) {
+  EMERY_CHECK_AS(Value, values.size() == columns.size(), "TfidfTransformer: ", values.size(),
+                 " values need as many columns, but have ", columns.size());
+  weigh(values.mutable_data(), std::span(columns.data(), columns.size()),
+        std::span(weights.data(), weights.size()));
+}
+
 const Bindings bindings([](py::module_& module) {
   module.def("split_texts", split_texts, "texts"_a, "unit"_a, "lowercase"_a, "least"_a, "most"_a);
   module.def("number_tokens", number_tokens, "documents"_a);
   module.def("word_ngrams", word_ngrams, "words"_a, "ids"_a, "starts"_a, "least"_a, "most"_a);
   module.def("order_strings", order_strings, "strings"_a);
   module.def("count_terms", count_terms, "ids"_a, "starts"_a, "columns"_a, "width"_a);
+  module.def("count_entries", count_entries, "columns"_a, "width"_a);
+  module.def("weigh_entries", weigh_entries<double>, "values"_a.noconvert(), "columns"_a,
+             "weights"_a);
+  module.def("weigh_entries", weigh_entries<float>, "values"_a.noconvert(), "columns"_a,
+             "weights"_a);
 });
 
 }  // namespace

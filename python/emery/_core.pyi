@@ -1557,6 +1557,10 @@ def cos(input: Tensor) -> Tensor: ...
 def cos_(input: Tensor) -> Tensor: ...
 def cosh(input: Tensor) -> Tensor: ...
 def cosh_(input: Tensor) -> Tensor: ...
+def count_entries(
+    columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    width: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.ndarray: ...
 def count_terms(
     ids: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -2722,6 +2726,18 @@ def variance(
     correction: builtins.float = 1,
     keepdim: builtins.bool = False,
 ) -> Tensor: ...
+@typing.overload
+def weigh_entries(
+    values: numpy.typing.NDArray[numpy.float64],
+    columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> None: ...
+@typing.overload
+def weigh_entries(
+    values: numpy.typing.NDArray[numpy.float32],
+    columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> None: ...
 def where(
     condition: Tensor, input: Tensor | builtins.float, other: Tensor | builtins.float
 ) -> Tensor: ...

@@ -34,6 +34,12 @@ void sort_columns(std::span<int32_t> row, int64_t width, std::vector<int32_t>& s
   }
 }
 
+size_t checked_column(int32_t column, int64_t width) {
+  EMERY_CHECK_AS(Value, 0 <= column && column < width, "TfidfTransformer: a matrix of ", width,
+                 " columns cannot have the index ", column);
+  return column;
+}
+
 }  // namespace
 
 std::vector<int32_t> alphabetical_order(const Pieces& terms) {
@@ -103,5 +109,24 @@ Counts count(Sequences documents, std::span<const int32_t> columns, int64_t widt
   });
   return counts;
 }
+
+std::vector<int64_t> entries_by_column(std::span<const int32_t> columns, int64_t width) {
+  std::vector<int64_t> entries(width);
+  for (const int32_t column : columns) ++entries[checked_column(column, width)];
+  return entries;
+}
+
+template <class T>
+void weigh(T* values, std::span<const int32_t> columns, std::span<const double> weights) {
+  parallel_for(std::ssize(columns), 3, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      values[i] =
+          static_cast<T>(values[i] * weights[checked_column(columns[i], std::ssize(weights))]);
+    }
+  });
+}
+
+template void weigh(float*, std::span<const int32_t>, std::span<const double>);
+template void weigh(double*, std::span<const int32_t>, std::span<const double>);
 
 }  // namespace emery::terms

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/host.h"
 #include "core/parallel.h"
 #include "learn/terms/terms.h"
 
@@ -11,6 +12,7 @@ constexpr double kCyclesPerCharacter = 12, kCyclesPerTerm = 80;
 // Each shard's terms are numbered again on one thread, so shards are few: one for each thread,
 // unless they would be too small to repay that, or so large that Ctrl-C would wait.
 constexpr double kLeastShardCycles = 1e6, kMostShardCycles = 1e9;
+constexpr size_t kTermsBetweenInterrupts = 1 << 16;  // One document may be a whole corpus.
 
 // Appends shards to the first, in order, which numbers the terms as a single pass would.
 Corpus merge_shards(std::vector<Corpus>& shards) {
@@ -69,6 +71,7 @@ void add_runs(const Pieces& pieces, Lengths lengths, size_t trimmed, Corpus& cor
     for (int64_t first = 0; first + n <= pieces.size(); ++first) {
       const std::string_view run = pieces.run(first, n);
       corpus.ids.push_back(corpus.table.number(run.substr(0, run.size() - trimmed)));
+      if (corpus.ids.size() % kTermsBetweenInterrupts == 0) check_interrupt();
     }
   }
 }

@@ -27,7 +27,7 @@ class Pieces {
   // Where to write a piece of up to `most` bytes, which `close` then adds.
   char* open(size_t most) {
     const size_t needed = bounds_.back() + most + sizeof(uint64_t);
-    if (needed > bytes_.size()) bytes_.resize(needed + needed / 2);
+    if (needed > bytes_.size()) bytes_.resize(std::max(needed, 2 * bytes_.size()));
     return bytes_.data() + bounds_.back();
   }
   void close(const char* end) { bounds_.push_back(end - bytes_.data()); }

@@ -94,4 +94,11 @@ struct Counts {
 // Counts term t in column columns[t], which is below `width`, unless that is negative.
 Counts count(Sequences documents, std::span<const int32_t> columns, int64_t width);
 
+// How many of a matrix's entries lie in each of its `width` columns.
+std::vector<int64_t> entries_by_column(std::span<const int32_t> columns, int64_t width);
+
+// Multiplies each entry by the weight of its column.
+template <class T>
+void weigh(T* values, std::span<const int32_t> columns, std::span<const double> weights);
+
 }  // namespace emery::terms

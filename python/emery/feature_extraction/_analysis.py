@@ -119,6 +119,13 @@ class Analyzer:
     stemmer: str | None = None
 
     def __call__(self, document: Any) -> list[Any]:
+        if self.tokenize is not None and self.ngram_range[1] == 1 and not self.stemmer:
+            # Numbering the words of one document would cost more than finding them.
+            words, stop_words = (
+                self.tokenize(self.preprocess(self.decode(document))),
+                self.stop_words or (),
+            )
+            return [word for word in words if word not in stop_words]
         terms, ids, _ = self.analyze_all([document])
         return [terms[number] for number in ids.tolist() if number >= 0]
 

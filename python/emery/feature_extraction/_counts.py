@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from itertools import repeat
 from numbers import Integral
@@ -38,8 +38,11 @@ if TYPE_CHECKING:
 
 _STRING = instance_of("a string", str)
 _TERMS = Rule(
-    "a collection of terms",
+    "an iterable of terms",
     lambda value: isinstance(value, Iterable) and not isinstance(value, str | bytes),
+)
+_STOP_LIST = Rule(  # It is read for each transform, which an iterator would not survive.
+    "a list or set", lambda value: _TERMS.accepts(value) and isinstance(value, Collection)
 )
 _COUNT = integer(1)
 _DOCUMENTS = _COUNT | Rule(
@@ -87,7 +90,7 @@ class CountVectorizer(BaseEstimator):
         "lowercase": BOOLEAN,
         "preprocessor": NONE | CALLABLE,
         "tokenizer": NONE | CALLABLE,
-        "stop_words": NONE | one_of("english") | _TERMS,
+        "stop_words": NONE | one_of("english") | _STOP_LIST,
         "token_pattern": NONE | _STRING,
         "ngram_range": _NGRAM_RANGE,
         "analyzer": one_of("word", "char", "char_wb") | CALLABLE,
@@ -357,7 +360,7 @@ class CountVectorizer(BaseEstimator):
         limit = self.max_features or width
         if least <= 1 and most >= documents and limit >= width:
             return None
-        holders = np.bincount(counts.indices, minlength=width)
+        holders = document_frequencies(counts)
         kept = np.flatnonzero((least <= holders) & (holders <= most))
         if not len(kept):
             raise ValueError(
@@ -389,6 +392,15 @@ class CountVectorizer(BaseEstimator):
 
     def _warn(self, message: str) -> None:
         warn(UserWarning, f"{self._name}: {message}")
+
+
+def column_indices(matrix: Matrix) -> NDArray[np.int32]:
+    """SciPy widens them when the entries, and not only the columns, are many."""
+    return np.asarray(matrix.indices, np.int32)
+
+
+def document_frequencies(counts: Matrix) -> NDArray[np.int64]:
+    return _core.count_entries(column_indices(counts), counts.shape[1])
 
 
 def _has_capitals(term: Any) -> bool:

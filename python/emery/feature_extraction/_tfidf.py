@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, Matrix
+from emery._inputs import Floats, Matrix, is_sparse
 from emery._parameters import BOOLEAN, NONE, Rule, one_of
 from emery._sklearn import Tags
 from emery.base import BaseEstimator, OneToOneFeatureMixin
 from emery.base._estimator import not_fitted
 from emery.feature_extraction._analysis import DEFAULT_PATTERN, Step
-from emery.feature_extraction._counts import CountVectorizer
+from emery.feature_extraction._counts import CountVectorizer, column_indices, document_frequencies
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -40,11 +40,10 @@ class _Weighting(BaseEstimator):
         if not self.use_idf:
             vars(self).pop("idf_", None)
             return
-        documents, width = counts.shape
         extra = int(self.smooth_idf)
-        holders = (np.bincount(counts.indices, minlength=width) + extra).astype(counts.dtype)
+        holders = (document_frequencies(counts) + extra).astype(counts.dtype)
         with np.errstate(divide="ignore"):
-            self.idf_ = np.log((documents + extra) / holders) + 1
+            self.idf_ = np.log((counts.shape[0] + extra) / holders) + 1
 
     def _weigh_in_place(self, counts: Matrix) -> Matrix:
         values = counts.data
@@ -57,7 +56,7 @@ class _Weighting(BaseEstimator):
                     f"{self._name}: idf_ must have a weight for each of the {counts.shape[1]} "
                     f"terms, but has shape {shape}"
                 )
-            values *= np.take(self.idf_, counts.indices)
+            _core.weigh_entries(values, column_indices(counts), self.idf_)
         if self.norm is not None and len(values):
             counts.data = _core.normalize_rows(values, counts.indptr, _NORM_ORDERS[self.norm])
         return counts
@@ -108,7 +107,9 @@ class TfidfTransformer(OneToOneFeatureMixin, _Weighting):
             counts = self._check_data(X)
         else:
             counts = self._check_new_data(X)
-        return self._weigh_in_place(_as_sparse(counts, copy=copy and counts is X))
+        if counts is X and is_sparse(X):
+            counts = X.copy() if copy or not X.data.flags.writeable else X
+        return self._weigh_in_place(_as_sparse(counts))
 
     def fit_transform(self, X: Any, y: Any = None) -> Matrix:
         """Fit, and transform the same counts."""
@@ -119,10 +120,10 @@ class TfidfTransformer(OneToOneFeatureMixin, _Weighting):
         self._check_weights(self.n_features_in_)
 
 
-def _as_sparse(matrix: Matrix, copy: bool = False) -> Matrix:
+def _as_sparse(matrix: Matrix) -> Matrix:
     from scipy.sparse import csr_matrix
 
-    return matrix if isinstance(matrix, csr_matrix) and not copy else csr_matrix(matrix, copy=copy)
+    return matrix if isinstance(matrix, csr_matrix) else csr_matrix(matrix)
 
 
 class TfidfVectorizer(CountVectorizer, _Weighting):
