@@ -15,6 +15,7 @@ from bench.workloads import (
     ops,
     transformers,
     trees,
+    word_counts,
 )
 
 WORKLOADS = {
@@ -33,6 +34,7 @@ WORKLOADS = {
         few_labels,
         hierarchies,
         density,
+        word_counts,
         footprint,
     )
     for workload in module.WORKLOADS
