@@ -1,0 +1,73 @@
+"""Decodes sound files through libsndfile."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from emery._core import Tensor, from_numpy
+from emery._lazy import import_optional
+from emery._parameters import BOOLEAN, NONE, check_argument
+from emery.audio._resample import resample
+from emery.audio._waveforms import RATE
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_BLOCK_SAMPLES = 1 << 20
+
+# libsndfile reads what there is of a WAV, AIFF or Ogg file, and mentions the rest only in its log.
+_SHORTFALL = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_CUT_OGG_PAGE = ("lacks an end-of-stream bit", "Junk after the last page")
+# A program that writes to a pipe cannot know the size, and puts about 2 or 4 GB in the header.
+_UNKNOWN_BYTES = 0x7F00_0000
+
+
+def load(
+    path: str | os.PathLike[str], *, mono: bool = False, rate: int | None = None
+) -> tuple[Tensor, int]:
+    """Read a recording as a float32 tensor (channels, time), and its samples per second.
+
+    WAV, FLAC, Ogg, MP3 and libsndfile's other formats are told by content. Integer samples are
+    scaled to [-1, 1]. `mono` averages the channels into one, and `rate` resamples to that rate.
+
+    >>> waveform, rate = load("speech.flac", mono=True, rate=16000)  # doctest: +SKIP
+    """
+    check_argument("audio.load", "mono", mono, BOOLEAN)
+    check_argument("audio.load", "rate", rate, NONE | RATE)
+    soundfile = import_optional("soundfile", "audio.load")
+    # Python opens the file, since libsndfile calls a missing one a "system error".
+    with open(path, "rb") as file:
+        try:
+            with soundfile.SoundFile(os.dup(file.fileno())) as sound:
+                samples, recorded_rate = _decode(sound), sound.samplerate
+        except (soundfile.LibsndfileError, ValueError) as error:
+            cause = getattr(error, "error_string", error)
+            raise ValueError(f"audio.load: {path} is not a readable recording: {cause}") from None
+    if mono:
+        samples = samples.mean(axis=0, keepdims=True)
+    if rate is None:
+        return from_numpy(samples), recorded_rate
+    return resample(samples, recorded_rate, rate), rate
+
+
+def _decode(sound: Any) -> NDArray[np.float32]:
+    if not RATE.accepts(sound.samplerate):
+        raise ValueError(f"its rate must be {RATE.description}, but is {sound.samplerate}")
+    for promised, present in _SHORTFALL.findall(sound.extra_info):
+        if int(present) < int(promised) < _UNKNOWN_BYTES:
+            raise ValueError(f"it is truncated, with {present} of {promised} bytes of sound")
+    if all(sign in sound.extra_info for sign in _CUT_OGG_PAGE):
+        raise ValueError("it is truncated, in the middle of an Ogg page")
+
+    # Memory grows with what arrives, so a header cannot make us allocate what it claims.
+    blocks = [np.empty((sound.channels, 0), np.float32)]
+    while len(block := sound.read(_BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
+        blocks.append(block.T)
+    samples = np.ascontiguousarray(np.concatenate(blocks, axis=1))
+    if not np.isfinite(samples).all():
+        raise ValueError("it holds NaN or infinity")
+    return samples
