@@ -9,12 +9,15 @@ from emery.datasets._generators import (
     make_regression,
 )
 from emery.datasets._idx import IdxFolder, ImageSet, load_idx, read_idx
+from emery.datasets._texts import load_files, load_imdb
 
 __all__ = [
     "IdxFolder",
     "ImageSet",
     "load_digits",
+    "load_files",
     "load_idx",
+    "load_imdb",
     "load_iris",
     "make_blobs",
     "make_circles",

@@ -4,5 +4,13 @@ from emery._lazy import lazy_attributes
 
 __getattr__, __dir__ = lazy_attributes(
     __name__,
+    CIFAR10="emery.vision.datasets.cifar",
+    CIFAR100="emery.vision.datasets.cifar",
+    DatasetFolder="emery.vision.datasets.folder",
+    EMNIST="emery.vision.datasets.mnist",
+    FakeData="emery.vision.datasets.fakedata",
+    FashionMNIST="emery.vision.datasets.mnist",
+    ImageFolder="emery.vision.datasets.folder",
+    MNIST="emery.vision.datasets.mnist",
     VisionDataset="emery.vision.datasets.vision",
 )
