@@ -15,7 +15,7 @@
 namespace py = pybind11;
 using namespace py::literals;
 
-namespace emery::linear {
+namespace emery::linear_model {
 namespace {
 
 template <class T>
@@ -303,4 +303,4 @@ const Bindings bindings([](py::module_& module) {
 });
 
 }  // namespace
-}  // namespace emery::linear
+}  // namespace emery::linear_model

@@ -9,11 +9,11 @@ namespace {
 // Adds up distances by cluster, one square tile of pairs at a time. A block's sums are laid out
 // as [cluster][point].
 template <class T>
-class ClusterSums {
+class DistanceSums {
  public:
   static constexpr int64_t kSide = 96;  // Whole register tiles of any width, and within L2.
 
-  explicit ClusterSums(const SilhouetteProblem<T>& problem)
+  explicit DistanceSums(const SilhouetteProblem<T>& problem)
       : problem_(problem), sizes_(problem.clusters) {
     for (int64_t row = 0; row < problem.points.count; ++row) ++sizes_[problem.labels[row]];
   }
@@ -64,8 +64,8 @@ class ClusterSums {
 
 template <class T>
 void silhouette_terms(const SilhouetteProblem<T>& problem, double* own_sums, double* other_means) {
-  constexpr int64_t kSide = ClusterSums<T>::kSide, kFewClusters = 64;
-  const ClusterSums<T> adder(problem);
+  constexpr int64_t kSide = DistanceSums<T>::kSide, kFewClusters = 64;
+  const DistanceSums<T> adder(problem);
   const int64_t blocks = divide_up(problem.points.count, kSide), size = problem.clusters * kSide;
   const double tile_cycles = kSide * (point_cycles(problem.points.features, kSide) + 3 * kSide);
   if (problem.clusters > std::max(kFewClusters, problem.points.features)) {

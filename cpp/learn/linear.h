@@ -11,7 +11,7 @@
 #include "core/host.h"
 #include "kernels/design.h"
 
-namespace emery::linear {
+namespace emery::linear_model {
 
 struct Outcome {
   int64_t passes;
@@ -110,4 +110,4 @@ inline void shuffle(std::span<int64_t> order, uint64_t& state) {
 // How many rows ahead of a shuffled walk are fetched, and how often it looks for Ctrl-C.
 inline constexpr size_t kLookAhead = 6, kRowsPerInterruptCheck = 1024;
 
-}  // namespace emery::linear
+}  // namespace emery::linear_model

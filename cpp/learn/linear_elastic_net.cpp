@@ -8,7 +8,7 @@
 
 #include "learn/linear.h"
 
-namespace emery::linear {
+namespace emery::linear_model {
 namespace {
 
 double inner(std::span<const double> a, const double* b) {
@@ -135,4 +135,4 @@ Outcome descend_on_columns(const Design& columns, const double* means, const dou
                  {w, w + columns.rows}, watch);
 }
 
-}  // namespace emery::linear
+}  // namespace emery::linear_model

@@ -9,7 +9,7 @@
 #include "core/function_ref.h"
 #include "learn/linear.h"
 
-namespace emery::linear {
+namespace emery::linear_model {
 namespace {
 
 // Replaces `vector` by the matrix's inverse times it, unless the matrix is not positive definite.
@@ -99,4 +99,4 @@ Outcome descend_by_newton(const Design& x, const double* costs, const LinearSvm&
   return {svm.max_iter, false};
 }
 
-}  // namespace emery::linear
+}  // namespace emery::linear_model

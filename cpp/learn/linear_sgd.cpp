@@ -7,7 +7,7 @@
 
 #include "learn/linear.h"
 
-namespace emery::linear {
+namespace emery::linear_model {
 namespace {
 
 struct Loss {
@@ -224,4 +224,4 @@ Outcome descend_stochastically(const Design& x, const double* targets, const dou
   return outcome;
 }
 
-}  // namespace emery::linear
+}  // namespace emery::linear_model

@@ -6,7 +6,7 @@
 
 #include "learn/linear.h"
 
-namespace emery::linear {
+namespace emery::linear_model {
 
 Outcome ascend_dual(const Design& x, const double* costs, const LinearSvm& svm, uint64_t seed,
                     double* w, Watch& watch) {
@@ -58,4 +58,4 @@ Outcome ascend_dual(const Design& x, const double* costs, const LinearSvm& svm, 
   return {svm.max_iter, false};
 }
 
-}  // namespace emery::linear
+}  // namespace emery::linear_model
