@@ -1,5 +1,7 @@
+import _thread
 import os
 import signal
+import threading
 
 import pytest
 
@@ -55,3 +57,19 @@ def at_thread_counts():
 
     yield run
     emery.set_num_threads(original)
+
+
+@pytest.fixture
+def interrupt():
+    """Makes a long call, and expects Ctrl-C to end it."""
+
+    def run(function, *arguments):
+        timer = threading.Timer(0.2, _thread.interrupt_main)
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                timer.start()
+                function(*arguments)
+        finally:
+            timer.cancel()
+
+    return run

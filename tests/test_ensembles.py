@@ -1,8 +1,5 @@
 """Forests, boosting and isolation, against scikit-learn's and against their own trees."""
 
-import _thread
-import threading
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -224,13 +221,6 @@ def test_few_rows_reach_the_leaves_that_the_arrays_describe(rows, missing):
     np.testing.assert_allclose(forest.predict(X[:rows]), np.mean(values, axis=0))
 
 
-def interrupt(model, X, y):
-    timer = threading.Timer(0.2, _thread.interrupt_main)
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        model.fit(X, y)
-
-
 @pytest.mark.parametrize(
     "model",
     [
@@ -241,7 +231,7 @@ def interrupt(model, X, y):
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_ctrl_c_ends_a_fit_and_leaves_no_half_model(model):
+def test_ctrl_c_ends_a_fit_and_leaves_no_half_model(model, interrupt):
     # Each split of a tree takes one row off, which is many minutes of work.
     X, y = np.arange(1e6)[:, None], np.arange(10**6) % 2
     small = {"max_iter": 2, "n_estimators": 2}
@@ -249,17 +239,17 @@ def test_ctrl_c_ends_a_fit_and_leaves_no_half_model(model):
     large = model.get_params()
     model.set_params(random_state=0, **small).fit(X[:50], y[:50])
     before = model.predict(X[:50])
-    interrupt(model.set_params(**large), X, y)
+    interrupt(model.set_params(**large).fit, X, y)
     with pytest.raises(NotFittedError):
         model.predict(X[:50])
     model.set_params(random_state=0, **small).fit(X[:50], y[:50])
     np.testing.assert_array_equal(model.predict(X[:50]), before)
 
 
-def test_boosting_resumes_after_ctrl_c():
+def test_boosting_resumes_after_ctrl_c(interrupt):
     X, y = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 7
     model = HistGradientBoostingClassifier(max_iter=1, warm_start=True).fit(X, y)
-    interrupt(model.set_params(max_iter=10**9), X, y)
+    interrupt(model.set_params(max_iter=10**9).fit, X, y)
     model.set_params(max_iter=model.n_iter_ + 1).fit(X, y)
     whole = clone(model).fit(X, y)
     np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-6)

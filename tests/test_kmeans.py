@@ -1,5 +1,3 @@
-import _thread
-import threading
 import tracemalloc
 
 import numpy as np
@@ -15,10 +13,12 @@ pytestmark = pytest.mark.kernels
 
 both_dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
-# Rows, features and clusters: both kinds of bound, and every remainder of a register tile.
+# Rows, features and clusters: either kind of bound or none, and every remainder of a register tile.
 SHAPES = [
     (150, 4, 3),
     (17, 1, 2),
+    (1003, 2, 9),
+    (517, 3, 5),
     (3000, 2, 61),
     (2500, 17, 22),
     (500, 395, 11),
@@ -143,7 +143,7 @@ def test_has_the_parameters_of_scikit_learn():
 def test_bounds_never_change_a_label(seed):
     """On a coarse grid, where exact and near ties abound, and at any scale and offset."""
     random = np.random.default_rng(seed)
-    rows, features = random.integers(50, 1500), random.choice([1, 2, 9, 77, 256, 451])
+    rows, features = random.integers(50, 1500), random.choice([1, 2, 3, 4, 9, 77, 256, 451])
     grid = random.integers(4, size=(rows, 3)) @ random.integers(3, size=(3, features))
     X = (grid + random.choice([0, 1e4])) * 10.0 ** random.integers(-8, 8)
     X = X.astype(random.choice([np.float32, np.float64]))
@@ -305,13 +305,10 @@ def test_reads_a_read_only_map_in_place(tmp_path, model):
 
 
 @pytest.mark.parametrize("init", ["k-means++", lambda X, count, random_state: X[:count]])
-def test_ctrl_c_ends_a_fit(init):
+def test_ctrl_c_ends_a_fit(init, interrupt):
     X = np.random.default_rng(0).normal(size=(200_000, 16))
     model = KMeans(100_000, init=init)  # Minutes of work.
-    timer = threading.Timer(0.1, _thread.interrupt_main)
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        model.fit(X)
+    interrupt(model.fit, X)
     assert not hasattr(model, "n_features_in_")
     assert KMeans(1).fit([[1], [3]]).inertia_ == 2
 

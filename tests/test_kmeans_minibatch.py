@@ -1,6 +1,3 @@
-import _thread
-import threading
-
 import numpy as np
 import pytest
 import sklearn.cluster
@@ -115,12 +112,9 @@ def test_same_bits_at_any_thread_count(at_thread_counts):
     np.testing.assert_equal(fits[1:], fits[:1] * 3)
 
 
-def test_ctrl_c_ends_a_fit():
+def test_ctrl_c_ends_a_fit(interrupt):
     model = MiniBatchKMeans(max_iter=10**9, max_no_improvement=None)
-    timer = threading.Timer(0.05, _thread.interrupt_main)
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        model.fit(X)
+    interrupt(model.fit, X)
     assert not hasattr(model, "cluster_centers_")
 
 

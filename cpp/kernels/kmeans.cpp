@@ -13,11 +13,11 @@ constexpr T kRoundUp = 1 + 2 * DistanceBounds<T>::kEpsilon;
 template <class T>
 constexpr T kRoundDown = 1 - 2 * DistanceBounds<T>::kEpsilon;
 
-// The neighbourhoods of `count` points, one in each lane. Transposing beats gathering each field.
+// The drifts around `count` points, one in each lane. Transposing beats gathering each field.
 template <class T>
-[[gnu::always_inline]] inline Neighbourhood<Vec<T>> gather(const Neighbourhood<T>* clusters,
+[[gnu::always_inline]] inline ClusterDrifts<Vec<T>> gather(const ClusterDrifts<T>* clusters,
                                                            const int32_t* labels, int count) {
-  constexpr int kFields = sizeof(Neighbourhood<T>) / sizeof(T), kAtOnce = min(kFields, kLanes<T>);
+  constexpr int kFields = sizeof(ClusterDrifts<T>) / sizeof(T), kAtOnce = min(kFields, kLanes<T>);
   Vec<T> fields[max(kFields, kLanes<T>)];
 #pragma GCC unroll 2
   for (int first = 0; first < kFields; first += kAtOnce) {
@@ -32,7 +32,7 @@ template <class T>
 }
 
 template <class T>
-int64_t filter_by_runner_up(int64_t count, const Neighbourhood<T>* clusters, Nearest<T> known,
+int64_t filter_by_runner_up(int64_t count, const ClusterDrifts<T>* clusters, Nearest<T> known,
                             int32_t* unproven) {
   const auto widen_lanes = [=](int64_t i, int lanes) __attribute__((always_inline)) {
     const auto around = gather(clusters, known.labels + i, lanes);
@@ -123,6 +123,57 @@ int64_t filter_by_centre(Points<T> points, Points<T> centres, const T* drifts, N
   return found;
 }
 
+// Each point has a lane, and its features stay in registers while the centres pass by.
+template <class T, int Features = kShortFeatures>
+void label_short(Points<T> points, Points<T> centres, int32_t* labels) {
+  if constexpr (Features > 1) {
+    if (points.features < Features) return label_short<T, Features - 1>(points, centres, labels);
+  }
+  constexpr int kVectors = 2, kWidth = kVectors * kLanes<T>;
+  using Index = decltype(Vec<T>{} < Vec<T>{});
+  const auto label_lanes = [=](const T* values, int32_t* result) __attribute__((always_inline)) {
+    Vec<T> x[kVectors][Features], best[kVectors];
+    Index label[kVectors] = {};
+#pragma GCC unroll 2
+    for (int v = 0; v < kVectors; ++v) {
+      best[v] = broadcast(DistanceBounds<T>::kInfinity);
+#pragma GCC unroll 4
+      for (int f = 0; f < Features; ++f) {
+        Vec<T> feature{};
+#pragma GCC unroll 16
+        for (int i = 0; i < kLanes<T>; ++i) feature[i] = values[(v * kLanes<T> + i) * Features + f];
+        x[v][f] = feature;
+      }
+    }
+    Index candidate{};
+    for (int64_t j = 0; j < centres.count; ++j, candidate += 1) {
+#pragma GCC unroll 2
+      for (int v = 0; v < kVectors; ++v) {
+        Vec<T> square{};
+#pragma GCC unroll 4
+        for (int f = 0; f < Features; ++f) {
+          const Vec<T> difference = centres.data[j * Features + f] - x[v][f];
+          square += difference * difference;
+        }
+        const Vec<T> lowest = min(best[v], square);
+        label[v] = lowest == best[v] ? label[v] : candidate;
+        best[v] = lowest;
+      }
+    }
+#pragma GCC unroll 32
+    for (int i = 0; i < kWidth; ++i) result[i] = label[i / kLanes<T>][i % kLanes<T>];
+  };
+  int64_t i = 0;
+  for (; i + kWidth <= points.count; i += kWidth) label_lanes(points[i], labels + i);
+  if (const int64_t left = points.count - i) {
+    T values[kWidth * Features] = {};
+    int32_t result[kWidth];
+    __builtin_memcpy(values, points[i], left * Features * sizeof(T));
+    label_lanes(values, result);
+    __builtin_memcpy(labels + i, result, left * sizeof(int32_t));
+  }
+}
+
 int64_t count_movers(const int32_t* labels, const int32_t* counted, int64_t count) {
   int64_t movers = 0;
   for (int64_t i = 0; i < count; ++i) movers += labels[i] != counted[i];
@@ -201,9 +252,9 @@ double weighted_sum(const T* values, const double* weights, int64_t count) {
 }
 
 template <class T>
-constexpr KMeansKernels<T> kTable{
-    filter_by_runner_up<T>, filter_by_centre<T>, count_movers, transfer<T>, cap<T>,
-    weighted_sum<T>};
+constexpr KMeansKernels<T> kTable{filter_by_runner_up<T>, filter_by_centre<T>, label_short<T>,
+                                  count_movers,           transfer<T>,         cap<T>,
+                                  weighted_sum<T>};
 
 }  // namespace
 

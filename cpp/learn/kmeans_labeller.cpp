@@ -11,6 +11,14 @@ constexpr double kHorizonRadii = 3;
 // With fewer points than this to a cluster, distances between centres cost more than they save.
 constexpr int64_t kLeastPointsToSurvey = 32;
 
+// With so few short centres, measuring them all costs less than keeping any bound.
+template <class T>
+bool measures_all(int64_t features, int64_t clusters) {
+  constexpr int64_t kMostBytes = 384, kChoiceFeatures = 2;  // Choosing costs as two features do.
+  return features <= kShortFeatures &&
+         clusters * (features + kChoiceFeatures) * int64_t{sizeof(T)} <= kMostBytes;
+}
+
 // A bound for each centre pays when a point's search costs well over their upkeep. They are never
 // given more memory than the points have.
 int64_t count_lower_bounds(int64_t features, int64_t clusters) {
@@ -25,20 +33,31 @@ template <class T>
 Labeller<Points, T>::Labeller(Points<T> points, Points<T> centres, int32_t* labels)
     : points_(points),
       centres_(centres),
-      width_(count_lower_bounds(points.features, centres.count)),
+      width_(measures_all<T>(points.features, centres.count)
+                 ? 0
+                 : count_lower_bounds(points.features, centres.count)),
       upper_(points.count),
       lower_(points.count * width_),
       known_{labels, upper_.data(), lower_.data(), width_} {
-  find_nearest(points, centres, known_);
+  width_ == 0 ? measure_all() : find_nearest(points, centres, known_);
+}
+
+template <class T>
+void Labeller<Points, T>::measure_all() {
+  parallel_for(points_.count, centres_.count, [&](int64_t begin, int64_t end) {
+    kernels<KMeansKernels<T>>().label_short(points_.slice(begin, end), centres_,
+                                            known_.labels + begin);
+  });
 }
 
 template <class T>
 void Labeller<Points, T>::update(const std::vector<T>& moves,
                                  const std::vector<double>& variances) {
+  if (width_ == 0) return measure_all();
   const DistanceBounds<T> bounds(points_.features);
   std::vector<T> drifts(std::max(centres_.count, width_));
   for (int64_t j = 0; j < centres_.count; ++j) drifts[j] = bounds.upper(moves[j]);
-  const auto clusters = width_ == 1 ? survey(drifts, variances) : std::vector<Neighbourhood<T>>{};
+  const auto clusters = width_ == 1 ? survey(drifts, variances) : std::vector<ClusterDrifts<T>>{};
 
   const PreparedTargets<T> targets(centres_);
   const auto& filters = kernels<KMeansKernels<T>>();
@@ -63,7 +82,7 @@ void Labeller<Points, T>::reassign(int64_t row, int32_t cluster) {
 }
 
 template <class T>
-std::vector<Neighbourhood<T>> Labeller<Points, T>::survey(
+std::vector<ClusterDrifts<T>> Labeller<Points, T>::survey(
     const std::vector<T>& drifts, const std::vector<double>& variances) const {
   const int64_t count = centres_.count;
   const int64_t fastest = std::ranges::max_element(drifts) - drifts.begin();
@@ -71,7 +90,7 @@ std::vector<Neighbourhood<T>> Labeller<Points, T>::survey(
   for (int64_t j = 0; j < count; ++j) {
     if (j != fastest) second_fastest = std::max(second_fastest, drifts[j]);
   }
-  std::vector<Neighbourhood<T>> clusters(count);
+  std::vector<ClusterDrifts<T>> clusters(count);
   for (int64_t j = 0; j < count; ++j) {
     const T any_drift = j == fastest ? second_fastest : drifts[fastest];
     clusters[j] = {drifts[j], any_drift, any_drift, 0};

@@ -32,11 +32,12 @@ class Labeller<Points, T> {
   }
 
  private:
-  std::vector<Neighbourhood<T>> survey(const std::vector<T>& drifts,
+  void measure_all();
+  std::vector<ClusterDrifts<T>> survey(const std::vector<T>& drifts,
                                        const std::vector<double>& variances) const;
 
   Points<T> points_, centres_;
-  int64_t width_;
+  int64_t width_;  // Lower bounds for each point: none, one, or one for each centre.
   Scratch<T> upper_, lower_;
   Nearest<T> known_;
 };
