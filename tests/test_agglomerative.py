@@ -33,6 +33,7 @@ SHAPES = {
     "wide": normal(150, 300),
     "float32 far from the origin": (10_000 + normal(400, 9)).astype(np.float32),
     "tight, distant groups": 1e-4 * normal(300, 5) + 100 * normal(3, 5, 1).repeat(100, axis=0),
+    "groups too tight for float32": 1e-6 * normal(1400, 12) + normal(2, 12, 1).repeat(700, axis=0),
     "an outlier": np.vstack([normal(200, 4), np.full(4, 1e25)]),
     "one pair in each round": np.arange(1100.0)[:, None] ** 2.1,
     "one hub": np.diag(1 + np.arange(120) / 50),
@@ -168,3 +169,17 @@ def test_a_matrix_that_cannot_fit_is_refused(linkage):
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         AgglomerativeClustering(**settings).fit(np.eye(4, 3))
+
+
+@pytest.mark.parametrize("linkage", LINKAGES[:2])
+def test_ties_in_tight_groups_break_alike_at_any_thread_count(linkage, at_thread_counts):
+    x = np.round(normal(1500, 6)) * 2.0**-20 + np.arange(1500)[:, None] % 2
+    trees = at_thread_counts(lambda: fit(x, linkage).children_)
+    np.testing.assert_equal(trees[1:], trees[:1] * 3)
+
+
+@pytest.mark.parametrize("linkage", LINKAGES[:2])
+def test_ctrl_c_ends_a_fit(linkage, interrupt):
+    model = AgglomerativeClustering(linkage=linkage)
+    interrupt(model.fit, normal(200_000, 16))
+    assert not hasattr(model, "labels_")

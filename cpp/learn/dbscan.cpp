@@ -30,9 +30,7 @@ class RadiusSearch {
   void operator()(RowList rows, NeighbourReport report) const {
     if (std::ssize(rows) == points_.count) return search(points_, rows, report);
     std::vector<T> queries(rows.size() * points_.features);
-    for (size_t i = 0; i < rows.size(); ++i)
-      std::copy_n(points_[rows[i]], points_.features, &queries[i * points_.features]);
-    search({queries.data(), std::ssize(rows), points_.features}, rows, report);
+    search(gather_points(points_, rows, queries.data()), rows, report);
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "core/integer.h"
@@ -18,6 +19,14 @@ inline double point_cycles(int64_t features, int64_t targets = 0) {
 }
 
 inline constexpr double kPowCycles = 40;
+
+// Copies some rows into `values`, in the order listed.
+template <class T>
+Points<T> gather_points(Points<T> points, std::span<const int32_t> rows, T* values) {
+  for (size_t i = 0; i < rows.size(); ++i)
+    std::copy_n(points[rows[i]], points.features, values + i * points.features);
+  return {values, std::ssize(rows), points.features};
+}
 
 // Consecutive runs of rows, cut by the problem's shape alone. Each is long enough that a selection
 // from it fills register tiles, and short enough to share among threads and to answer Ctrl-C.

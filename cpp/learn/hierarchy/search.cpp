@@ -80,6 +80,8 @@ void LinkSearch::scan(std::span<const int32_t> queries, Link* links) const {
     const float* scaled = &sketches_[places_[queries[i]] * width_];
     for (int64_t f = 0; f < width_; ++f) sketches[i * width_ + f] = scaled[f] / -2;
   }
+  // Measuring a pair on its own costs as much as this many within a tile of differences.
+  const double lone_cost = 3 + 400.0 / points.features;
   const auto screened_cost = [&](int64_t i) -> float& { return sketches[(i + 1) * width_ - 1]; };
   for (int64_t first = 0, last; first < total; first = last) {
     last = std::min(total, first + std::clamp(first, kFirstChunk, kChunk));
@@ -97,6 +99,7 @@ void LinkSearch::scan(std::span<const int32_t> queries, Link* links) const {
         {nullptr, last - first, width_}, nullptr, &sketches_[first * width_], &norms_[first]};
     const int64_t passed = kernels<ScreeningKernels>().screen({sketches.data(), count, width_},
                                                               limits.data(), chunk, pairs.data());
+    int64_t in_vain = 0;
     for (const auto [i, target, score] : std::span(pairs.data(), passed)) {
       const int32_t own = queries[i], other = rows_[first + target];
       if (groups[own] == groups[other]) continue;
@@ -104,7 +107,43 @@ void LinkSearch::scan(std::span<const int32_t> queries, Link* links) const {
       const double least_square =
           double{score} + norms_[places_[own]] + screened_cost(i) * weights[other] * (1 - error_);
       if (least_square > links[own].cost * weight + kUnderflow) continue;
-      links[own].offer(own, {squared_distance(points, own, other) / weight, other});
+      const double cost = squared_distance(points, own, other) / weight;
+      in_vain += cost > links[own].cost;
+      links[own].offer(own, {cost, other});
+    }
+    if (in_vain * lone_cost > count * kChunk)
+      return scan_by_differences(queries, std::span(rows_).subspan(last), links);
+    check_interrupt();
+  }
+}
+
+void LinkSearch::scan_by_differences(std::span<const int32_t> queries,
+                                     std::span<const int32_t> targets, Link* links) const {
+  constexpr int64_t kChunk = 64;
+  const auto [points, weights, groups] = data_;
+  const int64_t count = std::ssize(queries), features = points.features;
+  // A tile adds in another order than `squared_distance`, which has the last word.
+  const double slack = 1 + 2 * (features + 8) * DistanceBounds<double>::kEpsilon;
+  const Scratch<double> values((count + kChunk) * features), squares(count * kChunk);
+  const Points<double> gathered = gather_points(points, queries, values.data());
+  for (int64_t first = 0; first < std::ssize(targets); first += kChunk) {
+    const auto chunk = targets.subspan(first, std::min(kChunk, std::ssize(targets) - first));
+    kernels<DistanceKernels<double>>().pairwise(
+        gather_points(points, chunk, &values[count * features]), gathered, squares.data(), 1,
+        kChunk);
+    double heaviest = 0;
+    for (const int32_t other : chunk) heaviest = std::max(heaviest, weights[other]);
+    for (int64_t i = 0; i < count; ++i) {
+      const int32_t own = queries[i];
+      const double reach = links[own].cost * slack, most = reach * (weights[own] + heaviest);
+      for (int64_t j = 0; j < std::ssize(chunk); ++j) {
+        const double square = squares[i * kChunk + j];
+        if (square > most) continue;
+        const int32_t other = chunk[j];
+        const double weight = weights[own] + weights[other];
+        if (groups[own] == groups[other] || square > reach * weight) continue;
+        links[own].offer(own, {squared_distance(points, own, other) / weight, other});
+      }
     }
     check_interrupt();
   }

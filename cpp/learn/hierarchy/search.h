@@ -19,6 +19,7 @@ void find_links_in_tree(const GroupedPoints& data, std::span<const int32_t> rows
 
 // The same search among a changing set of rows, by whichever method is faster. Without the tree, a
 // matrix product on float32 sketches rules out most pairs, and the rest are measured in float64.
+// Where points are too close for float32 to tell apart, float64 differences do the ruling out.
 class LinkSearch {
  public:
   LinkSearch(GroupedPoints data, std::vector<int32_t> rows);
@@ -30,6 +31,8 @@ class LinkSearch {
 
  private:
   void scan(std::span<const int32_t> queries, Link* links) const;
+  void scan_by_differences(std::span<const int32_t> queries, std::span<const int32_t> targets,
+                           Link* links) const;
 
   GroupedPoints data_;
   int64_t width_;
