@@ -8,6 +8,7 @@ from sklearn import decomposition as reference
 
 from emery._design import as_design
 from emery.decomposition import PCA, KernelPCA, TruncatedSVD
+from emery.exceptions import NotFittedError
 
 
 def decaying(rows, features, rate=0.8, seed=0):
@@ -54,9 +55,42 @@ def test_pca_agrees_with_scikit_learn(count, whiten):
     scores = theirs.transform(X)
     assert_allclose(ours.transform(X), scores, atol=1e-9)
     assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores))
+    theirs.set_params(whiten=False)  # Otherwise its model is not one of X.
     assert_allclose(ours.get_covariance(), theirs.get_covariance(), atol=1e-10)
     assert_allclose(ours.get_precision(), theirs.get_precision(), rtol=1e-6)
     assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=1e-6)
+
+
+def test_whitening_leaves_the_model_alone():
+    X = 7 * decaying(90, 5)
+    assert_allclose(PCA(whiten=True).fit(X).get_covariance(), np.cov(X.T))
+    assert PCA(2, whiten=True).fit(X).score(X) == PCA(2).fit(X).score(X)
+
+
+def test_likelihood_of_float32_whose_variances_underflow():
+    X, scale = decaying(90, 5).astype(np.float32), np.float32(2.0**-90)
+    expected = PCA(2).fit(X).score(X) - 5 * np.log(scale)
+    assert_allclose(PCA(2).fit(X * scale).score(X * scale), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("value", [None, -1, np.nan, "1"])
+@pytest.mark.parametrize(
+    ("kind", "field"), [(PCA, "n_samples_"), (PCA, "noise_variance_"), (KernelPCA, "gamma_")]
+)
+def test_damaged_numbers_are_refused(kind, field, value):
+    model = kind(2).fit(decaying(20, 4))
+    setattr(model, field, value)
+    with pytest.raises(ValueError, match=field):
+        model._check_loaded()
+
+
+def test_a_failed_kernel_fit_leaves_no_mixture_of_two_models():
+    X = decaying(20, 4)
+    model = KernelPCA(fit_inverse_transform=True).fit(X)
+    with pytest.raises(ValueError, match="KernelPCA: fit_inverse_transform needs a component"):
+        model.fit(np.ones_like(X))
+    with pytest.raises(NotFittedError):
+        model.transform(X)
 
 
 @pytest.mark.parametrize("solver", ["full", "covariance_eigh", "arpack", "randomized"])

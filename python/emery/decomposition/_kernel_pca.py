@@ -18,6 +18,7 @@ from emery._parameters import (
     SEED,
     Rule,
     Seed,
+    check_argument,
     instance_of,
     integer,
     one_of,
@@ -132,11 +133,12 @@ class KernelPCA(TransformerMixin, BaseEstimator):
         rows, features = matrix.shape
         count = min(int(self.n_components or rows), rows)
         self._check_problem(matrix, count)
+        # A fit that fails from here on must not leave new rows beside old components.
+        for name in ("n_features_in_", "dual_coef_", "X_transformed_fit_"):
+            vars(self).pop(name, None)
         self.gamma_ = 1 / features if self.gamma is None else self.gamma
         self.X_fit_: Matrix = matrix.copy() if self.copy_X else matrix
         self._solve(self._centred_kernel(), count)
-        for name in ("dual_coef_", "X_transformed_fit_"):
-            vars(self).pop(name, None)
         if self.fit_inverse_transform:
             self._fit_inverse(matrix)
         return self._end_fit(X, features)
@@ -260,6 +262,11 @@ class KernelPCA(TransformerMixin, BaseEstimator):
         from scipy.linalg import cho_factor, cho_solve
 
         scores = self._fitted_coordinates()
+        if not scores.shape[1]:
+            raise ValueError(
+                f"{self._name}: fit_inverse_transform needs a component, but the kernel finds all "
+                f"n_samples={len(scores)} rows alike"
+            )
         kernel = self._values(scores, scores)
         kernel.flat[:: len(kernel) + 1] += self.alpha
         with one_blas_thread():
@@ -281,6 +288,7 @@ class KernelPCA(TransformerMixin, BaseEstimator):
         rows, count = self.X_fit_.shape[0], len(self._check_field("eigenvalues_", (None,), *floats))
         self._check_field("eigenvectors_", (rows, count), *floats)
         self._check_field("_kernel_means", (rows,), *floats)
+        check_argument(self._name, "gamma_", getattr(self, "gamma_", None), real(0))
         if hasattr(self, "dual_coef_"):
             self._check_field("dual_coef_", (rows, features), *floats)
             self._check_field("X_transformed_fit_", (rows, count), *floats)

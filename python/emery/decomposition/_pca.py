@@ -9,7 +9,17 @@ import numpy as np
 from emery._design import Doubles
 from emery._inputs import Floats, Matrix
 from emery._pairwise import dense, row_blocks
-from emery._parameters import BOOLEAN, NONE, Rule, Seed, above, integer, one_of
+from emery._parameters import (
+    BOOLEAN,
+    NONE,
+    Rule,
+    Seed,
+    above,
+    check_argument,
+    integer,
+    one_of,
+    real,
+)
 from emery.decomposition._eigen import product
 from emery.decomposition._linear import LinearReduction
 from emery.decomposition._svd import Plan, iterates, leading_axes, trusted_share
@@ -26,7 +36,8 @@ class PCA(LinearReduction):
         n_components: A count; a share of the variance to exceed, between 0 and 1; "mle" for
             Minka's estimate; or None for as many as the shorter side of X allows.
         copy: Has no effect, since the data is never written to.
-        whiten: Whether `transform` scales each coordinate to unit variance.
+        whiten: Whether `transform` scales each coordinate to unit variance. The model behind
+            `score` and `get_covariance` is of X, and so does not depend on this.
         svd_solver: "full" and "covariance_eigh" are exact. "arpack" iterates until `tol` is met,
             and "randomized" takes `iterated_power` steps with `n_oversamples` spare vectors; both
             are exact where that costs less. "auto" is "arpack" for sparse data, exact for up to
@@ -201,9 +212,9 @@ class PCA(LinearReduction):
     def _model_variances(self) -> tuple[Doubles, float]:
         """The model's variance along each component, and in every other direction."""
         self._check_fitted()
-        variances, noise = self.explained_variance_.astype(np.float64), self.noise_variance_
-        # scikit-learn's model weighs whitened components by their variances once more.
-        return noise + np.maximum(variances - noise, 0) * (variances if self.whiten else 1), noise
+        # The variances of float32 data may themselves lie outside its range.
+        variances = self.singular_values_.astype(np.float64) ** 2 / max(self.n_samples_ - 1, 1)
+        return np.maximum(variances, self.noise_variance_), self.noise_variance_
 
     def _positive_variances(self) -> tuple[Doubles, float]:
         """The same, with the data's rounding in place of zero."""
@@ -222,6 +233,8 @@ class PCA(LinearReduction):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._check_field("mean_", (self.n_features_in_,), np.float32, np.float64)
+        for name, rule in ("n_samples_", integer(1)), ("noise_variance_", real(0)):
+            check_argument(self._name, name, getattr(self, name, None), rule)
 
 
 def _likeliest_rank(squares: Doubles, rows: int, epsilon: Any) -> int:
