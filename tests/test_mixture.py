@@ -7,6 +7,7 @@ from sklearn import mixture
 
 from emery.exceptions import ConvergenceWarning
 from emery.mixture import GaussianMixture
+from emery.model_selection import GridSearchCV
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*did not converge")
 every_type = pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
@@ -184,3 +185,26 @@ def test_rows_beyond_one_run_of_weights_count():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         GaussianMixture(**settings).fit(blobs(10, 2))
+
+
+@pytest.mark.parametrize("features", [3, 60])
+def test_ctrl_c_ends_a_fit(features, interrupt):
+    X, model = blobs(20_000, features), GaussianMixture(2, random_state=0)
+    before = model.fit(X[:500]).score(X)
+    interrupt(model.set_params(n_components=30, tol=0, max_iter=10**9).fit, X)
+    assert model.set_params(n_components=2).score(X) == before
+
+
+@pytest.mark.parametrize("scale", [2.0**-80, 2.0**80])
+def test_float32_whose_squares_leave_its_range(scale):
+    X, model = blobs(200, 3, np.float32), GaussianMixture(3, reg_covar=0, random_state=0)
+    expected = model.fit(X.astype(float)).means_ * scale
+    assert_allclose(model.fit(X * np.float32(scale)).means_, expected)
+
+
+def test_a_search_by_bic_needs_no_labels():
+    X = blobs(300, 2) + 30 * (np.arange(300) % 2)[:, None]
+    model, grid = GaussianMixture(random_state=0), {"n_components": [1, 2]}
+    search = GridSearchCV(model, grid, scoring=lambda model, X: -model.bic(X)).fit(X)
+    assert search.best_params_ == {"n_components": 2}
+    assert search.score(X) == -search.best_estimator_.bic(X)

@@ -115,3 +115,11 @@ def test_unlabelled_digits_help_every_method_in_the_example():
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "few_labels.py"))
     baseline, *others = (np.mean(values) for values in example["accuracies"].values())
     assert min(others) > baseline + 0.03
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "knn"])
+@pytest.mark.parametrize("kind", [LabelSpreading, LabelPropagation])
+def test_ctrl_c_ends_a_fit(kind, kernel, interrupt):
+    model = kind(kernel, gamma=1, tol=0, max_iter=10**9)
+    interrupt(model.fit, X, Y)
+    assert not hasattr(model, "transduction_")

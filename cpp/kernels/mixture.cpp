@@ -71,6 +71,7 @@ class MixturePass {
     __builtin_memset(task.seconds, 0,
                      (seconds(components_ - 1) + squares - task.seconds) * sizeof(double));
 
+    const LongCall unlocked;  // No one of the many Gram matrices may be long enough to open it.
     double likelihood = 0;
     for (int64_t start = 0; start < rows_; start += run) {
       const int64_t length = min(run, rows_ - start);
@@ -95,6 +96,7 @@ class MixturePass {
         task.totals[k] += own[0];
         add(own + 1, features_, task.firsts + k * features_);
         if (by_gram) {
+          check_interrupt();
           add_gram(start, length, &weights[k * run], task.centres + k * features_, seconds(k));
         } else {
           add(own + 1 + features_, squares, seconds(k));

@@ -9,6 +9,7 @@ import numpy as np
 from emery import _core, _sklearn
 from emery._inputs import Floats, check_array, check_column_count
 from emery._memory import check_fits
+from emery._pairwise import widen_if_extreme
 from emery._parameters import (
     ARRAY,
     BOOLEAN,
@@ -164,7 +165,7 @@ class GaussianMixture(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the mixture to X, (samples, features). `y` is ignored."""
-        points = self._begin_fit(X)
+        points = widen_if_extreme(self._begin_fit(X))
         rows, features = points.shape
         if rows < (least := max(2, self.n_components)):
             raise ValueError(

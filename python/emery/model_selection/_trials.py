@@ -109,7 +109,7 @@ class Problem:
     def fit(self, model: Any, train: Rows) -> tuple[Any, Any]:
         """Fit on these rows, and return them."""
         X, y = self.take(model, train, train)
-        model.fit(*([X] if y is None else [X, y]), **self.take_params(self.params, train))
+        model.fit(*_without_missing_target(X, y), **self.take_params(self.params, train))
         return X, y
 
     def take_params(self, params: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
@@ -141,14 +141,21 @@ class Scoring:
         outputs: dict[str, Any] = {}
         scores: dict[str, Any] = {}
         for name, scorer in self.scorers.items():
-            call = functools.partial(scorer.score, outputs) if type(scorer) is Scorer else scorer
-            score = call(model, X, y, **options)
+            if type(scorer) is Scorer:
+                score = scorer.score(outputs, model, X, y, **options)
+            else:
+                score = scorer(model, *_without_missing_target(X, y), **options)
             scores |= score if isinstance(score, dict) else {name: score}
         return {name: float(score) for name, score in scores.items()}
 
 
 def _own_score(model: Any, X: Any, y: Any = None, **options: Any) -> Any:
-    return model.score(*([X] if y is None else [X, y]), **options)
+    return model.score(*_without_missing_target(X, y), **options)
+
+
+def _without_missing_target(X: Any, y: Any) -> list[Any]:
+    """Without labels, a function need not have a parameter for them."""
+    return [X] if y is None else [X, y]
 
 
 class Trial(NamedTuple):
