@@ -10,16 +10,11 @@ import numpy as np
 
 from emery import _core
 from emery._inputs import Floats, Matrix, Names, check_matrix, check_weights, is_sparse
+from emery._pairwise import dense
 from emery._parameters import ARRAY, CALLABLE, SEED, VERBOSE, Rule, integer, one_of, real
 from emery._sklearn import Tags
 from emery.base import BaseEstimator, ClusterMixin, TransformerMixin
-from emery.cluster._seeding import (
-    Weights,
-    as_native,
-    choose_at_random,
-    choose_spread_out,
-    dense_rows,
-)
+from emery.cluster._seeding import Weights, as_native, choose_at_random, choose_spread_out
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -93,7 +88,7 @@ class CentreClusterer(ClusterMixin, TransformerMixin, BaseEstimator):
         """New centres to start from."""
         if isinstance(self.init, str):
             choose = choose_at_random if self.init == "random" else choose_spread_out
-            return dense_rows(points, choose(points, weights, int(self.n_clusters), random))
+            return dense(points[choose(points, weights, int(self.n_clusters), random)])
         if callable(self.init):
             return self._check_start(
                 self.init(points, self.n_clusters, random_state=random), points

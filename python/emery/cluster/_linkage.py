@@ -37,7 +37,7 @@ class PointLinker:
             tree[:, 2] = self._metric.from_minkowski(tree[:, 2])
         else:
             _check_condensed_fits(self._who, len(points))
-            distances = _core.condensed_distances(points, p, self._is_squared)
+            distances = _core.condensed_distances(points, p, self._metric.is_squared)
             tree = _core.link_condensed(distances, len(points), LINKAGES.index(self._linkage))
             tree[:, 2] /= 2 if self._metric.name == "cosine" else 1
         return self._unscale(tree)
@@ -55,13 +55,11 @@ class PointLinker:
         """Values that order the pairs as their distances do."""
         return _core.minkowski_distances(self._points[rows], self._points[columns], self._metric.p)
 
-    @property
-    def _is_squared(self) -> bool:
-        return self._metric.name in ("cosine", "sqeuclidean")
-
     def _unscale(self, tree: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            tree[:, 2] = np.ldexp(tree[:, 2], self._exponent * (2 if self._is_squared else 1))
+            tree[:, 2] = np.ldexp(
+                tree[:, 2], self._exponent * (2 if self._metric.is_squared else 1)
+            )
         return tree
 
 

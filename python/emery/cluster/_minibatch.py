@@ -8,6 +8,7 @@ import numpy as np
 
 from emery import _core
 from emery._inputs import Floats, Matrix, check_weights
+from emery._pairwise import dense
 from emery._parameters import (
     BOOLEAN,
     NONE,
@@ -19,7 +20,7 @@ from emery._parameters import (
     real,
 )
 from emery.cluster._centres import CentreClusterer
-from emery.cluster._seeding import Weights, as_native, check_enough_rows, dense_rows
+from emery.cluster._seeding import Weights, as_native, check_enough_rows
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -257,7 +258,7 @@ class _Learner:
         count = np.count_nonzero(starved)
         if not count:
             return 0
-        fresh = dense_rows(self.points, rows[random.choice(len(rows), count, replace=False)])
+        fresh = dense(self.points[rows[random.choice(len(rows), count, replace=False)]])
         with np.errstate(over="ignore"):  # The inertia overflows too, and that is reported.
             move = float(np.square(fresh - self.centres[starved]).sum())
         self.centres[starved] = fresh
@@ -317,6 +318,6 @@ def _sample(
 
 def _mean_variance(points: Matrix) -> float:
     """Of the features. It is the inertia of a single cluster, which needs no copy of the data."""
-    start = dense_rows(points, np.zeros(1, np.int64))
+    start = dense(points[:1]).copy()
     inertia = _core.kmeans_lloyd(as_native(points), None, start, 1, 0)[2]
     return float(inertia / math.prod(points.shape))

@@ -9,6 +9,7 @@ import numpy as np
 
 from emery import _core
 from emery._inputs import Floats, Matrix, check_matrix, check_weights, is_sparse
+from emery._pairwise import dense
 from emery._parameters import NONE, SEED, Seed, check_argument, integer, make_random_state
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def kmeans_plusplus(
     weights = check_weights(who, sample_weight, rows)
     random = make_random_state(random_state)
     chosen = choose_spread_out(points, weights, int(n_clusters), random, n_local_trials)
-    return dense_rows(points, chosen), chosen
+    return dense(points[chosen]), chosen
 
 
 def check_enough_rows(who: str, clusters: int, rows: int) -> None:
@@ -70,11 +71,6 @@ def as_native(points: Matrix) -> Any:
     kind: Any = _core.SparseFloats if points.dtype == np.float32 else _core.SparseDoubles
     columns = points.indices.astype(np.int32, copy=False)
     return kind(points.data, columns, points.indptr, points.shape[1])
-
-
-def dense_rows(points: Matrix, rows: NDArray[np.int64]) -> Floats:
-    chosen: Floats = points[rows].toarray() if is_sparse(points) else points[rows]
-    return chosen
 
 
 def choose_spread_out(
