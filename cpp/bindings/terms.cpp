@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "bindings/points.h"
+#include "bindings/strings.h"
 #include "core/error.h"
 
 namespace py = pybind11;
@@ -20,14 +21,6 @@ Character as_written(char32_t code) {
 
 Character in_lower_case(char32_t code) { return as_written(Py_UNICODE_TOLOWER(code)); }
 
-Document view_of(py::handle text, const Alphabet* alphabet = nullptr) {
-  PyObject* const object = text.ptr();
-  EMERY_CHECK_AS(Type, PyUnicode_Check(object), "CountVectorizer: needs a string, but got ",
-                 std::string_view(Py_TYPE(object)->tp_name));
-  const int64_t size = PyUnicode_GetLength(object);  // Also readies a string of the old kind.
-  return {PyUnicode_DATA(object), size, static_cast<int>(PyUnicode_KIND(object)), alphabet};
-}
-
 // A sigma's lower case depends on its neighbours, and that of a dotted I is two code points.
 bool lowers_letter_by_letter(const Document& document) {
   if (document.width == 1) return true;
@@ -39,7 +32,7 @@ bool lowers_letter_by_letter(const Document& document) {
 Pieces as_pieces(const py::list& strings) {
   Pieces pieces;
   for (const py::handle string : strings) {
-    const Document text = view_of(string);
+    const Document text = view_of("CountVectorizer", string);
     char* end = pieces.open(kLongestUtf8 * text.size);
     text.for_each_code([&](char32_t code) { end = write_utf8(code, end); });
     pieces.close(end);
@@ -103,11 +96,11 @@ py::tuple split_texts(const py::tuple& texts, const std::string& unit, bool lowe
   std::vector<Document> documents;
   documents.reserve(texts.size());
   for (const py::handle text : texts) {
-    documents.push_back(view_of(text, lowercase ? &lowered : &written));
+    documents.push_back(view_of("CountVectorizer", text, lowercase ? &lowered : &written));
     if (lowercase && !lowers_letter_by_letter(documents.back())) {
       const py::object copy = text.attr("lower")();
       copies.append(copy);
-      documents.back() = view_of(copy, &written);
+      documents.back() = view_of("CountVectorizer", copy, &written);
     }
   }
   return as_tuple(unit == "word" ? split_words(documents, least)

@@ -194,6 +194,17 @@ class Booster(metaclass=_Pybind11Type):
         scores: numpy.typing.NDArray[numpy.float64],
     ) -> dict[str, object]: ...
 
+class BytePairEncoder(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        tokens: list,
+        byte_ids: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        merges: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        special_ids: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    ) -> None: ...
+    def encode_flat(self, texts: Any, match_specials: builtins.bool) -> tuple: ...
+    def encode_lists(self, texts: Any, match_specials: builtins.bool) -> list: ...
+
 class CheckedTree(metaclass=_Pybind11Type):
     def __init__(
         self, arrays: dict[str, object], features: typing.SupportsInt | typing.SupportsIndex
@@ -2074,6 +2085,13 @@ def leaky_relu(
 def leaky_relu_(
     input: Tensor | builtins.float, negative_slope: Tensor | builtins.float = 0.01
 ) -> Tensor: ...
+def learn_byte_pairs(
+    batches: Any,
+    special_tokens: list,
+    byte_ids: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    most_merges: typing.SupportsInt | typing.SupportsIndex,
+    min_count: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.int32]: ...
 def lerp(
     input: Tensor | builtins.float, end: Tensor | builtins.float, weight: Tensor | builtins.float
 ) -> Tensor: ...

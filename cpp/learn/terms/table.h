@@ -102,7 +102,7 @@ class Table {
   }
 
   [[gnu::noinline]] int32_t insert(std::string_view term, Slot slot, size_t place) {
-    EMERY_CHECK_AS(Value, slot.id < INT32_MAX, "CountVectorizer: there must be fewer than ",
+    EMERY_CHECK_AS(Value, slot.id < INT32_MAX, "counting words: there must be fewer than ",
                    INT32_MAX, " distinct terms");
     slots_[place] = slot;
     terms_.add(term);

@@ -39,14 +39,19 @@ struct Document {
   int width;
   const Alphabet* alphabet;
 
+  // Calls `visit` with `data` as a pointer of its true type.
+  template <class Visit>
+  auto with_codes(const Visit& visit) const {
+    if (width == 1) return visit(static_cast<const uint8_t*>(data));
+    if (width == 2) return visit(static_cast<const uint16_t*>(data));
+    return visit(static_cast<const uint32_t*>(data));
+  }
+
   template <class Visit>
   void for_each_code(const Visit& visit) const {
-    const auto walk = [&](const auto* codes) {
+    with_codes([&](const auto* codes) {
       for (const char32_t code : std::span(codes, size)) visit(code);
-    };
-    if (width == 1) return walk(static_cast<const uint8_t*>(data));
-    if (width == 2) return walk(static_cast<const uint16_t*>(data));
-    walk(static_cast<const uint32_t*>(data));
+    });
   }
 };
 

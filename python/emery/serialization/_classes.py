@@ -83,7 +83,7 @@ ESTIMATORS = (
 # Subclasses of ReadyModel, which are rebuilt from their arguments.
 MODELS = ("models.CNN", "models.MLP")
 # Objects whose `__getstate__` gives their constructor's arguments, which the constructor checks.
-REBUILT = ("text.Vocabulary",)
+REBUILT = ("text.BPETokenizer", "text.Vocabulary")
 # Objects whose attributes are their constructor's arguments.
 SETTINGS = (
     "metrics.Scorer",

@@ -1,0 +1,161 @@
+// Tokens cross the boundary as bytes, and merges as rows of (left, right, joined) ids.
+
+#include <numeric>
+
+#include "bindings/module.h"
+#include "bindings/points.h"
+#include "bindings/strings.h"
+#include "learn/bpe/encoder.h"
+#include "learn/bpe/trainer.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace emery::bpe {
+namespace {
+
+using IdArray = PointArray<int32_t>;
+
+std::span<const int32_t> as_ids(const IdArray& array, int64_t tokens) {
+  const std::span<const int32_t> ids(array.data(), array.size());
+  for (const int32_t id : ids)
+    EMERY_CHECK_AS(Value, 0 <= id && id < tokens, "BPETokenizer: ", tokens,
+                   " tokens cannot have the id ", id);
+  return ids;
+}
+
+ByteIds as_byte_ids(const IdArray& array, int64_t tokens) {
+  ByteIds ids;
+  EMERY_CHECK_AS(Value, array.size() == std::ssize(ids),
+                 "BPETokenizer: the 256 bytes need as many ids, but have ", array.size());
+  std::ranges::copy(as_ids(array, tokens), ids.begin());
+  return ids;
+}
+
+std::string_view token_at(const py::list& tokens, size_t id) {
+  const std::string_view bytes = py::bytes(tokens[id]);
+  EMERY_CHECK_AS(Value, !bytes.empty(), "BPETokenizer: token ", id, " is empty");
+  return bytes;
+}
+
+// The views last as long as the tuple, which unlike a list keeps its strings while other threads
+// run. One that is converted for the call lasts to the end of the caller's statement.
+std::vector<terms::Document> as_documents(const py::tuple& texts) {
+  std::vector<terms::Document> documents;
+  documents.reserve(texts.size());
+  for (const py::handle text : texts) documents.push_back(view_of("BPETokenizer", text));
+  return documents;
+}
+
+// Hands out the ids in order, whichever part they lie in.
+class IdReader {
+ public:
+  explicit IdReader(const Encoded& encoded) : next_part_(encoded.parts.data()) {}
+
+  template <class T, class Convert>
+  void read(T* out, size_t count, Convert convert) {
+    while (count > 0) {
+      if (rest_.empty()) rest_ = *next_part_++;
+      const size_t taken = std::min(count, rest_.size());
+      out = std::ranges::transform(rest_.first(taken), out, convert).out;
+      rest_ = rest_.subspan(taken);
+      count -= taken;
+    }
+  }
+
+ private:
+  const std::vector<int32_t>* next_part_;
+  std::span<const int32_t> rest_;
+};
+
+// New lists would set off one collection after another, none of which could free anything.
+struct CollectorPause {
+  const bool was_enabled = PyGC_Disable();
+  ~CollectorPause() {
+    if (was_enabled) PyGC_Enable();
+  }
+};
+
+class BoundEncoder {
+ public:
+  BoundEncoder(const py::list& tokens, const IdArray& byte_ids, const IdArray& merges,
+               const IdArray& special_ids)
+      : encoder_(read_rules(tokens, byte_ids, merges), read_specials(tokens, special_ids)),
+        integers_(tokens.size()) {
+    for (size_t id = 0; id < tokens.size(); ++id) integers_[id] = id;
+  }
+
+  py::tuple encode_flat(const py::object& texts, bool match_specials) const {
+    const Encoded encoded = encoder_.encode(as_documents(texts), match_specials);
+    PointArray<int64_t> ids(encoded.ends.empty() ? 0 : encoded.ends.back());
+    PointArray<int64_t> lengths(std::ssize(encoded.ends));
+    IdReader(encoded).read(ids.mutable_data(), ids.size(), std::identity{});
+    std::adjacent_difference(encoded.ends.begin(), encoded.ends.end(), lengths.mutable_data());
+    return py::make_tuple(ids, lengths);
+  }
+
+  py::list encode_lists(const py::object& texts, bool match_specials) const {
+    const Encoded encoded = encoder_.encode(as_documents(texts), match_specials);
+    const CollectorPause paused;
+    PyObject* const* const integers = PySequence_Fast_ITEMS(integers_.ptr());
+    IdReader reader(encoded);
+    py::list rows(encoded.ends.size());
+    for (int64_t i = 0, begin = 0; i < std::ssize(encoded.ends); begin = encoded.ends[i++]) {
+      py::list row(encoded.ends[i] - begin);
+      reader.read(PySequence_Fast_ITEMS(row.ptr()), encoded.ends[i] - begin,
+                  [=](int32_t id) { return Py_NewRef(integers[id]); });
+      PyList_SET_ITEM(rows.ptr(), i, row.release().ptr());
+    }
+    return rows;
+  }
+
+ private:
+  static MergeRules read_rules(const py::list& tokens, const IdArray& byte_ids,
+                               const IdArray& merges) {
+    MergeRules rules(as_byte_ids(byte_ids, tokens.size()));
+    for (auto row = as_ids(merges, tokens.size()); row.size() >= 3; row = row.subspan(3))
+      rules.add(pair_of(row[0], row[1]), row[2], token_at(tokens, row[0]).back(),
+                token_at(tokens, row[1]).front());
+    return rules;
+  }
+
+  static SpecialTokens read_specials(const py::list& tokens, const IdArray& ids) {
+    SpecialTokens specials;
+    for (const int32_t id : as_ids(ids, tokens.size())) specials.add(token_at(tokens, id), id);
+    return specials;
+  }
+
+  Encoder encoder_;
+  py::tuple integers_;  // One object for each id, which all results share.
+};
+
+IdArray learn_byte_pairs(const py::object& batches, const py::list& special_tokens,
+                         const IdArray& byte_ids, int32_t most_merges, int64_t min_count) {
+  SpecialTokens specials;
+  for (size_t i = 0; i < special_tokens.size(); ++i)
+    specials.add(token_at(special_tokens, i), kNone);
+  WordCounts words;
+  for (const py::handle batch : batches) {
+    const py::tuple kept(py::reinterpret_borrow<py::object>(batch));
+    count_words(as_documents(kept), specials, words);
+  }
+  const std::vector<Pair> merges =
+      learn_merges(words, as_byte_ids(byte_ids, 256), most_merges, min_count);
+  IdArray pairs({std::ssize(merges), py::ssize_t{2}});
+  int32_t* id = pairs.mutable_data();
+  for (const Pair pair : merges) *id++ = left_of(pair), *id++ = right_of(pair);
+  return pairs;
+}
+
+const Bindings bpe_bindings([](py::module_& module) {
+  py::class_<BoundEncoder>(module, "BytePairEncoder")
+      .def(py::init<const py::list&, const IdArray&, const IdArray&, const IdArray&>(), "tokens"_a,
+           "byte_ids"_a, "merges"_a, "special_ids"_a)
+      .def("encode_flat", &BoundEncoder::encode_flat, "texts"_a, "match_specials"_a)
+      .def("encode_lists", &BoundEncoder::encode_lists, "texts"_a, "match_specials"_a);
+  module.def("learn_byte_pairs", learn_byte_pairs, "batches"_a, "special_tokens"_a, "byte_ids"_a,
+             "most_merges"_a, "min_count"_a);
+});
+
+}  // namespace
+}  // namespace emery::bpe
