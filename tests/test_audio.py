@@ -55,7 +55,15 @@ def test_load_mixes_and_resamples(tmp_path):
 
 def test_empty_recording(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.zeros((0, 2)), 8000)
-    assert audio.load(tmp_path / "a.wav", mono=True, rate=16000)[0].shape == (1, 0)
+    with pytest.raises(ValueError, match=r"a\.wav .* no sound"):
+        audio.load(tmp_path / "a.wav")
+
+
+def test_mp3_has_no_seams_between_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(audio._files, "_BLOCK_SAMPLES", 5000)
+    soundfile.write(tmp_path / "a.mp3", tone(130, 16000, 40_000) / 2, 16000)
+    expected = soundfile.read(tmp_path / "a.mp3")[0]
+    np.testing.assert_allclose(audio.load(tmp_path / "a.mp3")[0][0], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.aiff", "a.ogg"])
@@ -77,6 +85,7 @@ def test_headers_are_not_trusted(tmp_path):
         return tmp_path / name
 
     assert audio.load(patched("piped.wav", 40, b"\xff" * 4))[0].shape == (1, 100)
+    assert audio.load(patched("piped.flac", 22, bytes(4)))[0].shape == (1, 100)
     with pytest.raises(ValueError, match=r"fast\.wav .* rate"):
         audio.load(patched("fast.wav", 24, struct.pack("<I", 2**31 - 1)), rate=8000)
     with pytest.raises(ValueError, match=r"long\.flac"):

@@ -24,6 +24,7 @@ _SHORTFALL = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULT
 _CUT_OGG_PAGE = ("lacks an end-of-stream bit", "Junk after the last page")
 # A program that writes to a pipe cannot know the size, and puts about 2 or 4 GB in the header.
 _UNKNOWN_BYTES = 0x7F00_0000
+_UNKNOWN_FRAMES = 2**63 - 1
 
 
 def load(
@@ -63,11 +64,17 @@ def _decode(sound: Any) -> NDArray[np.float32]:
     if all(sign in sound.extra_info for sign in _CUT_OGG_PAGE):
         raise ValueError("it is truncated, in the middle of an Ogg page")
 
+    # Otherwise soundfile seeks after each read, which garbles MP3 and fails on piped FLAC.
+    sound.seekable = lambda: False
     # Memory grows with what arrives, so a header cannot make us allocate what it claims.
     blocks = [np.empty((sound.channels, 0), np.float32)]
     while len(block := sound.read(_BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
         blocks.append(block.T)
     samples = np.ascontiguousarray(np.concatenate(blocks, axis=1))
+    if sound.format == "FLAC" and samples.shape[1] < sound.frames < _UNKNOWN_FRAMES:
+        raise ValueError(f"it is truncated, with {samples.shape[1]} of {sound.frames} samples")
+    if not samples.size:  # A recorder that dies leaves a header that says so, whatever follows.
+        raise ValueError("it holds no sound, or its header was never completed")
     if not np.isfinite(samples).all():
         raise ValueError("it holds NaN or infinity")
     return samples

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -65,12 +66,19 @@ def log_mel_spectrogram(
     padded = np.pad(samples.reshape(shape[0], time), [(0, 0), (n_fft // 2, (n_fft + 1) // 2)])
     frames = np.lib.stride_tricks.sliding_window_view(padded, n_fft, axis=1)[:, ::hop_length]
     result = from_numpy(np.empty(shape, samples.dtype))
-    step = _BLOCK_SAMPLES // n_fft
-    for clip, clip_frames in enumerate(frames):
-        for start in range(0, len(clip_frames), step):
-            power = np.square(np.abs(rfft(clip_frames[start : start + step] * window)))
-            result[clip, :, start : start + step] = bands @ from_numpy(power).T
+    for clips, times in _blocks(*frames.shape):
+        power = np.square(np.abs(rfft(frames[clips, times] * window)))
+        result[clips, :, times] = (from_numpy(power) @ bands.T).transpose(1, 2)
     return result.add_(eps).log_().reshape(*batch, *shape[1:])
+
+
+def _blocks(clips: int, frames: int, n_fft: int) -> Iterator[tuple[slice, slice]]:
+    """Cover (clips, frames) with blocks that are part of a long clip, or several short ones."""
+    width = min(frames, _BLOCK_SAMPLES // n_fft)
+    height = _BLOCK_SAMPLES // (n_fft * width)
+    for clip in range(0, clips, height):
+        for frame in range(0, frames, width):
+            yield slice(clip, clip + height), slice(frame, frame + width)
 
 
 @functools.lru_cache(maxsize=4)
