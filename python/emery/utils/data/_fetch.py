@@ -1,6 +1,7 @@
 """Reading batches from a dataset, in the caller's process or a worker's."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from emery import _core
@@ -46,7 +47,7 @@ class Source(NamedTuple):
 
 
 def _gatherer(dataset: Any) -> Gather | None:
-    """A function that makes the collated batch with one call for each tensor, if there is one."""
+    """A function that makes the collated batch without a call for each sample, if there is one."""
     if _reads_as(Tensor, dataset):
         return lambda positions: dataset[positions].contiguous()
     if _reads_as(TensorDataset, dataset) and all(_reads_as(Tensor, t) for t in dataset.tensors):
@@ -55,6 +56,10 @@ def _gatherer(dataset: Any) -> Gather | None:
         table = _as_positions(dataset.indices)
         if table is not None:
             return lambda positions: gather(table[positions])
+    # A class that can read whole batches has `_gather`, which a new `__getitem__` makes void.
+    for base in type(dataset).__mro__:
+        if "_gather" in vars(base) and base.__module__.startswith("emery."):
+            return partial(vars(base)["_gather"], dataset) if _reads_as(base, dataset) else None
     return None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from emery._core import Tensor
 from emery.utils.data.dataset import Dataset
 from emery.vision._pillow import pillow
 
@@ -77,3 +78,9 @@ class InMemoryImages(VisionDataset):
 
     def __len__(self) -> int:
         return len(self.data)
+
+    def _gather(self, positions: Tensor) -> Any:
+        """DataLoader's way to a collated batch."""
+        from emery.vision.datasets._batched import read_batch
+
+        return read_batch(self, positions)
