@@ -15,6 +15,7 @@ LIBRARIES = {
     "emery": "Emery",
     "numpy": "NumPy",
     "torch": "PyTorch",
+    "torchvision": "torchvision",
     "jax": "JAX",
     "onnxruntime": "ONNX Runtime",
     "sklearn": "scikit-learn",

@@ -8,6 +8,7 @@ from bench.workloads import (
     few_labels,
     footprint,
     hierarchies,
+    images,
     kernel_methods,
     kmeans,
     linear_models,
@@ -35,6 +36,7 @@ WORKLOADS = {
         hierarchies,
         density,
         word_counts,
+        images,
         footprint,
     )
     for workload in module.WORKLOADS
