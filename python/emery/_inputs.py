@@ -231,7 +231,7 @@ def _as_array(data: Any) -> NDArray[Any]:
 
 
 def _check_finite(who: str, array: NDArray[Any], name: str, allow_nan: bool = False) -> None:
-    if _core.all_finite(array):
+    if array.dtype.kind in "biu" or _core.all_finite(array):
         return
     refused = np.isinf(array) if allow_nan else ~np.isfinite(array)
     if not refused.any():

@@ -28,7 +28,7 @@ _WEIGHTING_RULES = {
 
 
 class _Weighting(BaseEstimator):
-    """What the transformer and the vectorizer do to a CSR matrix of floats."""
+    """What the transformer and the vectorizer do to a CSR matrix of counts."""
 
     norm: str | None
     use_idf: bool
@@ -41,7 +41,8 @@ class _Weighting(BaseEstimator):
             vars(self).pop("idf_", None)
             return
         extra = int(self.smooth_idf)
-        holders = (document_frequencies(counts) + extra).astype(counts.dtype)
+        dtype = counts.dtype if counts.dtype in _FLOATS else np.float64
+        holders = (document_frequencies(counts) + extra).astype(dtype)
         with np.errstate(divide="ignore"):
             self.idf_ = np.log((counts.shape[0] + extra) / holders) + 1
 
@@ -97,7 +98,8 @@ class TfidfTransformer(OneToOneFeatureMixin, _Weighting):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn `idf_`."""
-        counts = _as_sparse(self._begin_fit(X))
+        is_whole = is_sparse(X) and X.dtype.kind in "biu"  # A fit needs no copy of them in floats.
+        counts = _as_sparse(self._begin_fit(X, X.dtype if is_whole else None))
         self._learn_weights(counts)
         return self._end_fit(X, counts.shape[1])
 
