@@ -26,6 +26,7 @@ LIBRARIES = {
     "fastcluster": "fastcluster",
     "xgboost": "XGBoost",
     "lightgbm": "LightGBM",
+    "gensim": "gensim",
 }
 
 

@@ -17,6 +17,7 @@ from bench.workloads import (
     transformers,
     trees,
     word_counts,
+    word_vectors,
 )
 
 WORKLOADS = {
@@ -36,6 +37,7 @@ WORKLOADS = {
         hierarchies,
         density,
         word_counts,
+        word_vectors,
         images,
         footprint,
     )

@@ -36,6 +36,7 @@ ESTIMATORS = (
     "feature_extraction.text.CountVectorizer",
     "feature_extraction.text.TfidfTransformer",
     "feature_extraction.text.TfidfVectorizer",
+    "text.BagOfEmbeddings",
     # Linear models and naive Bayes.
     "linear_model.ElasticNet",
     "linear_model.GammaRegressor",
@@ -83,7 +84,7 @@ ESTIMATORS = (
 # Subclasses of ReadyModel, which are rebuilt from their arguments.
 MODELS = ("models.CNN", "models.MLP")
 # Objects whose `__getstate__` gives their constructor's arguments, which the constructor checks.
-REBUILT = ("text.BPETokenizer", "text.Vocabulary")
+REBUILT = ("text.BPETokenizer", "text.Vocabulary", "text.Word2Vec", "text.WordVectors")
 # Objects whose attributes are their constructor's arguments.
 SETTINGS = (
     "metrics.Scorer",

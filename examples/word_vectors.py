@@ -1,0 +1,36 @@
+"""Train word vectors on English text, and score them against people's judgements of similarity.
+
+Run `python examples/word_vectors.py PAIRS TEXT...`. PAIRS has two words and a score on each line,
+as WordSim-353 has. A TEXT is a file or a folder of .txt files. Only a line's first tab-separated
+column is used, which is the English side of Tatoeba's pairs.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+from scipy.stats import spearmanr
+
+from emery.text import Word2Vec
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("pairs", type=Path)
+parser.add_argument("texts", type=Path, nargs="+")
+parser.add_argument("--seed", type=int, default=1)
+options = parser.parse_args()
+
+sentences = (
+    re.findall(r"\w+", line.partition("\t")[0].lower())
+    for text in options.texts
+    for file in (sorted(text.rglob("*.txt")) if text.is_dir() else [text])
+    for line in file.read_text("utf-8-sig", errors="replace").splitlines()
+)
+vectors = Word2Vec(sentences, epochs=15, seed=options.seed, verbose=True).wv
+
+lines = options.pairs.read_text("utf-8-sig").lower().splitlines()
+pairs = [line.split() for line in lines if line.strip() and not line.startswith("#")]
+known = [(a, b, float(score)) for a, b, score in pairs if a in vectors and b in vectors]
+agreement = spearmanr([(vectors.similarity(a, b), score) for a, b, score in known]).statistic
+print(f"Spearman's correlation {agreement:.3f}, on {len(known)} of {len(pairs)} pairs")
+for word, _, _ in known[:5]:
+    print(f"{word}:", *(near for near, _ in vectors.most_similar(word, topn=5)))
