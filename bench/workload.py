@@ -24,6 +24,7 @@ LIBRARIES = {
     "faiss": "faiss",
     "dbscan": "dbscan",
     "fastcluster": "fastcluster",
+    "tokenizers": "tokenizers",
     "xgboost": "XGBoost",
     "lightgbm": "LightGBM",
     "gensim": "gensim",

@@ -14,6 +14,7 @@ from bench.workloads import (
     linear_models,
     networks,
     ops,
+    tokens,
     transformers,
     trees,
     word_counts,
@@ -39,6 +40,7 @@ WORKLOADS = {
         word_counts,
         word_vectors,
         images,
+        tokens,
         footprint,
     )
     for workload in module.WORKLOADS

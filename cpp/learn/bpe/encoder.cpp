@@ -66,12 +66,15 @@ class WordCache {
   };
 
   [[gnu::always_inline]] Lookup begin_lookup(std::string_view word) {
-    const std::string_view front(word.data(), std::min(word.size(), kLongestShort));
+    // Sliding over this gives the mask for any size, in fewer instructions than shifts would take.
+    static constexpr uint64_t kMasks[] = {~uint64_t{0}, ~uint64_t{0}, 0, 0};
     const uint64_t size = std::min(word.size(), kLongestShort + 1);
-    const Key key{terms::eight_bytes(front, 0),
-                  terms::eight_bytes(front, std::min<size_t>(size, 8)) | size << 56};
+    const char* const mask = reinterpret_cast<const char*>(kMasks + 2) - size;
+    const char* const rest = word.data() + std::min<size_t>(size, 8);
+    const Key key{load_eight(word.data()) & load_eight(mask),
+                  (load_eight(rest) & load_eight(mask + 8)) << 8 | size};
     Line* const line =
-        &lines_[(key.head ^ std::rotl(key.tail, 29)) * kGoldenRatio >> (64 - kLineBits)];
+        &lines_[(key.head ^ std::rotl(key.tail, 37)) * kGoldenRatio >> (64 - kLineBits)];
     __builtin_prefetch(line);
     return {key, line, word.data(), word.size()};
   }

@@ -43,10 +43,12 @@ inline Character read_character(const char* text) {
   return byte < 128 ? Character{kAsciiClasses[byte], 1} : read_wide_character(text);
 }
 
+inline uint64_t load_eight(const char* text) { return terms::eight_bytes({text, 8}, 0); }
+
 // Up to eight, without the branch for each letter whose last would be mispredicted.
 inline int count_ascii_letters(const char* text) {
   constexpr uint64_t kOnes = 0x0101010101010101, kTops = 0x80 * kOnes;
-  const uint64_t bytes = terms::eight_bytes({text, 8}, 0), lower = (bytes | 0x20 * kOnes) & ~kTops;
+  const uint64_t bytes = load_eight(text), lower = (bytes | 0x20 * kOnes) & ~kTops;
   const uint64_t from_a = lower + (0x80 - 'a') * kOnes, past_z = lower + (0x7f - 'z') * kOnes;
   return std::countr_zero((~from_a | past_z | bytes) & kTops) / 8;
 }
@@ -77,11 +79,16 @@ inline const char* skip_spaces(const char* begin, const char* end) {
   return after < end && last > begin ? last : after;
 }
 
+// The size of the ending that follows an apostrophe, or 0.
+inline int measure_contraction(std::string_view rest) {
+  if (rest.empty()) return 0;
+  if (rest[0] == 's' || rest[0] == 't' || rest[0] == 'm' || rest[0] == 'd') return 1;
+  return rest.starts_with("re") || rest.starts_with("ve") || rest.starts_with("ll") ? 2 : 0;
+}
+
 [[gnu::always_inline]] inline const char* find_word_end(const char* begin, const char* end) {
   if (*begin == '\'') {
-    const std::string_view rest(begin + 1, end);
-    for (const std::string_view ending : {"s", "t", "re", "ve", "m", "ll", "d"})
-      if (rest.starts_with(ending)) return begin + 1 + ending.size();
+    if (const int size = measure_contraction({begin + 1, end})) return begin + 1 + size;
   }
   const char* const body = begin + ((*begin == ' ') & (begin + 1 < end));
   const Character first = read_character(body);
@@ -116,8 +123,8 @@ class SpecialTokens {
 };
 
 template <class OnWord, class OnSpecial>
-void split(std::string_view text, const SpecialTokens& specials, OnWord on_word,
-           OnSpecial on_special) {
+[[gnu::always_inline]] inline void split(std::string_view text, const SpecialTokens& specials,
+                                         OnWord on_word, OnSpecial on_special) {
   const char *begin = text.data(), *const end = begin + text.size();
   while (begin < end) {
     const SpecialTokens::Match special = specials.find(begin, end);
