@@ -35,7 +35,7 @@ def assert_same_picture(actual, expected):
 @pytest.mark.parametrize("mode", MODES)
 def test_conversions(mode):
     image = picture(mode)
-    np.testing.assert_array_equal(T.PILToTensor()(image), planes(image))
+    np.testing.assert_array_equal(T.PILToTensor()(image).add_(0), planes(image))
     np.testing.assert_array_equal(T.ToTensor()(image), planes(image) / np.float32(255))
     np.testing.assert_array_equal(
         T.ToTensor()(np.asarray(image)[::-1]), F.to_tensor(F.vflip(image))

@@ -18,10 +18,10 @@ def dimensions(image: Any) -> tuple[int, int, int]:
 
 
 def pixels(image: Any) -> Tensor:
-    """A copy of the pixels, (H, W, C)."""
+    """The pixels (H, W, C), which may be read-only."""
     channels, height, width = dimensions(image)
     if image.mode in ("L", "RGB"):  # Quicker than the array interface.
-        array = np.frombuffer(bytearray(image.tobytes()), np.uint8)
+        array = np.frombuffer(image.tobytes(), np.uint8)
     else:
         array = np.array(image, np.int32 if image.mode.startswith("I") else None)
         array = array != 0 if image.mode == "1" else array  # Pillow's true is the byte 255.

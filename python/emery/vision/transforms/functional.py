@@ -95,7 +95,7 @@ def _pixels(who: str, image: Any) -> Tensor:
 def pil_to_tensor(pic: Any) -> Any:
     """A Pillow image's values as they are, (C, H, W)."""
     planes = _pixels("pil_to_tensor", pic).movedim(-1, -3)
-    return TensorBatch(planes) if isinstance(pic, Batch) else planes
+    return TensorBatch(planes) if isinstance(pic, Batch) else planes.clone()
 
 
 def to_tensor(pic: Any) -> Any:
