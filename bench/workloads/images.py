@@ -95,7 +95,7 @@ WORKLOADS = [
     epoch_row("augment-crop", "RandomCrop with padding, flip", crop_and_flip),
     epoch_row("augment-resized-crop", "RandomResizedCrop(32)", lambda t: [t.RandomResizedCrop(32)]),
     epoch_row("augment-rotation", "RandomRotation(15)", lambda t: [t.RandomRotation(15)]),
-    epoch_row("augment-resize", "Resize(64)", lambda t: [t.Resize(64)]),
+    epoch_row("augment-enlarge", "Resize(64)", lambda t: [t.Resize(64)]),
     single_row("transform-small", 32, 32, "RandomCrop with padding, flip", crop_and_flip),
     single_row(
         "transform-photo-training",
