@@ -1,6 +1,7 @@
 // Tokens cross the boundary as bytes, and merges as rows of (left, right, joined) ids.
 
 #include <numeric>
+#include <ranges>
 
 #include "bindings/module.h"
 #include "bindings/points.h"
@@ -47,27 +48,6 @@ std::vector<terms::Document> as_documents(const py::tuple& texts) {
   return documents;
 }
 
-// Hands out the ids in order, whichever part they lie in.
-class IdReader {
- public:
-  explicit IdReader(const Encoded& encoded) : next_part_(encoded.parts.data()) {}
-
-  template <class T, class Convert>
-  void read(T* out, size_t count, Convert convert) {
-    while (count > 0) {
-      if (rest_.empty()) rest_ = *next_part_++;
-      const size_t taken = std::min(count, rest_.size());
-      out = std::ranges::transform(rest_.first(taken), out, convert).out;
-      rest_ = rest_.subspan(taken);
-      count -= taken;
-    }
-  }
-
- private:
-  const std::vector<int32_t>* next_part_;
-  std::span<const int32_t> rest_;
-};
-
 // New lists would set off one collection after another, none of which could free anything.
 struct CollectorPause {
   const bool was_enabled = PyGC_Disable();
@@ -89,7 +69,7 @@ class BoundEncoder {
     const Encoded encoded = encoder_.encode(as_documents(texts), match_specials);
     PointArray<int64_t> ids(encoded.ends.empty() ? 0 : encoded.ends.back());
     PointArray<int64_t> lengths(std::ssize(encoded.ends));
-    IdReader(encoded).read(ids.mutable_data(), ids.size(), std::identity{});
+    encoded.copy_ids(ids.mutable_data());
     std::adjacent_difference(encoded.ends.begin(), encoded.ends.end(), lengths.mutable_data());
     return py::make_tuple(ids, lengths);
   }
@@ -98,12 +78,15 @@ class BoundEncoder {
     const Encoded encoded = encoder_.encode(as_documents(texts), match_specials);
     const CollectorPause paused;
     PyObject* const* const integers = PySequence_Fast_ITEMS(integers_.ptr());
-    IdReader reader(encoded);
+    auto all_ids = encoded.parts | std::views::join;
+    auto id = all_ids.begin();
     py::list rows(encoded.ends.size());
     for (int64_t i = 0, begin = 0; i < std::ssize(encoded.ends); begin = encoded.ends[i++]) {
       py::list row(encoded.ends[i] - begin);
-      reader.read(PySequence_Fast_ITEMS(row.ptr()), encoded.ends[i] - begin,
-                  [=](int32_t id) { return Py_NewRef(integers[id]); });
+      for (PyObject*& item : std::span(PySequence_Fast_ITEMS(row.ptr()), encoded.ends[i] - begin)) {
+        item = Py_NewRef(integers[*id]);
+        ++id;
+      }
       PyList_SET_ITEM(rows.ptr(), i, row.release().ptr());
     }
     return rows;

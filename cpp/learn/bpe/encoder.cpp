@@ -117,6 +117,16 @@ class WordCache {
   LongWords long_words_;
 };
 
+// In parallel, since most of the cost is in first touching the pages of `out`.
+void Encoded::copy_ids(int64_t* out) const {
+  std::vector<int64_t> starts{0};
+  for (const auto& part : parts) starts.push_back(starts.back() + std::ssize(part));
+  parallel_for(std::ssize(parts), 4.0 * starts.back() / parts.size(),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) std::ranges::copy(parts[i], out + starts[i]);
+               });
+}
+
 Encoder::Encoder(MergeRules rules, SpecialTokens specials)
     : rules_(std::move(rules)), specials_(std::move(specials)) {}
 

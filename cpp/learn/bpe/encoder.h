@@ -11,6 +11,8 @@ namespace emery::bpe {
 struct Encoded {
   std::vector<std::vector<int32_t>> parts;  // All the ids in order, divided at arbitrary places.
   std::vector<int64_t> ends;                // How many there are up to the end of each document.
+
+  void copy_ids(int64_t* out) const;
 };
 
 class WordCache;
