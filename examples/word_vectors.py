@@ -32,5 +32,5 @@ pairs = [line.split() for line in lines if line.strip() and not line.startswith(
 known = [(a, b, float(score)) for a, b, score in pairs if a in vectors and b in vectors]
 agreement = spearmanr([(vectors.similarity(a, b), score) for a, b, score in known]).statistic
 print(f"Spearman's correlation {agreement:.3f}, on {len(known)} of {len(pairs)} pairs")
-for word, _, _ in known[:5]:
+for word in dict.fromkeys(first for first, _, _ in known[:8]):
     print(f"{word}:", *(near for near, _ in vectors.most_similar(word, topn=5)))
