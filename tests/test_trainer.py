@@ -156,3 +156,11 @@ def test_patience_counts_epochs_in_a_row_without_progress(min_delta, epochs):
         progress=False,
     )
     assert len(trainer.fit(data, data)["loss"]) == epochs
+
+
+def test_gradients_are_clipped(data):
+    trainer = make_trainer(lr=1.0, epochs=1, batch_size=50, max_grad_norm=0.01)
+    before = nn.utils.parameters_to_vector(trainer.model.parameters())
+    trainer.fit(data)
+    moved = nn.utils.parameters_to_vector(trainer.model.parameters()) - before
+    assert moved.norm().item() == pytest.approx(0.01, rel=1e-4)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import emery
 from emery import Tensor, nn, optim
-from emery._parameters import NONE, Rule, check_parameters, integer, one_of, real
+from emery._parameters import NONE, Rule, above, check_parameters, integer, one_of, real
 from emery.training._batches import Batch, as_batches, split_batch
 from emery.training._progress import Progress
 
@@ -37,6 +37,7 @@ class Trainer:
         batch_size: Unused for data that is already in batches.
         scheduler: A learning-rate scheduler. ReduceLROnPlateau is given the monitored score.
         schedule_by: Whether the scheduler steps after each "epoch" or each "step".
+        max_grad_norm: If given, the gradients are scaled down to this norm before each step.
         metrics: Functions of `(targets, outputs)`, both NumPy arrays, by name.
         monitor: The validation score that decides the best epoch: "loss" or a metric's name.
         mode: Whether the best score is the "min" or the "max". By default a loss is minimised
@@ -58,6 +59,7 @@ class Trainer:
         "epochs": integer(1),
         "batch_size": integer(1),
         "schedule_by": one_of("epoch", "step"),
+        "max_grad_norm": NONE | above(0),
         "mode": one_of("min", "max"),
         "patience": NONE | integer(1),
         "min_delta": real(0),
@@ -73,6 +75,7 @@ class Trainer:
         batch_size: int = 64,
         scheduler: Any = None,
         schedule_by: Literal["epoch", "step"] = "epoch",
+        max_grad_norm: float | None = None,
         metrics: Mapping[str, Callable[[Any, Any], float]] | None = None,
         monitor: str = "loss",
         mode: Literal["min", "max"] | None = None,
@@ -88,6 +91,7 @@ class Trainer:
         self.batch_size = batch_size
         self.scheduler = scheduler
         self.schedule_by = schedule_by
+        self.max_grad_norm = max_grad_norm
         self.metrics = dict(metrics or {})
         self.monitor = monitor
         self.mode = mode or ("min" if "loss" in monitor else "max")
@@ -182,6 +186,7 @@ class Trainer:
         model, optimizer = self.model, self.optimizer
         scheduler = self.scheduler if self.schedule_by == "step" else None
         total, rows = 0.0, 0
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         model.train()
         with emery.enable_grad():
             for batch in batches:
@@ -193,6 +198,11 @@ class Trainer:
                     raise self._not_finite(f"the loss is {value} at {place}", batch)
                 optimizer.zero_grad()
                 loss.backward()
+                if self.max_grad_norm is not None:
+                    norm = nn.utils.clip_grad_norm_(weights, self.max_grad_norm).item()
+                    if not math.isfinite(norm):
+                        place = f"step {self.step + 1}, in epoch {epoch}"
+                        raise self._not_finite(f"the gradients' norm is {norm} at {place}", batch)
                 optimizer.step()
                 if scheduler is not None:
                     scheduler.step()
