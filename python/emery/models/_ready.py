@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 import emery
 from emery import Tensor, nn
 from emery._parameters import Rule, check_parameters, integer, real
+from emery.nn._allowance import allowing_weights
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
@@ -20,15 +19,17 @@ SIZES = Rule(
 )
 SHARE = Rule("at least 0 and below 1", lambda value: real(0).accepts(value) and value < 1)
 
-# While a model is rebuilt from a file, its layers may take no more weights than the file holds.
-_weights_left: ContextVar[float] = ContextVar("weights_left", default=math.inf)
+# A constructor may make weights that it then drops, as when it ties one to another.
+_WEIGHTS_MADE_PER_WEIGHT_SAVED = 2
 
 
 class ReadyModel(nn.Module):
     """A network that its constructor's arguments describe fully.
 
-    The constructor stores the arguments named in `_rules` through `_configure`, makes its layers
-    with `linear` and `convolution`, and ends with `_mark_built`.
+    The constructor stores the arguments named in `_rules` through `_configure`, makes its layers,
+    and ends with `_mark_built`. Loading refuses arguments that call for far more weights than the
+    file holds, before they are allocated. The layers of `nn` see to that themselves; a model makes
+    a bare parameter with `blank_parameter`, and announces a saved buffer with `take_weights`.
     """
 
     _rules: ClassVar[Mapping[str, Rule]]
@@ -37,7 +38,7 @@ class ReadyModel(nn.Module):
         vars(self).update(arguments)
         check_parameters(self, self._rules)
         for name, value in arguments.items():
-            if isinstance(value, Sequence):
+            if isinstance(value, list | tuple):
                 setattr(self, name, tuple(map(int, value)))
 
     def _mark_built(self) -> None:
@@ -67,15 +68,14 @@ class ReadyModel(nn.Module):
     ) -> Self:
         if not all(isinstance(value, Tensor) for value in state.values()):
             raise ValueError(f"{cls.__name__}: its weights must all be tensors")
-        budget = _weights_left.set(sum(tensor.numel() for tensor in state.values()))
-        try:
-            with emery.random.fork_rng():
-                model = cls(**arguments)
-        finally:
-            _weights_left.reset(budget)
+        saved = sum(tensor.numel() for tensor in state.values())
+        with allowing_weights(_WEIGHTS_MADE_PER_WEIGHT_SAVED * saved), emery.random.fork_rng():
+            model = cls(**arguments)
         if _shapes(state) != _shapes(model.state_dict()):
             raise ValueError(f"{cls.__name__}: its weights do not fit the arguments {arguments}")
-        for key, tensor in state.items():
+        if dtypes := [tensor.dtype for tensor in state.values() if tensor.is_floating_point()]:
+            model.to(dtypes[0])  # For the buffers that are not saved.
+        for key, tensor in state.items():  # Tied weights arrive as one object, and so stay tied.
             owner, _, name = key.rpartition(".")
             setattr(model.get_submodule(owner), name, tensor)
         for module, training in zip(model.modules(), modes, strict=True):
@@ -84,14 +84,12 @@ class ReadyModel(nn.Module):
 
 
 def linear(inputs: int, outputs: int, *, before_relu: bool) -> nn.Linear:
-    _take_weights(inputs * outputs)
     layer = nn.Linear(inputs, outputs)
     return _for_relu(layer) if before_relu else layer
 
 
 def convolution(inputs: int, outputs: int) -> nn.Conv2d:
     """A 3 x 3 convolution that keeps the image's size, to be followed by a ReLU."""
-    _take_weights(inputs * outputs * 9)
     return _for_relu(nn.Conv2d(inputs, outputs, 3, padding=1))
 
 
@@ -99,12 +97,6 @@ def _for_relu(layer: Layer) -> Layer:
     """He's initialisation, which keeps the signal's scale from layer to layer."""
     nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
     return layer
-
-
-def _take_weights(count: int) -> None:
-    if count > _weights_left.get():
-        raise ValueError("a model's arguments call for more weights than the file holds")
-    _weights_left.set(_weights_left.get() - count)
 
 
 def _shapes(state: Mapping[str, Tensor]) -> dict[str, emery.Size]:

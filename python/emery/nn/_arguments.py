@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from emery import _core, _types
+from emery.nn._allowance import take_weights
 from emery.nn.parameter import Parameter
 
 Device: TypeAlias = _types.device | str | None
@@ -23,4 +25,5 @@ def per_axis(who: str, name: str, value: Any, axes: int) -> tuple[int, ...]:
 
 def blank_parameter(*shape: int, device: Device, dtype: DType) -> Parameter:
     """A parameter for `reset_parameters` to fill."""
+    take_weights(math.prod(shape))
     return Parameter(_core.empty(shape, device=device, dtype=dtype))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from emery import _core
 from emery._core import Tensor, batch_norm, instance_norm
+from emery.nn._allowance import take_weights
 from emery.nn._arguments import Device, DType
 from emery.nn.modules.normalization import _Affine
 
@@ -31,6 +32,7 @@ class _NormBase(_Affine):
         super().__init__((num_features,), device, dtype, weight=affine, bias=affine and bias)
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
+        take_weights(2 * num_features if track_running_stats else 0)
         buffers = {
             "running_mean": _core.empty(num_features, device=device, dtype=dtype),
             "running_var": _core.empty(num_features, device=device, dtype=dtype),

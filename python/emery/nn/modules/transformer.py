@@ -10,6 +10,7 @@ from typing import ClassVar
 from emery import _core
 from emery._core import Tensor
 from emery.nn import functional, init
+from emery.nn._allowance import take_weights
 from emery.nn._arguments import Device, DType
 from emery.nn.modules.attention import MultiheadAttention
 from emery.nn.modules.container import ModuleList
@@ -185,6 +186,7 @@ class TransformerDecoderLayer(_Layer):
 class _Stack(Module):
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         super().__init__()
+        take_weights(max(num_layers - 1, 0) * sum(weight.numel() for weight in layer.parameters()))
         self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
         self.num_layers, self.norm = num_layers, norm
 
