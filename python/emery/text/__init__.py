@@ -9,4 +9,5 @@ __getattr__, __dir__ = lazy_attributes(
     Vocabulary="emery.text._vocabulary",
     Word2Vec="emery.text._word2vec",
     WordVectors="emery.text._word_vectors",
+    corpus_bleu="emery.text._bleu",
 )
