@@ -2,5 +2,7 @@
 
 from emery.models._cnn import CNN
 from emery.models._mlp import MLP
+from emery.models._seq2seq import Seq2Seq
+from emery.models._sequence_classifier import SequenceClassifier
 
-__all__ = ["CNN", "MLP"]
+__all__ = ["CNN", "MLP", "Seq2Seq", "SequenceClassifier"]
