@@ -1,8 +1,9 @@
 """Ready networks. `emery.save` stores them without pickle."""
 
+from emery.models._autoencoder import VAE, Autoencoder
 from emery.models._cnn import CNN
 from emery.models._mlp import MLP
 from emery.models._seq2seq import Seq2Seq
 from emery.models._sequence_classifier import SequenceClassifier
 
-__all__ = ["CNN", "MLP", "Seq2Seq", "SequenceClassifier"]
+__all__ = ["CNN", "MLP", "VAE", "Autoencoder", "Seq2Seq", "SequenceClassifier"]

@@ -9,6 +9,9 @@ from emery.models._mlp import dense_layers
 from emery.models._ready import SHARE, SIZE, SIZES, ReadyModel, convolution
 
 _LARGEST_FINAL_SIDE = 7  # Larger maps are pooled, which bounds the first dense layer's size.
+IMAGE_SHAPE = Rule(
+    "(channels, height, width)", lambda value: SIZES.accepts(value) and len(value) == 3
+)
 
 
 class CNN(ReadyModel):
@@ -31,9 +34,7 @@ class CNN(ReadyModel):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "image_shape": Rule(
-            "(channels, height, width)", lambda value: SIZES.accepts(value) and len(value) == 3
-        ),
+        "image_shape": IMAGE_SHAPE,
         "out_features": SIZE,
         "channels": NONE | SIZES,
         "hidden": SIZES,
@@ -73,13 +74,17 @@ class CNN(ReadyModel):
         self._mark_built()
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.shape[1:] != self.image_shape:
-            raise ValueError(
-                f"CNN: the input must be a batch of images of shape {self.image_shape}, "
-                f"but has shape {tuple(input.shape)}; inputs are (N, C, H, W)"
-            )
+        check_images("CNN", input, self.image_shape)
         output: Tensor = self.head(self.features(input))
         return output
+
+
+def check_images(who: str, images: Tensor, shape: tuple[int, int, int]) -> None:
+    if images.shape[1:] != shape:
+        raise ValueError(
+            f"{who}: the input must be a batch of images of shape {shape}, "
+            f"but has shape {tuple(images.shape)}; inputs are (N, C, H, W)"
+        )
 
 
 def _pooling(side: int) -> int:

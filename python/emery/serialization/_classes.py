@@ -82,7 +82,14 @@ ESTIMATORS = (
     "neural_network.MLPRegressor",
 )
 # Subclasses of ReadyModel, which are rebuilt from their arguments.
-MODELS = ("models.CNN", "models.MLP", "models.Seq2Seq", "models.SequenceClassifier")
+MODELS = (
+    "models.Autoencoder",
+    "models.VAE",
+    "models.CNN",
+    "models.MLP",
+    "models.Seq2Seq",
+    "models.SequenceClassifier",
+)
 # Objects whose `__getstate__` gives their constructor's arguments, which the constructor checks.
 REBUILT = ("text.BPETokenizer", "text.Vocabulary", "text.Word2Vec", "text.WordVectors")
 # Objects whose attributes are their constructor's arguments.
