@@ -86,7 +86,9 @@ MODELS = (
     "models.Autoencoder",
     "models.VAE",
     "models.CNN",
+    "models.GPT",
     "models.MLP",
+    "models.ResNet",
     "models.Seq2Seq",
     "models.SequenceClassifier",
 )
