@@ -137,7 +137,7 @@ class Seq2Seq(ReadyModel):
         check_argument(who, "end_id", end_id, known_id)
         check_argument(who, "max_length", max_length, SIZE)
         check_argument(who, "beam_size", beam_size, SIZE)
-        check_argument(who, "length_penalty", length_penalty, real())
+        check_argument(who, "length_penalty", length_penalty, real(0, 10))
         if len({start_id, end_id, self.padding_id}) < 3:
             raise ValueError(
                 f"{who}: start_id, end_id and padding_id must differ, "
