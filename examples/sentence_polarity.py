@@ -12,24 +12,31 @@ from emery.model_selection import StratifiedKFold, cross_val_score
 from emery.naive_bayes import MultinomialNB
 from emery.pipeline import make_pipeline
 
-parser = ArgumentParser(description=__doc__)
-parser.add_argument("folder", type=Path)
-parser.add_argument("--encoding", default="utf-8-sig", help="of the files; by default UTF-8")
-options = parser.parse_args()
 
-sentences, labels = [], []
-for label in ("neg", "pos"):
-    path = options.folder / f"rt-polarity.{label}"
-    try:
-        text = path.read_text(encoding=options.encoding)
-    except UnicodeDecodeError as error:
-        parser.error(f"{path}: {error}; name its --encoding, such as cp1252")
-    lines = [line for line in text.split("\n") if line.strip()]
-    sentences += lines
-    labels += [label] * len(lines)
+def read_sentences(description):
+    """The sentences in the folder that the command line names, and their labels."""
+    parser = ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--encoding", default="utf-8-sig", help="of the files; by default UTF-8")
+    options = parser.parse_args()
 
-model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), MultinomialNB())
-folds = StratifiedKFold(5, shuffle=True, random_state=0)
-scores = cross_val_score(model, sentences, labels, cv=folds)
-print(f"{len(sentences):,} sentences, {len(set(sentences)):,} distinct")
-print(f"Accuracy: {scores.mean():.3f} ± {scores.std():.3f}")
+    sentences, labels = [], []
+    for label in ("neg", "pos"):
+        path = options.folder / f"rt-polarity.{label}"
+        try:
+            text = path.read_text(encoding=options.encoding)
+        except UnicodeDecodeError as error:
+            parser.error(f"{path}: {error}; name its --encoding, such as cp1252")
+        lines = [line for line in text.split("\n") if line.strip()]
+        sentences += lines
+        labels += [label] * len(lines)
+    return sentences, labels
+
+
+if __name__ == "__main__":
+    sentences, labels = read_sentences(__doc__)
+    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), MultinomialNB())
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    scores = cross_val_score(model, sentences, labels, cv=folds)
+    print(f"{len(sentences):,} sentences, {len(set(sentences)):,} distinct")
+    print(f"Accuracy: {scores.mean():.3f} ± {scores.std():.3f}")
