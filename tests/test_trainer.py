@@ -164,3 +164,54 @@ def test_gradients_are_clipped(data):
     trainer.fit(data)
     moved = nn.utils.parameters_to_vector(trainer.model.parameters()) - before
     assert moved.norm().item() == pytest.approx(0.01, rel=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_grad_norm": 1}, {"epochs": 1, "batch_size": 50}])
+def test_a_gradient_that_is_not_finite_is_explained(data, options):
+    trainer = make_trainer(**options)
+    trainer.loss = lambda output, target: (output * 0).sqrt().mean()
+    with pytest.raises(FloatingPointError, match=r"step [12], in epoch 1; .* gave weight a grad"):
+        trainer.fit(data)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda x, y: x,
+        lambda x, y: x.numpy(),
+        lambda x, y: (x, y),
+        lambda x, y: TensorDataset(x),
+        lambda x, y: DataLoader(x, 7),
+        lambda x, y: DataLoader(TensorDataset(x, y), 7),
+    ],
+)
+def test_predict(data, wrap):
+    model = nn.Sequential(nn.Linear(3, 2), nn.Dropout())
+    outputs = Trainer(model, nn.MSELoss(), batch_size=16).predict(wrap(*data))
+    assert model.training and not outputs.requires_grad
+    emery.testing.assert_close(outputs, model[0](data[0]).detach())
+
+
+def test_predict_with_several_inputs_and_outputs():
+    cell, x, state = nn.LSTMCell(3, 2), emery.randn(9, 3), emery.randn(9, 2)
+    outputs = Trainer(cell, nn.MSELoss(), batch_size=4).predict(x)
+    emery.testing.assert_close(outputs[1], cell(x)[1].detach())
+    pair = nn.Bilinear(3, 2, 1)
+    outputs = Trainer(pair, nn.MSELoss(), batch_size=4).predict(x, state)
+    emery.testing.assert_close(outputs, pair(x, state).detach())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: emery.neural_network.MLPClassifier(max_iter=2),
+        lambda: emery.neural_network.MLPRegressor(max_iter=2, solver="sgd"),
+        lambda: emery.modelling.Predictor(epochs=2),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::emery.exceptions.ConvergenceWarning")
+def test_estimators_and_the_command_use_this_loop(make, monkeypatch):
+    histories, fit = [], Trainer.fit
+    monkeypatch.setattr(Trainer, "fit", lambda *args: histories.append(fit(*args)) or histories[-1])
+    make().fit(*emery.datasets.load_iris(return_X_y=True))
+    assert [len(history["loss"]) for history in histories] == [2]

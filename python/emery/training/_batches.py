@@ -14,6 +14,7 @@ Batch = Sequence[Any]
 
 # Small batches are gathered several at a time, to share the cost of the op while staying in cache.
 _GATHER_BYTES = 64 << 10
+_SEQUENCES = tuple, list
 
 
 class TensorBatches:
@@ -29,6 +30,10 @@ class TensorBatches:
                 f"Trainer: the arrays must have the same, positive number of rows, "
                 f"but their shapes are {shapes}"
             )
+
+    def __str__(self) -> str:
+        arrays = ", ".join(f"{tensor.dtype} {tuple(tensor.shape)}" for tensor in self._tensors)
+        return f"{arrays} with batch_size={self._size}"
 
     def __len__(self) -> int:
         return math.ceil(len(self._tensors[0]) / self._size)
@@ -64,9 +69,21 @@ def as_batches(data: Any, size: int, shuffle: bool) -> Iterable[Batch]:
     return data
 
 
+def input_batches(data: tuple[Any, ...], size: int) -> Iterator[Batch]:
+    """Batches of inputs, from input arrays or from one set of data with or without targets."""
+    if len(data) != 1 or hasattr(data[0], "__array__"):
+        yield from TensorBatches(data, size, shuffle=False)
+        return
+    for batch in as_batches(data[0], size, shuffle=False):
+        if isinstance(batch, Tensor):
+            yield (batch,)
+        else:
+            yield batch if len(batch) == 1 else split_batch(batch)[0]
+
+
 def split_batch(batch: Batch) -> tuple[Batch, Any]:
     """The inputs and the target. A bare array would unpack too, into its rows, so it is refused."""
-    is_sequence = isinstance(batch, tuple | list)
+    is_sequence = isinstance(batch, _SEQUENCES)
     if not is_sequence or len(batch) < 2:
         found = type(batch).__name__ + (f" of length {len(batch)}" if is_sequence else "")
         raise TypeError(

@@ -24,6 +24,17 @@ class Progress:
             steps = epochs * operator.length_hint(batches)
             self._bar = tqdm(total=steps or None, unit="step", leave=False, dynamic_ncols=True)
 
+    def resume(self, path: object, step: int, is_finished: bool) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+            self._bar.n = self._bar.last_print_n = self._bar.initial = step
+        if self._enabled:
+            tell(
+                f"{path} holds the finished run"
+                if is_finished
+                else f"resuming {path} after step {step}"
+            )
+
     def count(self, batches: Iterable[T]) -> Iterable[T]:
         return batches if self._bar is None else _advancing(self._bar, batches)
 

@@ -1,15 +1,31 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
 import emery
-from emery import Tensor, nn, optim
-from emery._parameters import NONE, Rule, above, check_parameters, integer, one_of, real
-from emery.training._batches import Batch, as_batches, split_batch
+from emery import Tensor, _core, nn, optim
+from emery._parameters import (
+    NONE,
+    Rule,
+    above,
+    check_parameters,
+    instance_of,
+    integer,
+    one_of,
+    real,
+)
+from emery.training._batches import Batch, as_batches, input_batches, split_batch
+from emery.training._checkpoint import Checkpoint
+from emery.training._diagnosis import not_finite
 from emery.training._progress import Progress
+from emery.training._settings import Settings, describe_parts
+
+_NO_BATCHES = "Trainer: the data gave no batches"
 
 
 class History(dict[str, list[float]]):
@@ -45,6 +61,9 @@ class Trainer:
         patience: Training stops after this many epochs in a row in which the monitored score, or
             without validation data the training loss, has not beaten its best by `min_delta`.
         keep_best: Whether the model ends with the best epoch's weights, and not the last's.
+        checkpoint: A file in which `fit` keeps its state. If it exists, `fit` resumes from it, and
+            ends with the bits of a run that was never interrupted. Another run's file is refused.
+        checkpoint_every: Whether it is written after each "epoch", or every so many steps.
         progress: Whether to show a bar, or off a terminal a line per epoch, on standard error.
 
     >>> x = emery.randn(64, 2)
@@ -63,6 +82,8 @@ class Trainer:
         "mode": one_of("min", "max"),
         "patience": NONE | integer(1),
         "min_delta": real(0),
+        "checkpoint": NONE | instance_of("a path", str, os.PathLike),
+        "checkpoint_every": one_of("epoch") | integer(1),
     }
 
     def __init__(
@@ -82,6 +103,8 @@ class Trainer:
         patience: int | None = None,
         min_delta: float = 0.0,
         keep_best: bool = True,
+        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint_every: Literal["epoch"] | int = "epoch",
         progress: bool = True,
     ) -> None:
         self.model = model
@@ -98,45 +121,49 @@ class Trainer:
         self.patience = patience
         self.min_delta = min_delta
         self.keep_best = keep_best
+        self.checkpoint = checkpoint
+        self.checkpoint_every = checkpoint_every
         self.progress = progress
-        self.history = History()
-        self.step = 0
-        self.stale_epochs, self._least_cost = 0, math.inf
+        self._parts_at_first: Settings | None = None
+        self._reset()
         check_parameters(self, {**self._rules, "monitor": one_of("loss", *self.metrics)})
+        if checkpoint is None and checkpoint_every != "epoch":
+            raise ValueError(
+                f"Trainer: checkpoint_every={checkpoint_every} needs a checkpoint path"
+            )
         if scheduler is not None:
             self._check_scheduler()
 
     def fit(self, train: Any, validation: Any = None) -> History:
         """Train, leave the model in evaluation mode, and return the history.
 
-        A loss that is not finite raises FloatingPointError, with the step and the likely cause.
+        A loss or a gradient that is not finite raises FloatingPointError, with the step and the
+        likely cause.
         """
         batches = as_batches(train, self.batch_size, shuffle=True)
         if validation is not None:
             validation = as_batches(validation, self.batch_size, shuffle=False)
         elif self.monitor != "loss":
             raise ValueError(f"Trainer: monitor={self.monitor!r} needs validation data")
-        self.history, self.step = History(), 0
-        self.stale_epochs, self._least_cost = 0, math.inf
-        best_weights = None
+        self._reset()
+        checkpoint = self._open_checkpoint(batches, validation)
         with contextlib.closing(Progress(self.epochs, batches, self.progress)) as progress:
-            for epoch in range(1, self.epochs + 1):
-                scores = {"loss": self._train_epoch(progress.count(batches), epoch)}
-                watched = scores["loss"]
-                if validation is not None:
-                    scores |= {f"val_{k}": v for k, v in self.evaluate(validation).items()}
-                    watched = scores[f"val_{self.monitor}"]
-                    if self._is_best(watched):
-                        self.history.best_epoch = epoch
-                        best_weights = self._copy_weights() if self.keep_best else None
-                for name, value in scores.items():
-                    self.history.setdefault(name, []).append(value)
-                self._schedule_epoch(watched)
-                progress.end_epoch(epoch, scores)
-                if self.should_stop(watched):
-                    break
-        if best_weights is not None:
-            self.model.load_state_dict(best_weights)
+            if checkpoint is not None and checkpoint.resume():
+                progress.resume(self.checkpoint, self.step, self._is_finished)
+            saves_steps = self.checkpoint_every != "epoch"
+            while not self._is_finished:
+                if checkpoint is not None and saves_steps:
+                    self._train_epoch(
+                        progress.count(checkpoint.randomness.follow(batches)), checkpoint
+                    )
+                else:
+                    self._train_epoch(progress.count(batches), None)
+                self._end_epoch(validation, progress)
+                if checkpoint is not None and (self._is_finished or not saves_steps):
+                    checkpoint.save()
+        if self._best_weights is not None:
+            self.model.load_state_dict(self._best_weights)
+            self._best_weights = None
         self.model.eval()
         return self.history
 
@@ -149,7 +176,7 @@ class Trainer:
                 output = self.model(*inputs)
                 loss = self.loss(output, target).item()
                 if not math.isfinite(loss):
-                    raise self._not_finite(f"the validation loss is {loss}", batch)
+                    raise not_finite(self, f"the validation loss is {loss}", batch)
                 total += loss * len(target)
                 rows += len(target)
                 if self.metrics:
@@ -160,6 +187,24 @@ class Trainer:
             arrays = emery.cat(targets).numpy(), emery.cat(outputs).numpy()
             scores |= {name: float(metric(*arrays)) for name, metric in self.metrics.items()}
         return scores
+
+    def predict(self, *data: Any) -> Any:
+        """The model's outputs, computed a batch at a time in evaluation mode, and joined.
+
+        `data` is the input arrays, or anything that `fit` takes, whose targets are then ignored.
+        A model that returns a tuple gives a tuple.
+
+        >>> trainer = Trainer(emery.nn.Linear(2, 3), emery.nn.MSELoss())
+        >>> trainer.predict(emery.zeros(100, 2)).shape
+        emery.Size([100, 3])
+        """
+        with _evaluating(self.model):
+            outputs = [self.model(*inputs) for inputs in input_batches(data, self.batch_size)]
+        if not outputs:
+            raise ValueError(_NO_BATCHES)
+        if isinstance(outputs[0], tuple):
+            return tuple(emery.cat(parts) for parts in zip(*outputs, strict=True))
+        return emery.cat(outputs)
 
     def should_stop(self, watched: float) -> bool:
         """Whether `patience` has run out, given this epoch's score. A subclass may override it."""
@@ -182,34 +227,76 @@ class Trainer:
                 f"{self.mode!r}, but is {self.scheduler.mode!r}"
             )
 
-    def _train_epoch(self, batches: Iterable[Batch], epoch: int) -> float:
-        model, optimizer = self.model, self.optimizer
+    def _reset(self) -> None:
+        self.history = History()
+        self.step = 0
+        self.stale_epochs, self._least_cost = 0, math.inf
+        self._epoch_loss = 0.0, 0  # Its sum over this epoch's rows so far, and their number.
+        self._best_weights: dict[str, Any] | None = None
+        self._is_finished = False
+
+    def _open_checkpoint(self, train: Any, validation: Any) -> Checkpoint | None:
+        if self.checkpoint is None:
+            return None
+        self._parts_at_first = self._parts_at_first or describe_parts(self)
+        return Checkpoint(self.checkpoint, self, self._parts_at_first, train, validation)
+
+    def _train_epoch(self, batches: Iterable[Batch], checkpoint: Checkpoint | None) -> None:
+        model, criterion, optimizer = self.model, self.loss, self.optimizer
         scheduler = self.scheduler if self.schedule_by == "step" else None
-        total, rows = 0.0, 0
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        weights, max_norm = self._weights(), self.max_grad_norm
+        total, rows = self._epoch_loss
+        batch = None
         model.train()
         with emery.enable_grad():
             for batch in batches:
                 inputs, target = split_batch(batch)
-                loss = self.loss(model(*inputs), target)
+                loss = criterion(model(*inputs), target)
                 value, count = loss.item(), len(target)
                 if not math.isfinite(value):
-                    place = f"step {self.step + 1}, in epoch {epoch}"
-                    raise self._not_finite(f"the loss is {value} at {place}", batch)
+                    raise self._failure(f"the loss is {value}", self.step + 1, batch)
                 optimizer.zero_grad()
                 loss.backward()
-                if self.max_grad_norm is not None:
-                    norm = nn.utils.clip_grad_norm_(weights, self.max_grad_norm).item()
-                    if not math.isfinite(norm):
-                        place = f"step {self.step + 1}, in epoch {epoch}"
-                        raise self._not_finite(f"the gradients' norm is {norm} at {place}", batch)
+                if max_norm is not None:
+                    self._check_norm(
+                        nn.utils.clip_grad_norm_(weights, max_norm), self.step + 1, batch
+                    )
                 optimizer.step()
                 if scheduler is not None:
                     scheduler.step()
                 self.step += 1
                 total += value * count
                 rows += count
-        return _mean(total, rows)
+                if checkpoint is not None and self.step % int(self.checkpoint_every) == 0:
+                    self._check_norm(_core.grad_norm(weights), self.step, batch)
+                    self._epoch_loss = total, rows
+                    checkpoint.save()
+        # A bad gradient shows in the next loss, so only those that no loss follows need a look.
+        if batch is not None:
+            self._check_norm(_core.grad_norm(weights), self.step, batch)
+        self._epoch_loss = total, rows
+
+    def _end_epoch(self, validation: Iterable[Batch] | None, progress: Progress) -> None:
+        epoch, watched = self._epoch(), _mean(*self._epoch_loss)
+        scores = {"loss": watched}
+        if validation is not None:
+            scores |= {f"val_{name}": value for name, value in self.evaluate(validation).items()}
+            watched = scores[f"val_{self.monitor}"]
+            if self._is_best(watched):
+                self.history.best_epoch = epoch
+                self._best_weights = self._copy_weights() if self.keep_best else None
+        for name, value in scores.items():
+            self.history.setdefault(name, []).append(value)
+        self._schedule_epoch(watched)
+        progress.end_epoch(epoch, scores)
+        self._epoch_loss = 0.0, 0
+        self._is_finished = bool(self.should_stop(watched) or epoch == self.epochs)
+
+    def _epoch(self) -> int:
+        return len(self.history.get("loss", ())) + 1
+
+    def _weights(self) -> list[Tensor]:
+        return [weight for group in self.optimizer.param_groups for weight in group["params"]]
 
     def _schedule_epoch(self, watched: float) -> None:
         if self.scheduler is not None and self.schedule_by == "epoch":
@@ -222,22 +309,16 @@ class Trainer:
         best = self.history[f"val_{self.monitor}"][self.history.best_epoch - 1]
         return score < best if self.mode == "min" else score > best
 
-    def _copy_weights(self) -> dict[str, Tensor]:
-        return {key: tensor.clone() for key, tensor in self.model.state_dict().items()}
+    def _copy_weights(self) -> dict[str, Any]:
+        state = self.model.state_dict().items()
+        return {k: v.clone() if isinstance(v, Tensor) else copy.deepcopy(v) for k, v in state}
 
-    def _not_finite(self, finding: str, batch: Batch) -> FloatingPointError:
-        if not _all_finite(batch[:-1]):
-            cause = "the batch's inputs hold NaN or infinity"
-        elif not _all_finite(batch[-1:]):
-            cause = "the batch's targets hold NaN or infinity"
-        elif self.step:
-            rate = self.optimizer.param_groups[0]["lr"]
-            cause = f"the learning rate, {rate:g}, is probably too high, or the inputs unscaled"
-        elif not _all_finite(self.model.parameters()):
-            cause = "the model's weights hold NaN or infinity"
-        else:
-            cause = "nothing is trained yet, so look for huge inputs, log(0) or a division by 0"
-        return FloatingPointError(f"Trainer: {finding}; {cause}")
+    def _check_norm(self, norm: Tensor, step: int, batch: Batch) -> None:
+        if not math.isfinite(value := norm.item()):
+            raise self._failure(f"the gradients' norm is {value}", step, batch)
+
+    def _failure(self, finding: str, step: int, batch: Batch) -> FloatingPointError:
+        return not_finite(self, f"{finding} at step {step}, in epoch {self._epoch()}", batch)
 
 
 @contextlib.contextmanager
@@ -253,11 +334,7 @@ def _evaluating(model: nn.Module) -> Iterator[None]:
                 module.train(training)
 
 
-def _all_finite(values: Iterable[Any]) -> bool:
-    return all(value.isfinite().all() for value in values if isinstance(value, Tensor))
-
-
 def _mean(total: float, rows: int) -> float:
     if rows == 0:
-        raise ValueError("Trainer: the data gave no batches")
+        raise ValueError(_NO_BATCHES)
     return total / rows

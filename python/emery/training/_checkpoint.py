@@ -1,0 +1,131 @@
+"""The file from which an interrupted run resumes."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections import Counter
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import emery
+from emery import Tensor, nn
+from emery._files import check_writable
+from emery.serialization._encoder import Encoder
+from emery.training._randomness import Randomness
+from emery.training._settings import Settings, describe_fit, differences
+
+if TYPE_CHECKING:
+    from emery.training._trainer import Trainer
+
+_FORMAT = "emery.training.Trainer checkpoint 1"
+_COUNTERS = "step", "stale_epochs", "_least_cost", "_epoch_loss", "_is_finished", "_best_weights"
+_FUNCTION = "<a function, which the program supplies>"
+
+
+class Checkpoint:
+    """Everything that the rest of a run depends on, at `path`."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], trainer: Trainer, parts: Settings, *data: Any
+    ) -> None:
+        self._path, self._trainer = path, trainer
+        self.randomness = Randomness(*data)
+        self._settings = {
+            **describe_fit(trainer, *data),
+            **parts,
+            "the number of random generators": str(len(self.randomness)),
+        }
+
+    def resume(self) -> bool:
+        """Puts the trainer where the file left off, if there is one. Fails now if saving would."""
+        if not os.path.exists(self._path):
+            check_writable(self._path)
+            self._state()
+            return False
+        state, trainer = self._read(), self._trainer
+        if not state["counters"]["_is_finished"]:
+            check_writable(self._path)
+        for name, part in self._parts().items():
+            part.load_state_dict(_with_functions(state[name], part.state_dict()))
+        for weight, saved in zip(self._loose_weights(), state["loose_weights"], strict=True):
+            weight.detach().copy_(saved)
+        self.randomness.load_state_dict(state["randomness"])
+        for name in _COUNTERS:
+            setattr(trainer, name, state["counters"][name])
+        trainer.history.update(state["history"])
+        trainer.history.best_epoch = state["best_epoch"]
+        return True
+
+    def save(self) -> None:
+        emery.save(self._state(), self._path)
+
+    def _state(self) -> dict[str, Any]:
+        trainer = self._trainer
+        state = {
+            "format": _FORMAT,
+            "settings": self._settings,
+            **{name: _without_functions(part.state_dict()) for name, part in self._parts().items()},
+            "loose_weights": [weight.detach() for weight in self._loose_weights()],
+            "counters": {name: getattr(trainer, name) for name in _COUNTERS},
+            "history": dict(trainer.history),
+            "best_epoch": trainer.history.best_epoch,
+        }
+        _DataOnly(reserved="").encode(state)
+        return {**state, "randomness": self.randomness.state_dict()}
+
+    def _parts(self) -> dict[str, Any]:
+        trainer = self._trainer
+        parts = {"model": trainer.model, "optimizer": trainer.optimizer}
+        if isinstance(trainer.loss, nn.Module):
+            parts["loss"] = trainer.loss
+        return parts if trainer.scheduler is None else {**parts, "scheduler": trainer.scheduler}
+
+    def _loose_weights(self) -> list[Tensor]:
+        """What the optimizer trains outside the model, such as a loss's temperature."""
+        held = set(map(id, self._trainer.model.parameters()))
+        return [weight for weight in self._trainer._weights() if id(weight) not in held]
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            state = emery.load(self._path)
+        except (ValueError, pickle.UnpicklingError) as error:
+            self._refuse(f"cannot be read as a checkpoint ({error})")
+        if not isinstance(state, dict) or str(state.get("format")) != _FORMAT:
+            self._refuse("is not a checkpoint of this Trainer")
+        if found := differences(state["settings"], self._settings):
+            self._refuse(f"belongs to another run: {found}")
+        return state
+
+    def _refuse(self, reason: str) -> NoReturn:
+        raise ValueError(
+            f"Trainer: {os.fspath(self._path)} {reason}. It is unchanged; "
+            "to start afresh, delete it or give another checkpoint path"
+        )
+
+
+class _DataOnly(Encoder):
+    def _pickle(self, value: Any, path: str) -> NoReturn:
+        raise TypeError(
+            f"Trainer: a checkpoint holds tensors and plain values, but {path} is a "
+            f"{type(value).__name__}; convert it in state_dict and load_state_dict"
+        )
+
+
+def _without_functions(value: Any) -> Any:
+    """Schedulers keep functions and named tuples in their state, which would need pickle."""
+    if isinstance(value, dict) and not isinstance(value, Counter):
+        return {key: _without_functions(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_without_functions, value))
+    return _FUNCTION if callable(value) else value
+
+
+def _with_functions(saved: Any, present: Any) -> Any:
+    """The inverse, given the state of an object that was built in the same way."""
+    if type(saved) is dict and isinstance(present, dict):
+        return {key: _with_functions(item, present.get(key)) for key, item in saved.items()}
+    if isinstance(saved, list | tuple) and isinstance(present, list | tuple):
+        if len(saved) != len(present):
+            return saved
+        return getattr(present, "_make", type(saved))(map(_with_functions, saved, present))
+    return present if isinstance(saved, str) and saved == _FUNCTION else saved
