@@ -9,6 +9,7 @@ from emery import nn
 from emery.datasets import load_digits
 from emery.self_supervised import (
     Colorization,
+    ImageClassifier,
     Jigsaw,
     RelativePosition,
     Rotation,
@@ -151,6 +152,23 @@ def test_an_encoder_may_give_vectors():
     assert model.history.best_epoch == 1
 
 
+def test_layers_frozen_by_the_user_stay_frozen():
+    encoder = small_encoder(1)
+    encoder[0].requires_grad_(False)
+    model = fine_tune(encoder, (emery.rand(8, 6, 6), emery.arange(8) % 2), 2, progress=False)
+    assert model.encoder[0].weight.equal(encoder[0].weight)
+    assert not model.encoder[1].weight.equal(encoder[1].weight)
+
+
+@pytest.mark.parametrize("probe", [False, True])
+def test_a_classifier_is_restored_from_its_state_dict(probe):
+    images, labels = emery.rand(8, 20, 6), emery.arange(8) % 2
+    model = fine_tune(small_encoder(1), (images, labels), 2, probe=probe, epochs=2, progress=False)
+    restored = ImageClassifier(small_encoder(1), images, 2, probe)
+    restored.load_state_dict(model.state_dict())
+    assert restored.eval()(images).equal(model(images))
+
+
 def test_one_image_in_colour_is_enough_to_colourise():
     images = emery.rand(200, 1, 4, 4).repeat(1, 3, 1, 1)
     with pytest.raises(ValueError, match=r"no colour to predict.*three equal channels"):
@@ -166,8 +184,8 @@ GREY = emery.zeros(4, 6, 6)
     ("call", "error", "message"),
     [
         (lambda: Colorization(GREY), ValueError, "grey ones hold no colour"),
-        (lambda: Rotation(GREY[0]), ValueError, r"Rotation: images must have the shape"),
-        (lambda: Rotation(GREY[:0]), ValueError, "is empty"),
+        (lambda: Rotation(GREY[0]), ValueError, r"Rotation: images must .* but have \(6, 6\)"),
+        (lambda: Rotation([]), ValueError, "is empty"),
         (lambda: Rotation("folder"), TypeError, "but are str"),
         (lambda: Rotation(iter(GREY)), TypeError, "a Dataset with indices"),
         (lambda: Jigsaw(GREY, 1), ValueError, "grid must be"),

@@ -18,11 +18,7 @@ _CHANNEL_COUNTS = (1, 3, 4)  # Grey, RGB and RGBA.
 def as_images(who: str, batch: Any) -> Tensor:
     """(N, H, W), (N, C, H, W) or (N, H, W, C) as (N, C, H, W), with bytes scaled to [0, 1]."""
     images = emery.as_tensor(batch)
-    if images.ndim not in (3, 4) or 0 in images.shape:
-        raise ValueError(
-            f"{who}: images must have the shape (N, H, W), (N, C, H, W) or (N, H, W, C), "
-            f"but have {tuple(images.shape)}"
-        )
+    _check_shape(who, images)
     if images.ndim == 3:
         images = images.unsqueeze(1)
     elif images.shape[1] not in _CHANNEL_COUNTS and images.shape[3] in _CHANNEL_COUNTS:
@@ -37,8 +33,9 @@ class ImageSet:
     def __init__(self, who: str, source: Any) -> None:
         self.who = who
         if isinstance(source, tuple) or hasattr(source, "__array__"):
-            arrays = source if isinstance(source, tuple) else (source,)
-            source = TensorDataset(*map(emery.as_tensor, arrays))
+            images, *labels = map(emery.as_tensor, _as_fields(source))
+            _check_shape(who, images)
+            source = TensorDataset(images, *labels)
         is_indexed = hasattr(source, "__getitem__") and hasattr(source, "__len__")
         if not is_indexed or isinstance(source, str):
             raise TypeError(
@@ -84,6 +81,14 @@ class Batches:
     def __iter__(self) -> Iterator[Sequence[Tensor]]:
         for images, *labels in map(_as_fields, self._loader):
             yield self._prepare(as_images(self.who, images), *labels)
+
+
+def _check_shape(who: str, images: Tensor) -> None:
+    if images.ndim not in (3, 4) or 0 in images.shape:
+        raise ValueError(
+            f"{who}: images must have the shape (N, H, W), (N, C, H, W) or (N, H, W, C), "
+            f"but have {tuple(images.shape)}"
+        )
 
 
 def _as_fields(sample: Any) -> Sequence[Any]:

@@ -111,7 +111,7 @@ class ImageClassifier(nn.Module):
     def __init__(self, encoder: nn.Module, example: Any, classes: int, probe: bool = False) -> None:
         super().__init__()
         width = _count_features("ImageClassifier", encoder, as_images("ImageClassifier", example))
-        self.encoder, self.probe, self.history = encoder.requires_grad_(not probe), probe, History()
+        self.encoder, self.probe, self.history = encoder, probe, History()
         scale = nn.BatchNorm1d(width, affine=False) if probe else nn.Identity()
         self.head = nn.Sequential(scale, nn.Linear(width, classes))
         self.train()
@@ -122,7 +122,8 @@ class ImageClassifier(nn.Module):
         return self
 
     def forward(self, images: Any) -> Tensor:
-        logits: Tensor = self.head(_features(self.encoder, as_images("ImageClassifier", images)))
+        features = _features(self.encoder, as_images("ImageClassifier", images))
+        logits: Tensor = self.head(features.detach() if self.probe else features)
         return logits
 
 
