@@ -25,7 +25,7 @@ class Randomness:
     """
 
     def __init__(self, *data: Any) -> None:
-        self._generators = [emery.default_generator, random, np.random, *_held_by(data)]
+        self._generators: list[Any] = [emery.default_generator, random, np.random, *_held_by(data)]
         self._epoch_start: list[Any] = []
         # The model draws on Emery's generator between batches, so its state is kept for each.
         self._before_batches: list[Tensor] = []

@@ -134,6 +134,14 @@ class Trainer:
         if scheduler is not None:
             self._check_scheduler()
 
+    def _reset(self) -> None:
+        self.history = History()
+        self.step = 0
+        self.stale_epochs, self._least_cost = 0, math.inf
+        self._epoch_loss = 0.0, 0  # Its sum over this epoch's rows so far, and their number.
+        self._best_weights: dict[str, Any] | None = None
+        self._is_finished = False
+
     def fit(self, train: Any, validation: Any = None) -> History:
         """Train, leave the model in evaluation mode, and return the history.
 
@@ -226,14 +234,6 @@ class Trainer:
                 f"Trainer: ReduceLROnPlateau is given the {self.monitor}, so its mode must be "
                 f"{self.mode!r}, but is {self.scheduler.mode!r}"
             )
-
-    def _reset(self) -> None:
-        self.history = History()
-        self.step = 0
-        self.stale_epochs, self._least_cost = 0, math.inf
-        self._epoch_loss = 0.0, 0  # Its sum over this epoch's rows so far, and their number.
-        self._best_weights: dict[str, Any] | None = None
-        self._is_finished = False
 
     def _open_checkpoint(self, train: Any, validation: Any) -> Checkpoint | None:
         if self.checkpoint is None:
