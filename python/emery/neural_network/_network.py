@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 import emery
 from emery import Tensor, nn
 from emery._inputs import Matrix
+from emery._parameters import Rule, check_argument
 from emery._rows import take_rows
 from emery.nn import functional
 
@@ -31,6 +34,10 @@ OUTPUT_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 # Prediction takes this many values of the widest layer at a time, which stay in the L2 caches.
 _CHUNK_VALUES = 1 << 17
 _LEAST_CHUNK_ROWS = 256
+_ARRAYS = Rule(
+    "a list of arrays",
+    lambda v: isinstance(v, list) and v != [] and all(isinstance(a, np.ndarray) for a in v),
+)
 
 
 class Network(nn.Module):
@@ -49,6 +56,24 @@ class Network(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return _forward(input, self._layers, self._activation)
+
+
+def draw_layers(
+    widths: Sequence[int], activation: str, dtype: Any, random: np.random.RandomState
+) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:
+    """Glorot and Bengio's uniform weights: the coefs and the intercepts."""
+    coefs, intercepts = [], []
+    for shape in pairwise(widths):
+        bound = math.sqrt((2 if activation == "logistic" else 6) / sum(shape))
+        coefs.append(random.uniform(-bound, bound, shape).astype(dtype))
+        intercepts.append(random.uniform(-bound, bound, shape[1]).astype(dtype))
+    return coefs, intercepts
+
+
+def check_loaded_layers(estimator: object) -> None:
+    """The tensor operations check that the layers fit together."""
+    for name in ("coefs_", "intercepts_"):
+        check_argument(type(estimator).__name__, name, vars(estimator).get(name), _ARRAYS)
 
 
 def predict(
@@ -121,6 +146,8 @@ def _forward(values: Tensor, layers: Sequence[tuple[Tensor, Tensor]], activation
     for weight, bias in layers[:-1]:
         values = activate(functional.linear(values, weight.t(), bias))
     weight, bias = layers[-1]
+    if len(bias) > weight.shape[1]:  # A CORAL layer: one score, and a bias for each threshold.
+        return functional.linear(values, weight.t()) + bias
     return functional.linear(values, weight.t(), bias)
 
 

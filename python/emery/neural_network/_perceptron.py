@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -166,13 +164,8 @@ class Perceptron(BaseEstimator):
         return self if resumes else self._end_fit(X, features)
 
     def _initialise(self, features: int, dtype: Any, random: np.random.RandomState) -> None:
-        """Glorot and Bengio's uniform weights."""
         widths = [features, *np.array(self.hidden_layer_sizes, int, ndmin=1), self.n_outputs_]
-        self.coefs_, self.intercepts_ = [], []
-        for shape in pairwise(widths):
-            bound = math.sqrt((2 if self.activation == "logistic" else 6) / sum(shape))
-            self.coefs_.append(random.uniform(-bound, bound, shape).astype(dtype))
-            self.intercepts_.append(random.uniform(-bound, bound, shape[1]).astype(dtype))
+        self.coefs_, self.intercepts_ = _network.draw_layers(widths, self.activation, dtype, random)
         self.n_layers_, self.t_, self.loss_curve_ = len(widths), 0, []
         self.validation_scores_ = None
 
@@ -249,14 +242,8 @@ class Perceptron(BaseEstimator):
         return _network.predict(matrix, self.coefs_, self.intercepts_, self.activation, last)
 
     def _check_loaded(self) -> None:
-        """The tensor operations check that the layers fit together."""
         super()._check_loaded()
-        arrays = Rule(
-            "a list of arrays",
-            lambda v: isinstance(v, list) and v != [] and all(isinstance(a, np.ndarray) for a in v),
-        )
-        check_argument(self._name, "coefs_", vars(self).get("coefs_"), arrays)
-        check_argument(self._name, "intercepts_", vars(self).get("intercepts_"), arrays)
+        _network.check_loaded_layers(self)
         activations = one_of(*_network.OUTPUT_ACTIVATIONS)
         check_argument(
             self._name, "out_activation_", vars(self).get("out_activation_"), activations
