@@ -80,6 +80,8 @@ ESTIMATORS = (
     "model_selection.RandomizedSearchCV",
     "neural_network.MLPClassifier",
     "neural_network.MLPRegressor",
+    "neural_network.OrdinalClassifier",
+    "neural_network.Ranker",
 )
 # Subclasses of ReadyModel, which are rebuilt from their arguments.
 MODELS = (
@@ -89,11 +91,18 @@ MODELS = (
     "models.GPT",
     "models.MLP",
     "models.ResNet",
+    "models.GaussianHead",
     "models.Seq2Seq",
     "models.SequenceClassifier",
 )
 # Objects whose `__getstate__` gives their constructor's arguments, which the constructor checks.
-REBUILT = ("text.BPETokenizer", "text.Vocabulary", "text.Word2Vec", "text.WordVectors")
+REBUILT = (
+    "models.Ensemble",
+    "text.BPETokenizer",
+    "text.Vocabulary",
+    "text.Word2Vec",
+    "text.WordVectors",
+)
 # Objects whose attributes are their constructor's arguments.
 SETTINGS = (
     "metrics.Scorer",
