@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
+import pandas as pd
 import pytest
 import regex
 import tokenizers
@@ -77,6 +78,14 @@ def test_training_joins_the_commonest_pair_and_the_lowest_of_equals(seed):
     texts = [random_text(seed, 400, parts), "", random_text(-seed, 90, parts)]
     trained = BPETokenizer.train(iter(texts), 356, min_count=min_count)
     assert trained.merges == reference_merges(texts, 100, min_count)
+
+
+def test_words_are_cut_alike_at_every_offset_into_a_long_run():
+    tails = ["'ll!", "'s's", " 's", "\u3000\u3000a", "\xa0 é", "  ", "𐐀1", "😀'd", "\n'"]
+    texts = [run * size + tail for run in "a! é語1" for size in range(131) for tail in tails]
+    whole_words = BPETokenizer.train(texts, 10**6)  # Merges go on until each word is one token.
+    for text, ids in zip(texts, whole_words.encode_batch(texts), strict=True):
+        assert [whole_words.decode([number]) for number in ids] == WORD.findall(text)
 
 
 def test_results_do_not_depend_on_threads(at_thread_counts):
@@ -216,3 +225,11 @@ def test_damaged_files_are_reported_by_name_and_line(folder, name, old, new, mes
 def test_bad_input_is_refused(tokenizer, call, error, message):
     with pytest.raises(error, match=message):
         call(tokenizer)
+
+
+def test_a_frame_does_not_pass_for_the_names_of_its_columns(tokenizer):
+    frame = pd.DataFrame({"review": ["good", "bad"]})
+    for call in (tokenizer.encode_batch, lambda texts: BPETokenizer.train(texts, 300)):
+        with pytest.raises(TypeError, match="one column"):
+            call(frame)
+    assert tokenizer.encode_batch(frame["review"]) == tokenizer.encode_batch(["good", "bad"])

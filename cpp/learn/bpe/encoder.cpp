@@ -1,5 +1,7 @@
 #include "learn/bpe/encoder.h"
 
+#include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "core/parallel.h"
@@ -65,14 +67,15 @@ class WordCache {
     size_t bytes = 0;
   };
 
+  static uint64_t load_eight(const char* text) { return terms::eight_bytes({text, 8}, 0); }
+
   [[gnu::always_inline]] Lookup begin_lookup(std::string_view word) {
     // Sliding over this gives the mask for any size, in fewer instructions than shifts would take.
     static constexpr uint64_t kMasks[] = {~uint64_t{0}, ~uint64_t{0}, 0, 0};
     const uint64_t size = std::min(word.size(), kLongestShort + 1);
     const char* const mask = reinterpret_cast<const char*>(kMasks + 2) - size;
-    const char* const rest = word.data() + std::min<size_t>(size, 8);
     const Key key{load_eight(word.data()) & load_eight(mask),
-                  (load_eight(rest) & load_eight(mask + 8)) << 8 | size};
+                  (load_eight(word.data() + 8) & load_eight(mask + 8)) << 8 | size};
     Line* const line =
         &lines_[(key.head ^ std::rotl(key.tail, 37)) * kGoldenRatio >> (64 - kLineBits)];
     __builtin_prefetch(line);

@@ -13,9 +13,11 @@
 
 namespace emery::terms {
 
-// Pieces of text that lie end to end. Eight bytes can be read from any place in any of them.
+// Pieces of text that lie end to end. kPadding bytes can be read from any place in any of them.
 class Pieces {
  public:
+  static constexpr int kPadding = 16;
+
   int64_t size() const { return std::ssize(bounds_) - 1; }
   std::string_view operator[](int64_t i) const { return run(i, 1); }
   std::string_view run(int64_t first, int64_t count) const {
@@ -26,7 +28,7 @@ class Pieces {
 
   // Where to write a piece of up to `most` bytes, which `close` then adds.
   char* open(size_t most) {
-    const size_t needed = bounds_.back() + most + sizeof(uint64_t);
+    const size_t needed = bounds_.back() + most + kPadding;
     if (needed > bytes_.size()) bytes_.resize(std::max(needed, 2 * bytes_.size()));
     return bytes_.data() + bounds_.back();
   }

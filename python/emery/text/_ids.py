@@ -32,9 +32,11 @@ def as_ids(who: str, ids: Ids, size: int) -> NDArray[np.int64]:
 
 
 def refuse_string(who: str, name: str, value: Iterable[Any]) -> None:
-    """A string is iterable too, and would silently count as its characters."""
+    """A string would silently count as its characters, and a frame as its columns' names."""
     if isinstance(value, str | bytes):
         raise TypeError(f"{who}: {name} must be a list, but is the single string {value[:40]!r}")
+    if hasattr(value, "columns"):
+        raise TypeError(f"{who}: {name} must be a list or one column, but is a whole data frame")
 
 
 def distinct_strings(who: str, name: str, values: Iterable[str]) -> tuple[str, ...]:
