@@ -139,3 +139,8 @@ def test_resampling_does_not_spread_an_infinity():
     x = emery.tensor(image)
     np.testing.assert_array_equal(F.interpolate(x, None, 2), image.repeat(2, 2).repeat(2, 3))
     np.testing.assert_array_equal(F.pad(x, (2, 2, 2, 2))[0, 0], np.pad(image[0, 0], 2))
+
+
+def test_antialiasing_leaves_an_axis_that_keeps_its_length():
+    x = emery.rand(1, 2, 5, 7)
+    np.testing.assert_array_equal(F.interpolate(x, None, 1.1, "bicubic", antialias=True), x)

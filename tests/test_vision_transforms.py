@@ -1,5 +1,6 @@
 """Transforms of single images, against Pillow, NumPy and PyTorch."""
 
+import colorsys
 import copy
 import io
 import pickle
@@ -48,6 +49,47 @@ def test_only_bytes_and_bits_are_scaled():
     deep = np.array([[0, 300, 65535]], np.uint16)
     assert F.to_tensor(Image.fromarray(deep)).tolist() == [[[0, 300, 65535]]]
     assert F.to_tensor(np.full((1, 1), 7.0)).item() == 7
+
+
+@pytest.mark.parametrize("factor", [0, 0.4, 1.7])
+def test_brightness_contrast_and_saturation(factor):
+    image = picture()
+    x = planes(image) / 255
+    grey = np.tensordot([0.299, 0.587, 0.114], x, 1)
+    adjustments = [F.adjust_brightness, F.adjust_contrast, F.adjust_saturation]
+    for adjust, dull in zip(adjustments, [0, grey.mean(), grey], strict=True):
+        expected = (dull + factor * (x - dull)).clip(0, 1)
+        np.testing.assert_allclose(adjust(F.to_tensor(image), factor), expected, atol=1e-4)
+        for result in (adjust(F.pil_to_tensor(image), factor), planes(adjust(image, factor))):
+            np.testing.assert_allclose(result, 255 * expected, atol=2)  # The grey is rounded too.
+
+
+@pytest.mark.parametrize("turn", [-0.5, -0.2, 0, 0.4])
+def test_hue(turn):
+    image = picture()
+    image.paste((9, 9, 9), (0, 0, 2, 2))
+
+    def turned(colour):
+        hue, *others = colorsys.rgb_to_hsv(*colour)
+        return colorsys.hsv_to_rgb((hue + turn) % 1, *others)
+
+    expected = np.apply_along_axis(turned, 0, planes(image) / 255)
+    np.testing.assert_allclose(F.adjust_hue(F.to_tensor(image), turn), expected, atol=1e-5)
+    # Pillow's hue has 255 steps, of up to 6 levels each, and is rounded down twice.
+    np.testing.assert_allclose(planes(F.adjust_hue(image, turn)), 255 * expected, atol=12)
+
+
+def test_color_jitter():
+    emery.manual_seed(0)
+    half = emery.full((3, 1, 1), 0.5)
+    levels = [T.ColorJitter(0.4, 0.4, 0.4, 0.1)(half).mean().item() for _ in range(200)]
+    assert 0.299 < min(levels) < 0.32 and 0.68 < max(levels) < 0.701
+    assert T.ColorJitter()(half) is half
+    jitter = T.ColorJitter(0.4, 0.4, 0.4, 0.1)
+    assert [jitter(picture(mode)).mode for mode in MODES] == ["L", "RGB", "RGBA", "RGB"]
+    for wrong in ({"hue": 0.6}, {"contrast": -1}, {"brightness": (2, 1)}):
+        with pytest.raises(ValueError, match=f"ColorJitter: {next(iter(wrong))}"):
+            T.ColorJitter(**wrong)
 
 
 def test_normalize():

@@ -10,7 +10,7 @@ static const Bindings image_bindings([](py::module_&) {
   def("resize_images(images, boxes, height, width, cubic)", kInternal, resize_images);
   def("warp_images(images, matrices, bilinear, fill)", kInternal, warp_images);
   def("images_to_planes(images)", kInternal, images_to_planes);
-  def("resizing_matrix(inputs, outputs, cubic)", kInternal, resizing_matrix);
+  def("resizing_matrix(inputs, outputs, scale, cubic)", kInternal, resizing_matrix);
 });
 
 }  // namespace emery

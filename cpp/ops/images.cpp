@@ -73,10 +73,10 @@ class ImageTable {
 // A triangle, or Keys's cubic with a = -1/2, stretched by the factor by which the axis shrinks.
 class AntialiasFilter {
  public:
-  AntialiasFilter(int64_t inputs, int64_t outputs, bool cubic)
+  AntialiasFilter(int64_t inputs, double step, bool cubic)
       : inputs_(inputs),
         cubic_(cubic),
-        step_(static_cast<double>(inputs) / outputs),
+        step_(step),
         stretch_(std::max(step_, 1.0)),
         radius_((cubic ? 2 : 1) * stretch_),
         taps(std::min<int64_t>(std::ceil(2 * radius_), inputs)) {}
@@ -110,7 +110,9 @@ class AntialiasFilter {
 class FixedPointFilter {
  public:
   FixedPointFilter(int64_t inputs, int64_t outputs, bool cubic)
-      : filter_(inputs, outputs, cubic), firsts_(outputs), weights_(outputs * filter_.taps) {
+      : filter_(inputs, static_cast<double>(inputs) / outputs, cubic),
+        firsts_(outputs),
+        weights_(outputs * filter_.taps) {
     const Scratch<double> exact(filter_.taps);
     for (int64_t i = 0; i < outputs; ++i) {
       firsts_[i] = filter_.weigh(i, exact.data());
@@ -187,13 +189,14 @@ Tensor images_to_planes(const Tensor& images) {
   return result;
 }
 
-Tensor resizing_matrix(int64_t inputs, int64_t outputs, bool cubic) {
+Tensor resizing_matrix(int64_t inputs, int64_t outputs, double scale, bool cubic) {
   EMERY_CHECK(inputs > 0 && outputs > 0, "resize: sizes must be positive, but are ", inputs,
               " and ", outputs);
   Tensor result = empty({outputs, inputs}, DType::Float64);
   double* matrix = result.data<double>();
   std::fill_n(matrix, outputs * inputs, 0);
-  const AntialiasFilter filter(inputs, outputs, cubic);
+  const AntialiasFilter filter(
+      inputs, scale > 0 ? 1 / scale : static_cast<double>(inputs) / outputs, cubic);
   const Scratch<double> weights(filter.taps);
   for (int64_t i = 0; i < outputs; ++i) {
     const int64_t first = filter.weigh(i, weights.data());

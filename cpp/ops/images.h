@@ -21,7 +21,8 @@ Tensor warp_images(const Tensor& images, const Tensor& matrices, bool bilinear, 
 // float32 (N, C, H, W) in [0, 1].
 Tensor images_to_planes(const Tensor& images);
 
-// The float64 matrix (outputs, inputs) that resize_images applies along an axis.
-Tensor resizing_matrix(int64_t inputs, int64_t outputs, bool cubic);
+// The float64 matrix (outputs, inputs) that resize_images applies along an axis. A positive `scale`
+// stands in for outputs / inputs, of which it is the unrounded form.
+Tensor resizing_matrix(int64_t inputs, int64_t outputs, double scale, bool cubic);
 
 }  // namespace emery

@@ -2484,7 +2484,7 @@ def resize_images(
     images: Tensor, boxes: Tensor, height: builtins.int, width: builtins.int, cubic: builtins.bool
 ) -> Tensor: ...
 def resizing_matrix(
-    inputs: builtins.int, outputs: builtins.int, cubic: builtins.bool
+    inputs: builtins.int, outputs: builtins.int, scale: builtins.float, cubic: builtins.bool
 ) -> Tensor: ...
 def result_type(
     tensor: Tensor | builtins.float, other: Tensor | builtins.float

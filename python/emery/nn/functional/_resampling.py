@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from emery import _core
 from emery._core import Tensor
 from emery._types import Ints, dtype
@@ -22,6 +24,8 @@ _MODES = {
     "bicubic": ("cubic", (2,)),
     "area": ("area", (1, 2)),
 }
+# An antialiasing matrix is banded. Blocks of this many rows skip most of its zeros.
+_BAND_ROWS = 48
 
 
 def interpolate(
@@ -37,6 +41,7 @@ def interpolate(
 
     `mode` is 'nearest', 'nearest-exact', 'linear', 'bilinear', 'bicubic' or 'area'. With
     `align_corners` the centres of the corner pixels stay in place, rather than their outer edges.
+    `antialias` widens the bilinear or bicubic filter as an image shrinks, as Pillow does.
 
     >>> emery.nn.functional.interpolate(emery.tensor([[[0.0, 4.0]]]), 4, mode="linear")
     tensor([[[0., 1., 3., 4.]]])
@@ -45,17 +50,27 @@ def interpolate(
     rule, served = _MODES.get(mode, (mode, ()))
     if rule in ("nearest", "nearest-exact", "area") and align_corners is not None:
         raise ValueError(f"interpolate: the mode {mode!r} does not take align_corners")
-    if axes not in served or antialias:
+    if antialias and (mode not in ("bilinear", "bicubic") or align_corners):
+        raise ValueError(
+            "interpolate: antialias needs 'bilinear' or 'bicubic' without align_corners, "
+            f"but got {mode!r} and {align_corners=}"
+        )
+    if axes not in served:
         raise NotImplementedError(
             "interpolate: supports 'nearest', 'nearest-exact', 'area', 'linear' for (N, C, L) and "
-            "'bilinear' and 'bicubic' for (N, C, H, W), without antialias; "
-            f"got {mode!r}, {antialias=} and the shape {tuple(input.shape)}"
+            "'bilinear' and 'bicubic' for (N, C, H, W); "
+            f"got {mode!r} and the shape {tuple(input.shape)}"
         )
     sizes, factors = _new_sizes(input.shape[2:], size, scale_factor)
     if rule == "area":
         return (adaptive_avg_pool1d if axes == 1 else adaptive_avg_pool2d)(input, sizes)
     if recompute_scale_factor or factors is None:
         factors = (0, 0)
+    if antialias:
+        if not input.is_floating_point():
+            raise TypeError(f"interpolate: antialias needs a real tensor, but got {input.dtype}")
+        shorter = _antialiased(input, -2, sizes[0], factors[0], rule == "cubic")
+        return _antialiased(shorter, -1, sizes[1], factors[1], rule == "cubic")
     if rule.startswith("nearest") and input.dtype is dtype.uint8:
         return interpolate(input.float(), size, scale_factor, mode, None, factors[0] == 0).byte()
     aligns = bool(align_corners)
@@ -63,6 +78,18 @@ def interpolate(
         planes = input.unsqueeze(2)
         return _core.interpolate(planes, rule, aligns, 1, 0, sizes[0], factors[0]).squeeze(2)
     return _core.interpolate(input, rule, aligns, sizes[0], factors[0], sizes[1], factors[1])
+
+
+def _antialiased(values: Tensor, axis: int, length: int, factor: float, cubic: bool) -> Tensor:
+    if length == values.size(axis):
+        factor = 0  # As in PyTorch, an axis that keeps its length stays put.
+    parts = []
+    for block in _core.resizing_matrix(values.size(axis), length, factor, cubic).split(_BAND_ROWS):
+        first, last = np.flatnonzero(block.numpy()[[0, -1]].any(0))[[0, -1]].tolist()
+        weights = block[:, first : last + 1].to(values.dtype)
+        band = values.narrow(axis, first, last + 1 - first)
+        parts.append(weights @ band if axis == -2 else band @ weights.T)
+    return _core.cat(parts, axis) if len(parts) > 1 else parts[0]
 
 
 def _new_sizes(

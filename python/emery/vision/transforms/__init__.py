@@ -13,10 +13,18 @@ from emery.vision.transforms._geometry import (
     RandomVerticalFlip,
     Resize,
 )
-from emery.vision.transforms._values import Grayscale, Normalize, PILToTensor, ToPILImage, ToTensor
+from emery.vision.transforms._values import (
+    ColorJitter,
+    Grayscale,
+    Normalize,
+    PILToTensor,
+    ToPILImage,
+    ToTensor,
+)
 
 __all__ = [
     "CenterCrop",
+    "ColorJitter",
     "Compose",
     "Grayscale",
     "InterpolationMode",

@@ -93,6 +93,30 @@ def grey(image: Any, channels: int) -> Any:
     return result if channels == 1 else result.convert("RGB")
 
 
+def enhance(image: Any, quality: str, factor: float) -> Any:
+    from PIL import ImageEnhance
+
+    enhancers = {
+        "brightness": ImageEnhance.Brightness,
+        "contrast": ImageEnhance.Contrast,
+        "saturation": ImageEnhance.Color,
+    }
+    return enhancers[quality](_without_palette(image)).enhance(factor)
+
+
+def turn_hue(image: Any, turn: float) -> Any:
+    image = _without_palette(image)
+    if dimensions(image)[0] == 1:
+        return image
+    hue, *others = image.convert("HSV").split()
+    hue = hue.point([(level + int(turn * 255)) % 256 for level in range(256)])
+    return pillow().merge("HSV", (hue, *others)).convert(image.mode)
+
+
+def _without_palette(image: Any) -> Any:
+    return image.convert() if image.mode == "P" else image
+
+
 def _filter(mode: str) -> int:
     return PILLOW_FILTERS.index(mode.removesuffix("-exact"))
 

@@ -12,9 +12,6 @@ from emery.nn.functional import interpolate
 from emery.vision.transforms._arguments import Colour, Margins
 from emery.vision.transforms._coordinates import expanded, padded_positions, rotation
 
-# A resizing matrix is banded. Blocks of this many rows skip most of its zeros.
-_BAND_ROWS = 48
-
 
 def dimensions(image: Tensor) -> tuple[int, int, int]:
     channels, height, width = (1, *image.shape)[-3:]
@@ -50,23 +47,12 @@ def flip(image: Tensor, axis: int, chosen: bool) -> Tensor:
 def resize(image: Tensor, size: tuple[int, int], mode: str, antialias: bool) -> Tensor:
     _check_mode("resize", mode, ("nearest", "nearest-exact", "bilinear", "bicubic"))
     *lead, height, width = image.shape
-    values, cubic = _as_real(image), mode == "bicubic"
+    # Where nothing shrinks, the antialiased bilinear filter is the plain one, which is quicker.
     shrinks = size[0] < height or size[1] < width
-    if antialias and (cubic or (mode == "bilinear" and shrinks)):
-        values = _antialiased(_antialiased(values, -2, size[0], cubic), -1, size[1], cubic)
-    else:
-        values = interpolate(values.reshape(-1, 1, height, width), size, mode=mode)
+    smooths = bool(antialias) and (mode == "bicubic" or (mode == "bilinear" and shrinks))
+    planes = _as_real(image).reshape(-1, 1, height, width)
+    values = interpolate(planes, size, mode=mode, antialias=smooths)
     return _restored(values.reshape(*lead, *size), image)
-
-
-def _antialiased(values: Tensor, axis: int, length: int, cubic: bool) -> Tensor:
-    parts = []
-    for block in _core.resizing_matrix(values.size(axis), length, cubic).split(_BAND_ROWS):
-        first, last = np.flatnonzero(block.numpy()[[0, -1]].any(0))[[0, -1]].tolist()
-        weights = block[:, first : last + 1].to(values.dtype)
-        band = values.narrow(axis, first, last + 1 - first)
-        parts.append(weights @ band if axis == -2 else band @ weights.T)
-    return _core.cat(parts, axis) if len(parts) > 1 else parts[0]
 
 
 def resized_crop(image: Tensor, top: int, left: int, height: int, width: int, *how: Any) -> Tensor:
@@ -130,6 +116,38 @@ def grey(image: Tensor, channels: int) -> Tensor:
     else:
         result = image.clone()
     return result.expand(*image.shape[:-3], channels, -1, -1).contiguous()
+
+
+def enhance(image: Tensor, quality: str, factor: float) -> Tensor:
+    """Moves away from black, from the mean grey, or from each pixel's own grey."""
+    dull: Tensor | float = 0.0
+    if quality == "contrast":
+        dull = _as_real(grey(image, 1)).mean((-3, -2, -1), keepdim=True)
+    elif quality == "saturation":
+        if dimensions(image)[0] == 1:
+            return image
+        dull = grey(image, 1)
+    return (factor * image + (1 - factor) * dull).clamp(0, _white(image)).to(image.dtype)
+
+
+def turn_hue(image: Tensor, turn: float) -> Tensor:
+    if (channels := dimensions(image)[0]) == 1:
+        return image
+    if channels != 3:
+        raise TypeError(f"adjust_hue: needs 1 or 3 channels, but got {tuple(image.shape)}")
+    values = _as_real(image)
+    red, green, blue = values.split(1, -3)
+    top = values.amax(-3, keepdim=True)
+    chroma = top - values.amin(-3, keepdim=True)
+    # The hue in sixths of a turn from red, times the chroma.
+    beyond_red = _core.where(green == top, blue - red + 2 * chroma, red - green + 4 * chroma)
+    hue = _core.where(red == top, green - blue, beyond_red) / _core.where(chroma > 0, chroma, 1.0)
+    sixths = (hue + 6 * turn + _per_channel((5, 3, 1), values)) % 6
+    return _restored(top - chroma * _core.minimum(sixths, 4 - sixths).clamp(0, 1), image)
+
+
+def _white(image: Tensor) -> float:
+    return 1 if image.is_floating_point() else np.iinfo(image.numpy().dtype).max
 
 
 def _check_mode(who: str, mode: str, served: tuple[str, ...]) -> None:

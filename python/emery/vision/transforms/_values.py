@@ -1,9 +1,12 @@
 """Transforms that change an image's type or its values."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from emery.vision.transforms import functional
-from emery.vision.transforms._base import Transform
+from emery.vision.transforms._arguments import as_range
+from emery.vision.transforms._base import Transform, uniform
 
 
 class ToTensor(Transform):
@@ -60,3 +63,62 @@ class Grayscale(Transform):
 
     def forward(self, img: Any) -> Any:
         return functional.rgb_to_grayscale(img, self.num_output_channels)
+
+
+class ColorJitter(Transform):
+    """Changes brightness, contrast, saturation and hue by uniform factors, in a random order.
+
+    Each is a range (low, high), or a distance from no change: from 1, or for the hue from 0.
+
+    >>> ColorJitter(brightness=(2, 2))(emery.full((1, 1, 1), 0.25))
+    tensor([[[0.5000]]])
+    """
+
+    def __init__(
+        self,
+        brightness: float | Sequence[float] = 0,
+        contrast: float | Sequence[float] = 0,
+        saturation: float | Sequence[float] = 0,
+        hue: float | Sequence[float] = 0,
+    ) -> None:
+        super().__init__()
+        self.brightness = _factors("brightness", brightness)
+        self.contrast = _factors("contrast", contrast)
+        self.saturation = _factors("saturation", saturation)
+        self.hue = _factors("hue", hue, neutral=0, least=-0.5, most=0.5)
+
+    def forward(self, img: Any) -> Any:
+        steps = (
+            (functional.adjust_brightness, self.brightness),
+            (functional.adjust_contrast, self.contrast),
+            (functional.adjust_saturation, self.saturation),
+            (functional.adjust_hue, self.hue),
+        )
+        turns, chances = uniform(img, 2 * len(steps)).reshape(2, -1)
+        for number in turns.argsort():
+            adjust, bounds = steps[number]
+            if bounds is not None:
+                img = adjust(img, bounds[0] + (bounds[1] - bounds[0]) * chances[number])
+        return img
+
+    def _takes_batches(self) -> bool:
+        return False
+
+
+def _factors(
+    name: str,
+    given: float | Sequence[float],
+    neutral: float = 1,
+    least: float = 0,
+    most: float = math.inf,
+) -> tuple[float, float] | None:
+    """The range of a factor, or None if it changes nothing."""
+    bounds = (
+        given if isinstance(given, Sequence) else (max(neutral - given, least), neutral + given)
+    )
+    low, high = as_range("ColorJitter", name, bounds)
+    if not least <= low <= high <= most:
+        raise ValueError(
+            f"ColorJitter: {name} must give a rising range from {least} to {most}, but is {given}"
+        )
+    return None if low == high == neutral else (low, high)

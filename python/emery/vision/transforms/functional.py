@@ -8,6 +8,7 @@ import numpy as np
 
 from emery import _core
 from emery._core import Tensor
+from emery._parameters import check_argument, real
 from emery._types import dtype
 from emery.vision._pillow import pillow
 from emery.vision.transforms import _on_pillow, _on_tensors
@@ -27,6 +28,10 @@ from emery.vision.transforms._batches import Batch, PixelBatch, TensorBatch
 
 __all__ = [
     "InterpolationMode",
+    "adjust_brightness",
+    "adjust_contrast",
+    "adjust_hue",
+    "adjust_saturation",
     "center_crop",
     "crop",
     "get_dimensions",
@@ -112,12 +117,12 @@ def to_tensor(pic: Any) -> Any:
     else:
         raise ValueError(f"to_tensor: an array must be (H, W) or (H, W, C), but is {pic.shape}")
     stack = pixels if isinstance(pic, Batch) else pixels.unsqueeze(0)
-    real = _core.get_default_dtype()
-    if stack.dtype is dtype.uint8 and real is dtype.float32 and stack.size(3) in (1, 3):
+    kind = _core.get_default_dtype()
+    if stack.dtype is dtype.uint8 and kind is dtype.float32 and stack.size(3) in (1, 3):
         planes = _core.images_to_planes(stack)
     else:
         planes = stack.permute(0, 3, 1, 2).contiguous()
-        planes = planes.to(real).div_(255) if planes.dtype is dtype.uint8 else planes
+        planes = planes.to(kind).div_(255) if planes.dtype is dtype.uint8 else planes
     return TensorBatch(planes) if isinstance(pic, Batch) else planes[0]
 
 
@@ -290,3 +295,34 @@ def rgb_to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
 
 
 to_grayscale = rgb_to_grayscale
+
+
+def _enhance(image: Any, quality: str, factor: float) -> Any:
+    who = f"adjust_{quality}"
+    check_argument(who, f"{quality}_factor", factor := float(factor), real(0))
+    return _primitives(who, image).enhance(image, quality, factor)
+
+
+def adjust_brightness(img: Any, brightness_factor: float) -> Any:
+    """0 gives black, 1 the image itself, and 2 twice its values."""
+    return _enhance(img, "brightness", brightness_factor)
+
+
+def adjust_contrast(img: Any, contrast_factor: float) -> Any:
+    """0 gives the mean grey, 1 the image itself, and 2 twice the difference."""
+    return _enhance(img, "contrast", contrast_factor)
+
+
+def adjust_saturation(img: Any, saturation_factor: float) -> Any:
+    """0 gives the image in grey, 1 the image itself, and 2 twice the difference."""
+    return _enhance(img, "saturation", saturation_factor)
+
+
+def adjust_hue(img: Any, hue_factor: float) -> Any:
+    """Moves each colour by -0.5 to 0.5 of a turn, from red towards green.
+
+    >>> adjust_hue(emery.tensor([1.0, 0, 0]).view(3, 1, 1), 0.5).flatten()
+    tensor([0., 1., 1.])
+    """
+    check_argument("adjust_hue", "hue_factor", turn := float(hue_factor), real(-0.5, 0.5))
+    return _primitives("adjust_hue", img).turn_hue(img, turn)
