@@ -23,6 +23,7 @@ from emery.exceptions import NotFittedError
 from emery.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from emery.modelling import Predictor
 from emery.preprocessing import LabelEncoder
+from emery.text import BagOfEmbeddings
 from tests.estimator_table import Case, all_cases
 from tests.test_serialization import round_trip
 
@@ -40,7 +41,7 @@ def find_estimators():
                 and issubclass(value, BaseEstimator)
             }
     # These take no matrix, so scikit-learn has no checks for them either.
-    found -= {LabelEncoder, CountVectorizer, TfidfVectorizer}
+    found -= {LabelEncoder, BagOfEmbeddings, CountVectorizer, TfidfVectorizer}
     return sorted(found - {BaseEstimator}, key=lambda kind: kind.__name__)
 
 

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -61,3 +62,17 @@ def test_copies_and_saved_files_keep_the_numbering(tmp_path):
 def test_bad_input_is_refused(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("tokens", [[2, 3], [b"a"], ["a", float("nan")]])
+def test_what_is_no_string_does_not_pass_for_an_unknown_token(tokens):
+    with pytest.raises(TypeError, match="a token is a string"):
+        Vocabulary(["a"]).encode(tokens)
+
+
+@pytest.mark.parametrize("package", ["emery.text", "emery.vision.datasets"])
+def test_a_star_imports_every_class(package):
+    names = {}
+    exec(f"from {package} import *", names)
+    classes = {name for name in dir(sys.modules[package]) if name[0].isupper()}
+    assert names.keys() - {"__builtins__"} == classes

@@ -86,7 +86,7 @@ def test_a_word_that_would_not_read_back_is_not_written(tmp_path, word):
         ("2 3\n" + CLEAN, "promises 2 words, but has 3"),
         ("999999999999 999999999999999999\n" + CLEAN, "line 2: .* has 3"),
         ("\n", "holds no vectors"),
-        (CLEAN.encode("latin-1"), "is not utf-8-sig text"),
+        (CLEAN.encode("latin-1"), "is not utf-8 text"),
     ],
     ids=lambda value: repr(value[-20:]),
 )
@@ -156,3 +156,9 @@ def test_an_embedding_follows_a_vocabulary():
     assert layer.padding_idx == vocabulary.padding_id
     assert not table[vocabulary.padding_id].any()
     assert len(np.unique(table, axis=0)) == len(vocabulary)
+
+
+@pytest.mark.parametrize("encoding", ["utf8", "utf-16-le"])
+def test_a_byte_order_mark_is_no_part_of_the_first_word(encoding, tmp_path):
+    (path := tmp_path / "glove.txt").write_text("\ufeffthe 1 2\n", encoding)
+    assert list(WordVectors.load_word2vec_format(path, encoding=encoding)) == ["the"]

@@ -2,6 +2,8 @@
 
 from emery._lazy import lazy_attributes
 
+__all__ = ["BPETokenizer", "BagOfEmbeddings", "Vocabulary", "Word2Vec", "WordVectors"]
+
 __getattr__, __dir__ = lazy_attributes(
     __name__,
     BPETokenizer="emery.text._bpe",

@@ -56,7 +56,8 @@ def read_vectors(
 def _read(
     who: str, file: TextIO, limit: int | None, no_header: bool
 ) -> tuple[list[str], NDArray[np.float32]]:
-    stripped = ((number, line.strip(_BLANKS)) for number, line in enumerate(file, 1))
+    unmarked = chain([file.readline().removeprefix("\ufeff")], file)
+    stripped = ((number, line.strip(_BLANKS)) for number, line in enumerate(unmarked, 1))
     lines = (numbered for numbered in stripped if numbered[1])
     first = next(lines, (0, ""))
     if not no_header and (header := _HEADER.fullmatch(first[1])):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -126,10 +126,8 @@ class Vocabulary:
 
     def _encode(self, tokens: Iterable[str], room: int | None) -> list[int]:
         refuse_string("Vocabulary", "a sequence of tokens", tokens)
-        if self.unknown_id is None:
-            ids = [self[token] for token in tokens][:room]
-        else:
-            ids = list(map(self._ids.get, tokens, repeat(self.unknown_id)))[:room]
+        known = self._ids.get  # Quicker than `self[token]`, which settles all other cases.
+        ids = [known(token) or self[token] for token in tokens][:room]
         if self.start_id is not None:
             ids.insert(0, self.start_id)
         if self.end_id is not None:

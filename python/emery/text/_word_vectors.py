@@ -53,7 +53,7 @@ class WordVectors:
         cls,
         fname: Path,
         *,
-        encoding: str = "utf-8-sig",
+        encoding: str = "utf-8",
         limit: int | None = None,
         no_header: bool = False,
         binary: bool = False,

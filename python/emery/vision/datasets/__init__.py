@@ -2,6 +2,18 @@
 
 from emery._lazy import lazy_attributes
 
+__all__ = [
+    "CIFAR10",
+    "CIFAR100",
+    "EMNIST",
+    "MNIST",
+    "DatasetFolder",
+    "FakeData",
+    "FashionMNIST",
+    "ImageFolder",
+    "VisionDataset",
+]
+
 __getattr__, __dir__ = lazy_attributes(
     __name__,
     CIFAR10="emery.vision.datasets.cifar",
