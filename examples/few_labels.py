@@ -38,4 +38,4 @@ for seed in range(SEEDS):
 
 print(f"Accuracy on the unlabelled images, over {SEEDS} choices of labels")
 for name, values in accuracies.items():
-    print(f"{name:40} {np.mean(values):.1%} ± {np.std(values):.1%}")
+    print(f"{name:40} {np.mean(values):.1%} +/- {np.std(values):.1%}")

@@ -28,6 +28,8 @@ def read_sentences(description):
         except UnicodeDecodeError as error:
             parser.error(f"{path}: {error}; name its --encoding, such as cp1252")
         lines = [line for line in text.split("\n") if line.strip()]
+        if len(lines) < 5:
+            parser.error(f"{path}: needs a sentence for each of 5 folds, but has {len(lines)}")
         sentences += lines
         labels += [label] * len(lines)
     return sentences, labels
@@ -39,4 +41,4 @@ if __name__ == "__main__":
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     scores = cross_val_score(model, sentences, labels, cv=folds)
     print(f"{len(sentences):,} sentences, {len(set(sentences)):,} distinct")
-    print(f"Accuracy: {scores.mean():.3f} ± {scores.std():.3f}")
+    print(f"Accuracy: {scores.mean():.3f} +/- {scores.std():.3f}")

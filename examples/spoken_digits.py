@@ -6,6 +6,7 @@ To try other settings, pass `--validate`: it leaves the test takes unread and sc
 """
 
 import argparse
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from emery.nn import functional as F
 RATE, BANDS, FRAMES = 8000, 32, 64
 EPOCHS, BATCH = 40, 20
 TEST_TAKES, VALIDATION_TAKES = range(5), range(5, 7)
+NAME = re.compile(r"\d_.+_\d+\.wav", re.IGNORECASE)
 
 
 def take(path):
@@ -84,7 +86,7 @@ def main():
     parser.add_argument("--validate", action="store_true")
     options = parser.parse_args()
 
-    paths = sorted(options.folder.rglob("[0-9]_*_*.wav"))
+    paths = sorted(path for path in options.folder.rglob("*") if NAME.fullmatch(path.name))
     scored = VALIDATION_TAKES if options.validate else TEST_TAKES
     held_out = [path for path in paths if take(path) in scored]
     training = [path for path in paths if take(path) not in (*scored, *TEST_TAKES)]
@@ -100,7 +102,7 @@ def main():
         with emery.no_grad():
             accuracies.append((model(pictures).argmax(1) == digits).float().mean().item())
         print(f"Seed {seed}: accuracy {accuracies[-1]:.3f}")
-    print(f"Mean {np.mean(accuracies):.3f} ± {np.std(accuracies):.3f}")
+    print(f"Mean {np.mean(accuracies):.3f} +/- {np.std(accuracies):.3f}")
 
 
 if __name__ == "__main__":

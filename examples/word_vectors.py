@@ -19,6 +19,15 @@ parser.add_argument("texts", type=Path, nargs="+")
 parser.add_argument("--seed", type=int, default=1)
 options = parser.parse_args()
 
+pairs = []
+for number, line in enumerate(options.pairs.read_text("utf-8-sig").lower().splitlines(), 1):
+    if line.strip() and not line.startswith("#"):
+        try:
+            first, second, score = line.split()
+            pairs.append((first, second, float(score)))
+        except ValueError:
+            parser.error(f"{options.pairs}, line {number}: needs two words and a score")
+
 sentences = (
     re.findall(r"\w+", line.partition("\t")[0].lower())
     for text in options.texts
@@ -27,9 +36,9 @@ sentences = (
 )
 vectors = Word2Vec(sentences, epochs=15, seed=options.seed, verbose=True).wv
 
-lines = options.pairs.read_text("utf-8-sig").lower().splitlines()
-pairs = [line.split() for line in lines if line.strip() and not line.startswith("#")]
-known = [(a, b, float(score)) for a, b, score in pairs if a in vectors and b in vectors]
+known = [(a, b, score) for a, b, score in pairs if a in vectors and b in vectors]
+if len(known) < 2:
+    parser.error(f"the texts give vectors for only {len(known)} of the {len(pairs)} pairs")
 agreement = spearmanr([(vectors.similarity(a, b), score) for a, b, score in known]).statistic
 print(f"Spearman's correlation {agreement:.3f}, on {len(known)} of {len(pairs)} pairs")
 for word in dict.fromkeys(first for first, _, _ in known[:8]):

@@ -1,0 +1,47 @@
+"""The text examples, run as a user runs them, on a terminal that shows only ASCII."""
+
+import io
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(monkeypatch):
+    def run(name, *arguments):
+        screen = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+        monkeypatch.setattr(sys, "stdout", screen)
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return screen.buffer.getvalue().decode()
+
+    return run
+
+
+def test_spam_and_polarity(run, tmp_path):
+    lines = [f"{kind}\t{kind} {n}\n" for n in range(30) for kind in ("ham", "spam")]
+    (tmp_path / "sms").write_text("".join(lines))
+    assert "1.000 +/- 0.000" in run("sms_spam.py", tmp_path / "sms")
+    for label in ("neg", "pos"):
+        (tmp_path / f"rt-polarity.{label}").write_text(f"so {label}\n" * 5)
+    assert "1.000 +/- 0.000" in run("sentence_polarity.py", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "content"),
+    [
+        ("sms_spam.py", ["rt-polarity.neg"], b""),
+        ("sms_spam.py", ["rt-polarity.neg"], b"ham\t\xa35"),
+        ("sentence_polarity.py", ["."], b""),
+        ("word_vectors.py", ["rt-polarity.neg", "."], b"cat,dog,7"),
+    ],
+)
+def test_an_unusable_file_is_named(name, arguments, content, run, tmp_path, capsys):
+    (tmp_path / "rt-polarity.neg").write_bytes(content)
+    with pytest.raises(SystemExit):
+        run(name, *(tmp_path / argument for argument in arguments))
+    assert "rt-polarity.neg" in capsys.readouterr().err
