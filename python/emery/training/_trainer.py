@@ -250,8 +250,12 @@ class Trainer:
         model.train()
         with emery.enable_grad():
             for batch in batches:
-                inputs, target = split_batch(batch)
-                loss = criterion(model(*inputs), target)
+                match batch:
+                    case (only, target):  # The general case costs a tiny model 2% of its step.
+                        loss = criterion(model(only), target)
+                    case _:
+                        inputs, target = split_batch(batch)
+                        loss = criterion(model(*inputs), target)
                 value, count = loss.item(), len(target)
                 if not math.isfinite(value):
                     raise self._failure(f"the loss is {value}", self.step + 1, batch)
