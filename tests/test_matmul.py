@@ -171,3 +171,16 @@ def test_a_weight_changed_through_numpy_is_read_again():
     before = F.linear(x, shared).numpy()
     weight *= 3
     np.testing.assert_array_equal(F.linear(x, shared).numpy(), 3 * before)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(
+    ("rows", "depth", "outputs"), [(1, 130, 4099), (1, 2100, 517), (2, 257, 4102), (4, 300, 7001)]
+)
+def test_few_rows_by_weights_beyond_the_cache(at_thread_counts, rows, depth, outputs):
+    x, weight, bias = emery.randn(rows, depth), emery.randn(outputs, depth), emery.randn(outputs)
+    product = x.double().numpy() @ weight.double().numpy().T
+    results = at_thread_counts(lambda: emery.nn.functional.linear(x, weight, bias))
+    assert all(emery.equal(result, results[0]) for result in results)
+    np.testing.assert_allclose(results[0].numpy(), product + bias.numpy(), atol=1e-3)
+    np.testing.assert_allclose((weight @ x.T).numpy(), product.T, atol=1e-3)

@@ -23,14 +23,28 @@ struct Dots {
   MatrixRef<T> c;
   MatrixRef<const T> bias;
   bool accumulate;
+  // A tile takes the wide rows j, j + spacing and so on.
+  int64_t spacing = 1;
+
+  int64_t tile_step() const { return spacing == 1 ? kWideRows : 1; }
 };
+
+// Neighbouring rows make short streams, which end before the prefetchers are up to speed. So where
+// memory is the limit, a tile takes a row from each quarter, and each quarter is one long stream.
+// The totals are then written singly, which short rows or many narrow ones do not repay.
+template <class T>
+int64_t choose_spacing(const Dots<T>& p) {
+  constexpr int64_t kLeastDepth = 128, kCached = kLevel2Bytes / sizeof(T);
+  if (p.depth < kLeastDepth || p.wide_rows * p.depth <= p.narrow_rows * kCached) return 1;
+  return divide_up(p.wide_rows, kWideRows) | 1;  // Odd, to spread the rows over the cache's sets.
+}
 
 template <class T>
 [[gnu::always_inline]] inline void write_totals(const Dots<T>& p, int64_t i, int64_t j,
                                                 Totals<T> totals) {
   const MatrixRef<T> c = from(p.c, i, j);
   const T* bias = p.bias.data ? from(p.bias, i, j).data : nullptr;
-  if (c.column_stride == 1 && j + kWideRows <= p.wide_rows) {
+  if (c.column_stride == 1 && p.spacing == 1 && j + kWideRows <= p.wide_rows) {
     const int64_t step = p.bias.column_stride;
     if (bias) totals += Totals<T>{bias[0], bias[step], bias[2 * step], bias[3 * step]};
     if (p.accumulate) totals += Totals<T>{c.data[0], c.data[1], c.data[2], c.data[3]};
@@ -39,11 +53,12 @@ template <class T>
   }
 #pragma GCC unroll 4
   for (int w = 0; w < kWideRows; ++w) {
-    if (j + w == p.wide_rows) break;
+    const int64_t offset = w * p.spacing;
+    if (j + offset >= p.wide_rows) break;
     T total = totals[w];
-    if (bias) total += bias[w * p.bias.column_stride];
-    if (p.accumulate) total += c.data[w * c.column_stride];
-    c.data[w * c.column_stride] = total;
+    if (bias) total += bias[offset * p.bias.column_stride];
+    if (p.accumulate) total += c.data[offset * c.column_stride];
+    c.data[offset * c.column_stride] = total;
   }
 }
 
@@ -52,7 +67,8 @@ template <class T, int Rows>
 [[gnu::always_inline]] inline void multiply_tile(const Dots<T>& p, int64_t i, int64_t j) {
   // Past the end the last row stands in, and its results are dropped.
   const T *narrow = from(p.narrow, i, 0).data, *wide[kWideRows];
-  for (int w = 0; w < kWideRows; ++w) wide[w] = from(p.wide, min(j + w, p.wide_rows - 1), 0).data;
+  for (int w = 0; w < kWideRows; ++w)
+    wide[w] = from(p.wide, min(j + w * p.spacing, p.wide_rows - 1), 0).data;
 
   Vec<T> sums[Rows][kWideRows] = {};
   const auto add_terms = [&](int64_t k, auto read) {
@@ -80,7 +96,7 @@ template <class T, int Rows>
 template <class T, int Rows = kNarrowRows>
 [[gnu::noinline]] void multiply_rows(const Dots<T>& p, int64_t i, int64_t first, int64_t last) {
   for (; next_height(p.narrow_rows - i, kNarrowRows) == Rows; i += Rows) {
-    for (int64_t j = first; j < last; j += kWideRows) multiply_tile<T, Rows>(p, i, j);
+    for (int64_t j = first; j < last; j += p.tile_step()) multiply_tile<T, Rows>(p, i, j);
   }
   if constexpr (Rows > 1) {
     if (i < p.narrow_rows) multiply_rows<T, Rows - 1>(p, i, first, last);
@@ -126,8 +142,10 @@ void multiply_by_dots(const Gemm<T>& product, Narrow narrow) {
         copy_matrix(p.narrow, p.narrow_rows, p.depth, copy.data(), stride);
         p.narrow = {copy.data(), stride, 1};
       }
-      for (int64_t j = 0; j < p.wide_rows; j += held)
-        multiply_rows(p, 0, j, min(j + held, p.wide_rows));
+      p.spacing = choose_spacing(p);
+      const int64_t end = p.spacing == 1 ? p.wide_rows : p.spacing;
+      const int64_t run = held / kWideRows * p.tile_step();
+      for (int64_t j = 0; j < end; j += run) multiply_rows(p, 0, j, min(j + run, end));
     }
   }
 }
