@@ -212,3 +212,11 @@ def test_configs_as_editors_save_them(model, tmp_path):
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call(GPT(9, 4, width=4, layers=1))
+
+
+def test_the_input_must_be_a_tensor_of_known_ids():
+    model = GPT(9, 4, width=4, layers=1)
+    with pytest.raises(TypeError, match="GPT: the input must be a tensor"):
+        model(np.zeros((1, 3), int))
+    with pytest.raises(IndexError, match="GPT: the input must hold ids from 0 to 8"):
+        model(emery.tensor([[9]]))

@@ -215,3 +215,50 @@ def test_estimators_and_the_command_use_this_loop(make, monkeypatch):
     monkeypatch.setattr(Trainer, "fit", lambda *args: histories.append(fit(*args)) or histories[-1])
     make().fit(*emery.datasets.load_iris(return_X_y=True))
     assert [len(history["loss"]) for history in histories] == [2]
+
+
+def test_a_model_of_several_outputs_has_metrics_and_keeps_their_names():
+    vae, images = emery.models.VAE((1, 3, 3), 2, hidden=[4]), emery.rand(9, 1, 3, 3)
+    spread = {"spread": lambda _, outputs: outputs.mean.std()}
+    trainer = Trainer(vae, vae.loss, batch_size=4, metrics=spread)
+    means = vae.encode(images)[0].detach().numpy()
+    assert trainer.evaluate((images, images))["spread"] == pytest.approx(means.std(), rel=1e-5)
+    np.testing.assert_allclose(trainer.predict(images).mean.numpy(), means, atol=1e-6)
+
+
+def test_batches_of_several_lengths_cannot_be_joined():
+    batches = [(emery.ones(2, length, 3), emery.ones(2, length, 1)) for length in (4, 5)]
+    with pytest.raises(ValueError, match=r"\(4, 1\) to \(5, 1\); pad all"):
+        make_trainer().predict(batches)
+
+
+def test_another_models_optimizer_is_refused(data):
+    trainer = Trainer(nn.Linear(3, 1), nn.MSELoss(), make_trainer().optimizer, progress=False)
+    with pytest.raises(ValueError, match="none of the optimizer's weights"):
+        trainer.fit(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [("mean_squared_error", "min"), ("MAE", "min"), ("rmse", "min"), ("f1", "max")],
+)
+def test_errors_are_minimised(name, mode):
+    assert make_trainer(metrics={name: max}, monitor=name).mode == mode
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("model", abs),
+        ("loss", nn.MSELoss),
+        ("loss", "mse"),
+        ("optimizer", optim.SGD),
+        ("metrics", ["accuracy"]),
+        ("metrics", {"accuracy": "accuracy"}),
+        ("metrics", {"loss": max}),
+        ("monitor", None),
+    ],
+)
+def test_a_wrong_kind_of_argument_is_named(name, value):
+    with pytest.raises((TypeError, ValueError), match=f"Trainer: {name} must be"):
+        Trainer(**{"model": nn.Linear(3, 1), "loss": nn.MSELoss(), name: value})

@@ -7,12 +7,13 @@ from typing import ClassVar, Self
 
 import emery
 from emery import Tensor, nn
+from emery._modes import evaluating
 from emery._parameters import NONE, Rule, check_argument, integer
 from emery.models._gpt2_files import read_gpt2
+from emery.models._padding import check_ids
 from emery.models._ready import SHARE, SIZE, ReadyModel
 from emery.models._sampling import Sampler, pad_prompts
 from emery.nn import functional as F
-from emery.training._trainer import _evaluating
 
 _INITIAL_SPREAD = 0.02
 
@@ -159,7 +160,8 @@ class GPT(ReadyModel):
         return model.eval()
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.ndim != 2 or input.size(1) > self.context_length:
+        check_ids("GPT", "the input", input, self.vocab_size)
+        if input.size(1) > self.context_length:
             raise ValueError(
                 f"GPT: the input must be token ids (N, L) with L at most the context length, "
                 f"{self.context_length}, but has shape {tuple(input.shape)}"
@@ -215,7 +217,7 @@ class GPT(ReadyModel):
             for _ in self.blocks
         ]
         tokens, ended = prompts, emery.zeros(batch, 1, dtype=emery.bool)
-        with _evaluating(self):
+        with evaluating(self):
             for length in range(start, start + max_new_tokens):
                 # Once the window slides, every token's position changes, and so do all the keys.
                 can_cache = use_cache and length <= self.context_length

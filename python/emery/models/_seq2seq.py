@@ -4,11 +4,11 @@ from typing import ClassVar
 
 import emery
 from emery import Tensor, nn
+from emery._modes import evaluating
 from emery._parameters import Rule, check_argument, integer, real
 from emery.models._beam_search import beam_search
 from emery.models._padding import check_ids, trim_padding
 from emery.models._ready import SHARE, SIZE, ReadyModel
-from emery.training._trainer import _evaluating
 
 _LONGEST_WAVE = 10_000  # Of the position code, in positions per radian; from Vaswani and others.
 
@@ -143,7 +143,7 @@ class Seq2Seq(ReadyModel):
                 f"{who}: start_id, end_id and padding_id must differ, "
                 f"but are {start_id}, {end_id} and {self.padding_id}"
             )
-        with _evaluating(self):
+        with evaluating(self):
             memory, padding = self._encode(source)
 
             def next_logits(rows: Tensor, prefixes: Tensor) -> Tensor:

@@ -91,3 +91,18 @@ def split_batch(batch: Batch) -> tuple[Batch, Any]:
             "give whole arrays as a tuple, like (X, y)"
         )
     return batch[:-1], batch[-1]
+
+
+def join(batches: Sequence[Any], as_numpy: bool = False) -> Any:
+    """The rows of all the batches, which are tensors or else tuples of them, named or not."""
+    first = batches[0]
+    if isinstance(first, tuple):
+        fields = (join(parts, as_numpy) for parts in zip(*batches, strict=True))
+        return getattr(first, "_make", tuple)(fields)
+    if len(shapes := {tuple(batch.shape[1:]) for batch in batches}) > 1:
+        raise ValueError(
+            f"Trainer: metrics and predict join the batches, so their rows need one shape, but "
+            f"have {min(shapes)} to {max(shapes)}; pad all the batches to one length"
+        )
+    joined = emery.cat(batches)
+    return joined.numpy() if as_numpy else joined

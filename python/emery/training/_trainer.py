@@ -4,28 +4,40 @@ import contextlib
 import copy
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal
 
 import emery
 from emery import Tensor, _core, nn, optim
+from emery._modes import evaluating
 from emery._parameters import (
     NONE,
     Rule,
     above,
+    check_argument,
     check_parameters,
     instance_of,
     integer,
     one_of,
     real,
 )
-from emery.training._batches import Batch, as_batches, input_batches, split_batch
+from emery.training._batches import Batch, as_batches, input_batches, join, split_batch
 from emery.training._checkpoint import Checkpoint
 from emery.training._diagnosis import not_finite
 from emery.training._progress import Progress
 from emery.training._settings import Settings, describe_parts
 
 _NO_BATCHES = "Trainer: the data gave no batches"
+_MINIMISED = re.compile(r"loss|error|perplexity|(?<![a-z])(mae|r?mse)(?![a-z])", re.IGNORECASE)
+_LOSS = Rule(
+    "a function or a module, such as nn.MSELoss()",
+    lambda value: callable(value) and not isinstance(value, type),
+)
+_METRICS = Rule(
+    "a dict of functions, by names other than 'loss'",
+    lambda v: isinstance(v, Mapping) and "loss" not in v and all(map(callable, v.values())),
+)
 
 
 class History(dict[str, list[float]]):
@@ -54,10 +66,11 @@ class Trainer:
         scheduler: A learning-rate scheduler. ReduceLROnPlateau is given the monitored score.
         schedule_by: Whether the scheduler steps after each "epoch" or each "step".
         max_grad_norm: If given, the gradients are scaled down to this norm before each step.
-        metrics: Functions of `(targets, outputs)`, both NumPy arrays, by name.
+        metrics: Functions of `(targets, outputs)`, both NumPy arrays, by name. If the model
+            returns a tuple, `outputs` is a tuple of arrays.
         monitor: The validation score that decides the best epoch: "loss" or a metric's name.
-        mode: Whether the best score is the "min" or the "max". By default a loss is minimised
-            and a metric maximised.
+        mode: Whether the best score is the "min" or the "max". By default it is the least if its
+            name has "loss", "error", "perplexity", "mae", "mse" or "rmse", and else the greatest.
         patience: Training stops after this many epochs in a row in which the monitored score, or
             without validation data the training loss, has not beaten its best by `min_delta`.
         keep_best: Whether the model ends with the best epoch's weights, and not the last's.
@@ -75,6 +88,8 @@ class Trainer:
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
+        "loss": _LOSS,
+        "optimizer": instance_of("an optimizer, such as optim.SGD(weights)", optim.Optimizer),
         "epochs": integer(1),
         "batch_size": integer(1),
         "schedule_by": one_of("epoch", "step"),
@@ -107,6 +122,8 @@ class Trainer:
         checkpoint_every: Literal["epoch"] | int = "epoch",
         progress: bool = True,
     ) -> None:
+        check_argument("Trainer", "model", model, instance_of("an nn.Module", nn.Module))
+        check_argument("Trainer", "metrics", metrics, NONE | _METRICS)
         self.model = model
         self.loss = loss
         self.optimizer = optim.Adam(model.parameters()) if optimizer is None else optimizer
@@ -117,7 +134,7 @@ class Trainer:
         self.max_grad_norm = max_grad_norm
         self.metrics = dict(metrics or {})
         self.monitor = monitor
-        self.mode = mode or ("min" if "loss" in monitor else "max")
+        self.mode = mode or ("min" if _MINIMISED.search(str(monitor)) else "max")
         self.patience = patience
         self.min_delta = min_delta
         self.keep_best = keep_best
@@ -178,7 +195,7 @@ class Trainer:
     def evaluate(self, data: Any) -> dict[str, float]:
         """The mean loss and each metric over `data`, in evaluation mode."""
         total, rows, outputs, targets = 0.0, 0, [], []
-        with _evaluating(self.model):
+        with evaluating(self.model):
             for batch in as_batches(data, self.batch_size, shuffle=False):
                 inputs, target = split_batch(batch)
                 output = self.model(*inputs)
@@ -192,7 +209,7 @@ class Trainer:
                     targets.append(target.detach())
         scores = {"loss": _mean(total, rows)}
         if self.metrics:
-            arrays = emery.cat(targets).numpy(), emery.cat(outputs).numpy()
+            arrays = join(targets, as_numpy=True), join(outputs, as_numpy=True)
             scores |= {name: float(metric(*arrays)) for name, metric in self.metrics.items()}
         return scores
 
@@ -206,13 +223,11 @@ class Trainer:
         >>> trainer.predict(emery.zeros(100, 2)).shape
         emery.Size([100, 3])
         """
-        with _evaluating(self.model):
+        with evaluating(self.model):
             outputs = [self.model(*inputs) for inputs in input_batches(data, self.batch_size)]
         if not outputs:
             raise ValueError(_NO_BATCHES)
-        if isinstance(outputs[0], tuple):
-            return tuple(emery.cat(parts) for parts in zip(*outputs, strict=True))
-        return emery.cat(outputs)
+        return join(outputs)
 
     def should_stop(self, watched: float) -> bool:
         """Whether `patience` has run out, given this epoch's score. A subclass may override it."""
@@ -277,6 +292,11 @@ class Trainer:
                     checkpoint.save()
         # A bad gradient shows in the next loss, so only those that no loss follows need a look.
         if batch is not None:
+            if all(weight.grad is None for weight in weights):
+                raise ValueError(
+                    "Trainer: the loss depends on none of the optimizer's weights, so nothing "
+                    "learns; make the optimizer from this model's parameters()"
+                )
             self._check_norm(_core.grad_norm(weights), self.step, batch)
         self._epoch_loss = total, rows
 
@@ -323,19 +343,6 @@ class Trainer:
 
     def _failure(self, finding: str, step: int, batch: Batch) -> FloatingPointError:
         return not_finite(self, f"{finding} at step {step}, in epoch {self._epoch()}", batch)
-
-
-@contextlib.contextmanager
-def _evaluating(model: nn.Module) -> Iterator[None]:
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
-    try:
-        with emery.no_grad():
-            yield
-    finally:
-        for module, training in modes:  # Parents come first, so a frozen part stays frozen.
-            if module.training != training:
-                module.train(training)
 
 
 def _mean(total: float, rows: int) -> float:
