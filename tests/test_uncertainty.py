@@ -23,7 +23,7 @@ def make_trainer(model, loss, epochs=25):
 
 
 def outputs(ensemble, x):
-    return np.array([member(x).detach().numpy() for member in ensemble.members], np.float64)
+    return np.array([one.eval()(x).detach().numpy() for one in ensemble.members], np.float64)
 
 
 @pytest.mark.parametrize("logits", [1, 4])
@@ -119,3 +119,23 @@ def test_misuse_is_explained():
         Ensemble([layer, nn.Linear(2, 2)]).regress(x)
     with pytest.raises(ValueError, match="classify needs logits"):
         Ensemble([GaussianHead(2), GaussianHead(2)]).classify(x)
+
+
+def test_members_may_not_share_a_checkpoint(tmp_path):
+    def train(name):
+        def make():
+            path = tmp_path / name.format(emery.initial_seed())
+            return Trainer(MLP(1, 1, [2]), nn.MSELoss(), epochs=1, checkpoint=path, progress=False)
+
+        return Ensemble.from_seeds(make, (emery.ones(4, 1), emery.ones(4, 1)), seeds=[0, 1])
+
+    with pytest.raises(ValueError, match="a checkpoint of its own"):
+        train("shared")
+    first, second = train("member-{}").members
+    assert not emery.equal(first.layers[1].weight, second.layers[1].weight)
+
+
+def test_members_keep_their_modes():
+    ensemble = Ensemble([MLP(1, 2, [2]), MLP(1, 2, [2]).eval()])
+    ensemble.classify(emery.ones(3, 1))
+    assert [member.training for member in ensemble.members] == [True, False]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import emery
 from emery import Tensor, nn
+from emery._modes import evaluating
 from emery._parameters import Rule
 from emery.models._mlp import dense_layers
 from emery.models._ready import SIZE, SIZES, ReadyModel
@@ -64,7 +66,7 @@ class Ensemble:
 
         `make_trainer` returns a Trainer of a new model each time; its `fit` is given the data.
         """
-        seeds, members = list(seeds), []
+        seeds, members, checkpoints = list(seeds), [], set()
         if len(set(seeds)) < max(2, len(seeds)):
             raise ValueError(f"Ensemble: needs two or more seeds, all different, but got {seeds}")
         for seed in seeds:
@@ -76,6 +78,14 @@ class Ensemble:
                         f"Ensemble: make_trainer must return a Trainer, "
                         f"not {type(trainer).__name__}"
                     )
+                if trainer.checkpoint is not None:
+                    if (path := os.path.realpath(trainer.checkpoint)) in checkpoints:
+                        raise ValueError(
+                            f"Ensemble: each member needs a checkpoint of its own, or it would "
+                            f"load another's weights, but two have {path}; put "
+                            "emery.initial_seed() in the name"
+                        )
+                    checkpoints.add(path)
                 trainer.fit(train, validation)
             members.append(trainer.model)
         return cls(members)
@@ -114,8 +124,8 @@ class Ensemble:
 
     def _outputs(self, inputs: Sequence[Any]) -> Tensor:
         tensors = [emery.as_tensor(input) for input in inputs]
-        with emery.no_grad():
-            return emery.stack([member.eval()(*tensors) for member in self.members])
+        with evaluating(nn.ModuleList(self.members)):
+            return emery.stack([member(*tensors) for member in self.members])
 
 
 class GaussianHead(ReadyModel):
