@@ -201,3 +201,35 @@ GREY = emery.zeros(4, 6, 6)
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", TASKS)
+def test_a_float64_encoder(kind):
+    encoder, images = small_encoder(3).double(), emery.rand(6, 3, 9, 9).double()
+    pretrain(encoder, kind(images), epochs=2, progress=False)
+    model = fine_tune(encoder, (images, emery.arange(6) % 2), 2, epochs=2, progress=False)
+    assert model(images).dtype is emery.float64
+
+
+def test_a_resumed_run_restores_the_datasets_generator(tmp_path):
+    class Noise:
+        def __init__(self, reads):
+            self.random, self.reads = np.random.default_rng(0), reads
+
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            self.reads -= 1
+            if self.reads < 0:
+                raise KeyboardInterrupt
+            return self.random.random((1, 5, 5), np.float32)
+
+    def run(name, reads=100):
+        emery.manual_seed(0)
+        options = {"epochs": 3, "checkpoint": tmp_path / name, "progress": False}
+        return pretrain(small_encoder(1), Rotation(Noise(reads)), **options)
+
+    with pytest.raises(KeyboardInterrupt):
+        run("stopped", reads=7)
+    assert run("stopped") == run("whole")

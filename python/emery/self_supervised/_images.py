@@ -74,6 +74,8 @@ class Batches:
         self, images: ImageSet, size: int, shuffle: bool, prepare: Callable[..., Sequence[Tensor]]
     ) -> None:
         self.who, self._loader, self._prepare = images.who, images.loader(size, shuffle), prepare
+        # A Trainer's checkpoint reads these, to recognise the data and to save its generators.
+        self.dataset, self.batch_size = self._loader.dataset, size
 
     def __len__(self) -> int:
         return len(self._loader)

@@ -161,7 +161,7 @@ class Colorization(PretextTask):
         return luma.expand_as(images), F.adaptive_avg_pool2d(chroma, self.grid)
 
     def loss(self, output: Tensor, answers: Tensor) -> Tensor:
-        return F.mse_loss(output, answers)
+        return F.mse_loss(output, answers.to(output.dtype))
 
     def _looks_grey(self) -> bool:
         """Whether no image has colour. A set in colour is cleared by its first such image."""

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import emery
 from emery import Tensor, nn, optim
+from emery._modes import evaluating
 from emery._parameters import check_argument, instance_of, integer
 from emery.nn import functional as F
 from emery.self_supervised._images import Batches, ImageSet, as_images
@@ -113,7 +114,7 @@ class ImageClassifier(nn.Module):
         width = _count_features("ImageClassifier", encoder, as_images("ImageClassifier", example))
         self.encoder, self.probe, self.history = encoder, probe, History()
         scale = nn.BatchNorm1d(width, affine=False) if probe else nn.Identity()
-        self.head = nn.Sequential(scale, nn.Linear(width, classes))
+        self.head = nn.Sequential(scale, nn.Linear(width, classes)).to(_dtype_of(encoder))
         self.train()
 
     def train(self, mode: bool = True) -> Self:
@@ -141,15 +142,19 @@ class _Solver(nn.Module):
             nn.ReLU(),
             nn.Linear(_PRETEXT_HIDDEN, math.prod(task.output_shape)),
             nn.Unflatten(1, task.output_shape),
-        )
+        ).to(_dtype_of(encoder))
 
     def forward(self, *views: Tensor) -> Tensor:
         output: Tensor = self.head(emery.cat([_features(self.encoder, v) for v in views], dim=1))
         return output
 
 
+def _dtype_of(encoder: nn.Module) -> emery.dtype:
+    return next((weight.dtype for weight in encoder.parameters()), emery.get_default_dtype())
+
+
 def _features(encoder: nn.Module, images: Tensor) -> Tensor:
-    output: Tensor = encoder(images)
+    output: Tensor = encoder(images.to(_dtype_of(encoder)))
     if output.ndim == 4 and max(output.shape[2:]) > _LARGEST_MAP_SIDE:
         height, width = (min(side, _LARGEST_MAP_SIDE) for side in output.shape[2:])
         output = F.adaptive_avg_pool2d(output, (height, width))
@@ -158,8 +163,8 @@ def _features(encoder: nn.Module, images: Tensor) -> Tensor:
 
 def _count_features(who: str, encoder: nn.Module, images: Tensor) -> int:
     try:
-        with emery.no_grad():
-            return _features(encoder.eval(), images).shape[1]
+        with evaluating(encoder):
+            return _features(encoder, images).shape[1]
     except (RuntimeError, ValueError) as error:
         raise ValueError(
             f"{who}: the encoder must accept inputs whose (C, H, W) is {tuple(images.shape[1:])}, "
