@@ -11,7 +11,7 @@ from emery._labels import Codes, Labels, encode_groups, find_labels
 from emery._parameters import ARRAY, NONE, Rule, Seed, make_random_state, one_of, real
 from emery._rows import count_rows
 from emery.base import ClassifierMixin
-from emery.models._coral import coral_labels, coral_loss, coral_probabilities
+from emery.models import coral_labels, coral_loss, coral_probabilities
 from emery.neural_network._network import Batches
 from emery.neural_network._scoring import ScoringNetwork
 

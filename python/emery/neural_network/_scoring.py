@@ -82,11 +82,9 @@ class ScoringNetwork(BaseEstimator):
 
     def _scores(self, X: Any) -> NDArray[Any]:
         """The network's output, (samples,)."""
-        matrix = self._check_new_data(X)
+        standard = self._standardise(self._check_new_data(X))
         layers = self.coefs_, self.intercepts_
-        return _network.predict(self._standardise(matrix), *layers, self.activation, "identity")[
-            :, 0
-        ]
+        return _network.predict(standard, *layers, self.activation, "identity")[:, 0]
 
     def _standardise(self, X: NDArray[Any]) -> NDArray[Any]:
         standard: NDArray[Any] = np.subtract(X, self.mean_, order="C")
