@@ -5,6 +5,7 @@ To try other settings, pass `--validate`: it scores the last 5,000 training imag
 """
 
 import argparse
+import math
 
 import emery
 from emery import nn, optim
@@ -22,7 +23,8 @@ def read(folder, train):
 
 def train(model, loss, images, epochs):
     optimizer = optim.Adam(model.parameters())
-    cycle = optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, epochs * len(images) // BATCH)
+    steps = epochs * math.ceil(len(images) / BATCH)
+    cycle = optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, steps)
     settings = {"scheduler": cycle, "schedule_by": "step", "progress": False}
     trainer = Trainer(model, loss, optimizer, epochs=epochs, batch_size=BATCH, **settings)
     trainer.fit((images, images))
@@ -53,9 +55,8 @@ def main():
     emery.manual_seed(options.seed)
     for name, channels in {"Dense": (), "Convolutional": (16, 32)}.items():
         model = Autoencoder(SHAPE, CODE_SIZE, channels)
-        train(model, nn.MSELoss(), images, epochs=5)
-        with emery.no_grad():
-            report(f"{name} autoencoder", emery.cat([model(x) for x in held_out.split(BATCH)]))
+        trainer = train(model, nn.MSELoss(), images, epochs=5)
+        report(f"{name} autoencoder", trainer.predict(held_out))
 
     vae = VAE(SHAPE, CODE_SIZE, hidden=(512, 256))
     trainer = train(vae, vae.loss, images, epochs=10)

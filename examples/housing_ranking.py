@@ -1,7 +1,7 @@
 """Rank the districts of an area by their house values, in areas that the model has not seen.
 
 Run `python examples/housing_ranking.py housing.csv.gz` on Pace and Barry's California housing data,
-as Géron distributes it. A query is a square of a quarter of a degree, and a district's relevance
+as Geron distributes it. A query is a square of a quarter of a degree, and a district's relevance
 is its value. The models do not see where a district is.
 """
 

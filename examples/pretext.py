@@ -80,7 +80,7 @@ def score(encoders, images, seeds):
 
 def report(name, scores, baseline):
     for way, values, gains in zip(("fine-tuned", "probed"), scores, scores - baseline, strict=True):
-        print(f"{name:17}{way:11}{values.mean():.1f} ± {values.std():.1f}%, ", end="")
+        print(f"{name:17}{way:11}{values.mean():.1f} +/- {values.std():.1f}%, ", end="")
         print(f"gain {gains.mean():+.2f}, by seed {gains.round(2)}")
 
 

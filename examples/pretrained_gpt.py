@@ -4,6 +4,7 @@ Run `python examples/pretrained_gpt.py FOLDER "Once upon a time"`, where the fol
 model.safetensors, vocab.json and merges.txt, as distilbert/distilgpt2 on Hugging Face does.
 """
 
+import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -16,6 +17,7 @@ parser.add_argument("prompt")
 parser.add_argument("--tokens", type=int, default=60, help="the most to add")
 parser.add_argument("--temperature", type=float, default=0.8)
 options = parser.parse_args()
+sys.stdout.reconfigure(errors="backslashreplace")  # For letters that the terminal lacks.
 
 model, tokenizer = GPT.from_pretrained(options.folder), BPETokenizer.load(options.folder)
 end = tokenizer.vocab["<|endoftext|>"]

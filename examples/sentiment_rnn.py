@@ -42,4 +42,4 @@ for rest, test in StratifiedKFold(5, shuffle=True, random_state=0).split(labels,
     scores.append(trainer.evaluate((ids[test], labels[test]))["accuracy"])
     best = f"epoch {history.best_epoch}, validation {max(history['val_accuracy']):.3f}"
     print(f"Fold {len(scores)}: {best}, test {scores[-1]:.3f}")
-print(f"Accuracy: {np.mean(scores):.3f} ± {np.std(scores):.3f}")
+print(f"Accuracy: {np.mean(scores):.3f} +/- {np.std(scores):.3f}")

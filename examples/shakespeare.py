@@ -4,6 +4,7 @@ Run `python examples/shakespeare.py FILE`, where the file is UTF-8 text such as 
 Its last tenth is kept for validation.
 """
 
+import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -19,6 +20,7 @@ parser.add_argument("file", type=Path)
 parser.add_argument("--steps", type=int, default=2000)
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
+sys.stdout.reconfigure(errors="backslashreplace")  # For letters that the terminal lacks.
 try:
     text = options.file.read_text(encoding="utf-8-sig")
 except (OSError, UnicodeDecodeError) as error:

@@ -1,6 +1,6 @@
 """Tell spam from other text messages, by 5-fold cross-validation.
 
-Run `python examples/sms_spam.py SMSSpamCollection` on Almeida and Gómez Hidalgo's SMS Spam
+Run `python examples/sms_spam.py SMSSpamCollection` on Almeida and Gomez Hidalgo's SMS Spam
 Collection, whose lines are "ham" or "spam", a tab, and the message.
 """
 

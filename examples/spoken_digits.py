@@ -6,6 +6,7 @@ To try other settings, pass `--validate`: it leaves the test takes unread and sc
 """
 
 import argparse
+import math
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import numpy as np
 import emery
 from emery import audio, nn
 from emery.nn import functional as F
+from emery.training import Trainer
 
 RATE, BANDS, FRAMES = 8000, 32, 64
 EPOCHS, BATCH = 40, 20
@@ -39,15 +41,18 @@ def read(paths):
     return emery.stack([features(path) for path in paths]), emery.tensor(digits)
 
 
-def augment(pictures):
-    """Shift the batch in time, and blank a few bands and frames of each picture."""
+class Augment(nn.Module):
+    """In training, shifts the batch in time, and blanks a few bands and frames of each picture."""
 
-    def outside_a_gap(size, width):
-        start = emery.randint(size, (len(pictures), 1, 1, 1))
-        return (emery.arange(size) < start) | (emery.arange(size) >= start + width)
+    def forward(self, pictures):
+        def outside_a_gap(size, width):
+            start = emery.randint(size, (len(pictures), 1, 1, 1))
+            return (emery.arange(size) < start) | (emery.arange(size) >= start + width)
 
-    kept = outside_a_gap(BANDS, 4).transpose(2, 3) & outside_a_gap(FRAMES, 8)
-    return pictures.roll(int(emery.randint(-8, 9, ())), 3) * kept
+        if not self.training:
+            return pictures
+        kept = outside_a_gap(BANDS, 4).transpose(2, 3) & outside_a_gap(FRAMES, 8)
+        return pictures.roll(int(emery.randint(-8, 9, ())), 3) * kept
 
 
 def block(inputs, outputs):
@@ -57,6 +62,7 @@ def block(inputs, outputs):
 
 def train(pictures, digits):
     model = nn.Sequential(
+        Augment(),
         block(1, 16),
         block(16, 32),
         block(32, 64),
@@ -65,18 +71,14 @@ def train(pictures, digits):
         nn.Dropout(0.3),
         nn.Linear(64 * BANDS // 8, 10),
     )
-    batches = emery.utils.data.DataLoader(
-        emery.utils.data.TensorDataset(pictures, digits), BATCH, shuffle=True
-    )
     optimizer = emery.optim.AdamW(model.parameters(), weight_decay=0.05)
-    schedule = emery.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, EPOCHS * len(batches))
-    for _ in range(EPOCHS):
-        for x, y in batches:
-            optimizer.zero_grad()
-            F.cross_entropy(model(augment(x)), y, label_smoothing=0.1).backward()
-            optimizer.step()
-            schedule.step()
-    return model.eval()
+    steps = EPOCHS * math.ceil(len(digits) / BATCH)
+    cycle = emery.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, steps)
+    loss = nn.CrossEntropyLoss(label_smoothing=0.1)
+    settings = {"scheduler": cycle, "schedule_by": "step", "progress": False}
+    trainer = Trainer(model, loss, optimizer, epochs=EPOCHS, batch_size=BATCH, **settings)
+    trainer.fit((pictures, digits))
+    return trainer
 
 
 def main():
@@ -98,9 +100,8 @@ def main():
     accuracies = []
     for seed in range(options.seeds):
         emery.manual_seed(seed)
-        model = train(*training_set)
-        with emery.no_grad():
-            accuracies.append((model(pictures).argmax(1) == digits).float().mean().item())
+        predicted = train(*training_set).predict(pictures).argmax(1)
+        accuracies.append((predicted == digits).float().mean().item())
         print(f"Seed {seed}: accuracy {accuracies[-1]:.3f}")
     print(f"Mean {np.mean(accuracies):.3f} +/- {np.std(accuracies):.3f}")
 

@@ -6,6 +6,7 @@ manythings.org/anki: on each line a sentence, a tab and its translation.
 
 import random
 import re
+import sys
 from argparse import ArgumentParser
 from collections import defaultdict
 from functools import partial
@@ -24,6 +25,7 @@ parser.add_argument("--max-tokens", type=int, default=5, help="in an English sen
 parser.add_argument("--epochs", type=int, default=8)
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
+sys.stdout.reconfigure(errors="backslashreplace")  # For letters that the terminal lacks.
 
 
 def tokenize(sentence):

@@ -7,6 +7,7 @@ column is used, which is the English side of Tatoeba's pairs.
 
 import argparse
 import re
+import sys
 from pathlib import Path
 
 from scipy.stats import spearmanr
@@ -18,6 +19,7 @@ parser.add_argument("pairs", type=Path)
 parser.add_argument("texts", type=Path, nargs="+")
 parser.add_argument("--seed", type=int, default=1)
 options = parser.parse_args()
+sys.stdout.reconfigure(errors="backslashreplace")  # For letters that the terminal lacks.
 
 pairs = []
 for number, line in enumerate(options.pairs.read_text("utf-8-sig").lower().splitlines(), 1):

@@ -22,6 +22,19 @@ def run(monkeypatch):
     return run
 
 
+@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
+def test_every_scripts_own_words_are_ascii(script):
+    assert script.read_bytes().isascii()
+
+
+def test_the_users_letters_are_escaped(run, tmp_path):
+    (tmp_path / "text").write_text("\xe9\xe8" * 400, "utf-8")
+    assert "\\xe9" in run("shakespeare.py", tmp_path / "text", "--steps", 2)
+    pairs = [f"go {n}\t\xe9t\xe9\n" for n in range(20)]
+    (tmp_path / "pairs").write_text("".join(pairs).replace("go", "caf\xe9"), "utf-8")
+    assert "caf\\xe9" in run("translate.py", tmp_path / "pairs", "--epochs", 2)
+
+
 def test_spam_and_polarity(run, tmp_path):
     lines = [f"{kind}\t{kind} {n}\n" for n in range(30) for kind in ("ham", "spam")]
     (tmp_path / "sms").write_text("".join(lines))
