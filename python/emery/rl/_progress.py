@@ -1,0 +1,61 @@
+"""Shows how learning goes: a bar on a terminal, and on request lines or a TensorBoard log."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from emery._messages import tell
+
+if TYPE_CHECKING:
+    from emery.rl._agent import Agent
+
+
+class Progress:
+    """Reports the mean return of the latest episodes."""
+
+    def __init__(self, agent: Agent, end: int, log_interval: int, log_name: str, bar: bool) -> None:
+        self._agent, self._end, self._interval = agent, end, log_interval
+        self._episodes = self._logged = len(agent.episode_returns)
+        self._bar: Any = None
+        self._writer: Any = None
+        if bar and sys.stderr is not None and sys.stderr.isatty():
+            from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
+
+            self._bar = tqdm(total=end, initial=agent.num_timesteps, unit="step", leave=False)
+        if agent.tensorboard_log is not None:
+            from emery.utils.tensorboard import SummaryWriter
+
+            runs = (Path(agent.tensorboard_log, f"{log_name}_{n}") for n in itertools.count(1))
+            self._writer = SummaryWriter(str(next(run for run in runs if not run.exists())))
+        self._is_shown = bool(self._bar is not None or self._writer or agent.verbose)
+
+    def update(self) -> None:
+        if not self._is_shown:
+            return
+        agent, steps = self._agent, self._agent.num_timesteps
+        if self._bar is not None:
+            self._bar.update(min(steps, self._end) - self._bar.n)
+        if len(agent.episode_returns) == self._episodes:
+            return
+        self._episodes = len(agent.episode_returns)
+        mean = fmean(agent.episode_returns[-agent.stats_window_size :])
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"mean return {mean:.4g}", refresh=False)
+        if self._episodes - self._logged < self._interval:
+            return
+        self._logged = self._episodes
+        if self._writer is not None:
+            self._writer.add_scalar("rollout/ep_rew_mean", mean, steps)
+        if agent.verbose:
+            if self._bar is not None:
+                self._bar.clear()
+            tell(f"step {steps}/{self._end}  episodes {self._episodes}  mean return {mean:.4g}")
+
+    def close(self) -> None:
+        for output in (self._bar, self._writer):
+            if output is not None:
+                output.close()
