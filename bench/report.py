@@ -16,7 +16,7 @@ UNITS = {
     "seconds": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "bytes": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")],
 }
-MEMORY_PEERS = ("torch", "sklearn")
+MEMORY_PEERS = ("torch", "sklearn", "stable_baselines3")
 LISTED_BELOW = 0.9
 
 # times[size][name] is Emery's time and the peer's.

@@ -27,6 +27,7 @@ LIBRARIES = {
     "tokenizers": "tokenizers",
     "xgboost": "XGBoost",
     "lightgbm": "LightGBM",
+    "stable_baselines3": "Stable-Baselines3",
     "gensim": "gensim",
 }
 

@@ -1,6 +1,7 @@
 """Every row of the tables, in order. These modules import no library but NumPy until it is used."""
 
 from bench.workloads import (
+    agents,
     decomposition,
     density,
     epoch,
@@ -43,6 +44,7 @@ WORKLOADS = {
         word_vectors,
         images,
         tokens,
+        agents,
         footprint,
     )
     for workload in module.WORKLOADS

@@ -148,7 +148,7 @@ class PPO(NeuralAgent):
             widths = widths.get(role, ())
         network = self._perceptron(widths, outputs)
         for layer in network if self._options["ortho_init"] else ():
-            if isinstance(layer, nn.Linear):
+            if isinstance(layer, nn.Linear) and layer.bias is not None:
                 nn.init.orthogonal_(layer.weight, gain if layer is network[-1] else math.sqrt(2))
                 nn.init.zeros_(layer.bias)
         return network

@@ -105,8 +105,8 @@ def _without_code(value: Any) -> Any:
     if not callable(value):
         return os.fspath(value) if isinstance(value, os.PathLike) else value
     for name, (home, _) in _HOMES.items():
-        if isinstance(value, type) and getattr(home, value.__name__, None) is value:
-            return {_CLASS: f"{name}.{value.__name__}"}
+        if getattr(home, attribute := getattr(value, "__name__", ""), None) is value:
+            return {_CLASS: f"{name}.{attribute}"}
     return {_CODE: True}
 
 

@@ -40,12 +40,12 @@ class Observations:
         """A batch of one."""
         if not self._is_box:
             observation = spaces.flatten(self.space, self._checked(observation))
-        return np.array([observation], self.dtype)
+        return np.array([observation], self.dtype, order="C")
 
     def many(self, batch: Any) -> Array:
         """From a batch as a vector environment lays it out."""
         if self._is_box:
-            return np.array(batch, self.dtype)
+            return np.array(batch, self.dtype, order="C")
         return np.concatenate([self.one(each) for each in _unbatch(self.space, batch)])
 
     def is_batch(self, observation: Any) -> bool:
