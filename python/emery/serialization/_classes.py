@@ -98,6 +98,8 @@ MODELS = (
 # Objects whose `__getstate__` gives their constructor's arguments, which the constructor checks.
 REBUILT = (
     "models.Ensemble",
+    "tables.Column",
+    "tables.Schema",
     "text.BPETokenizer",
     "text.Vocabulary",
     "text.Word2Vec",

@@ -1,0 +1,140 @@
+"""Finds the table in a grid of cells: below any title, with or without a header."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from emery.tables._cells import MISSING, as_text
+from emery.tables._names import numbered, quoted
+
+_SAMPLED_ROWS = 200
+_FIGURES = r"[-+]?[.,]?\d[\d\s.,:/-]*(?:[eE][-+]?\d+)?"  # A number or a date.
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+
+def find_table(
+    grid: pd.DataFrame,
+    widths: NDArray[np.int32] | None,
+    header: bool | None,
+    report: Callable[[str], None],
+) -> pd.DataFrame:
+    """The named columns of `grid`, whose rows had `widths` cells if they came from a text file."""
+    grid = pd.DataFrame({position: _trim(cells) for position, cells in grid.items()})
+    grid = grid.set_axis(pd.RangeIndex(1, len(grid) + 1)).dropna(how="all")
+    if grid.empty:
+        raise ValueError("it is empty")
+    top = grid.head(_SAMPLED_ROWS).astype(object).map(as_text)
+    if start := _count_title_rows(top, header):
+        report(f"the table starts at row {top.index[start]}; what is above it is left out")
+    top, grid = top.iloc[start:], grid.iloc[start:]
+    first = top.iloc[0].tolist()
+    if header is None:
+        header = _has_header(top)
+    if header:
+        grid = _name_columns(grid.iloc[1:], first)
+    else:
+        width = len(first) if widths is None else np.bincount(widths[grid.index - 1]).argmax()
+        _check_nothing_beyond(grid, int(width), "most rows have")
+        grid = grid.iloc[:, :width].rename(columns=numbered)
+    grid = _without_total(grid, report)
+    if widths is not None and len(short := grid.index[widths[grid.index - 1] < grid.shape[1]]):
+        others = f" and {len(short) - 1:,} more" if len(short) > 1 else ""
+        report(f"too few cells in row {short[0]}{others}; the last columns count as missing there")
+    grid.attrs["header"] = header
+    return grid
+
+
+def _trim(cells: pd.Series) -> pd.Series:
+    if cells.dtype == object:
+        trimmed = [cell.strip() if isinstance(cell, str) else cell for cell in cells]
+        cells = pd.Series(trimmed, cells.index, dtype=object)
+    else:
+        cells = cells.str.strip()
+    return cells.mask(cells == "")
+
+
+def _are_figures(text: pd.DataFrame) -> NDArray[np.bool_]:
+    cells = pd.Series(text.to_numpy().ravel(), dtype=object)
+    return np.asarray(cells.str.fullmatch(_FIGURES), bool).reshape(text.shape)
+
+
+def _count_title_rows(top: pd.DataFrame, header: bool | None) -> int:
+    """Titles and notes fill fewer cells than the table's rows, and start with a word."""
+    filled, figures = (top != "").to_numpy(), _are_figures(top)
+    counts = filled.sum(axis=1)
+    usual = np.quantile(counts, 0.75, method="higher")
+    all_words = figures.sum(axis=1) == 0
+    start = 0
+    while counts[start] < usual and not figures[start, filled[start].argmax()]:
+        wider = start + int(np.argmax(counts[start:] >= usual))
+        is_alone = counts[start] == 1 and (filled[start, 0] or usual > 2)
+        # A header that leaves its first column unnamed is no title.
+        is_above_header = (
+            header is not False
+            and all_words[wider]
+            and (filled[start, 0] or 2 * counts[start] <= usual)
+            and figures[wider:].any()
+        )
+        if not (is_alone or is_above_header):
+            break
+        start += 1
+    return start
+
+
+def _has_header(top: pd.DataFrame) -> bool:
+    """Whether the first row is unlike those below it. In doubt, it is a header."""
+    figures, cells = _are_figures(top), top.to_numpy()
+    known = ~top.map(str.casefold).isin(MISSING).to_numpy()
+    words = known & ~figures
+    numeric_below = figures[1:].sum(axis=0) > words[1:].sum(axis=0)
+    if (words[0] & numeric_below).any():
+        return True
+    recurring = words[0] & (cells[1:] == cells[0]).any(axis=0)
+    if recurring.any() and not (cells[1:] == cells[0]).all(axis=1).any():
+        return False
+    numbers = cells[0][figures[0]].tolist()
+    if len(numbers) > 1 and all(number.isdecimal() for number in numbers):
+        # Years, or pandas' default names, count up by one.
+        counts_up = (np.diff([float(number) for number in numbers]) == 1).all()
+        return bool(counts_up and (float(numbers[0]) > 1000 or numbers[0] == "0"))
+    return not numbers
+
+
+def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    width = max(position for position, name in enumerate(names) if name) + 1
+    _check_nothing_beyond(body, width, "the header names")
+    kept = [place for place in range(width) if names[place] or body.iloc[:, place].notna().any()]
+    names = [" ".join(names[place].split()) or numbered(place) for place in kept]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise ValueError(
+            f"{count} columns are named {quoted(name)}; rename them, or pass --no-header if the "
+            "first row holds data"
+        )
+    body = body.iloc[:, kept].set_axis(names, axis=1)
+    # Files that were joined end to end repeat their header.
+    suspects = body[body[names[-1]] == names[-1]]
+    return body.drop(suspects.index[(suspects == names).all(axis=1)]) if len(names) > 1 else body
+
+
+def _check_nothing_beyond(body: pd.DataFrame, width: int, standard: str) -> None:
+    extra = body.iloc[:, width:].dropna(how="all")
+    if not extra.empty:
+        cell = quoted(as_text(extra.iloc[0].dropna().iloc[0]))
+        raise ValueError(
+            f"row {extra.index[0]} has {cell} beyond the {width} columns that {standard}; put "
+            "quotes around a cell that holds the separator, or name another with --separator"
+        )
+
+
+def _without_total(body: pd.DataFrame, report: Callable[[str], None]) -> pd.DataFrame:
+    if len(body) > 2 and body.shape[1] > 1:
+        last = body.iloc[-1].dropna()
+        label = as_text(last.iloc[0])
+        if label.casefold().rstrip(":") in _TOTALS and (body[last.index[0]] == label).sum() == 1:
+            report(f"row {body.index[-1]} is a total, and is left out")
+            return body.iloc[:-1]
+    return body

@@ -1,0 +1,57 @@
+"""Reads numbers that are written with either decimal mark."""
+
+import math
+import re
+import unicodedata
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emery.tables._cells import Cells
+
+_CURRENCY = "[$€£¥₹]"
+_HAS_DIGIT = re.compile(r"\d")
+_ORNAMENTS = re.compile(rf"^([-+(]?){_CURRENCY} ?| ?(?:{_CURRENCY}|%)(?=\)?$)")
+_ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
+
+
+def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{grouping} '\u2019]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
+
+
+_WITH_POINT, _WITH_COMMA = _grammar(".", ","), _grammar(",", ".")
+_FROM_POINT = str.maketrans("", "", ", '\u2019")
+_FROM_COMMA = str.maketrans(",", ".", ". '\u2019")
+
+
+def read_numbers(cells: Cells) -> dict[str, NDArray[np.float64]]:
+    """Under each decimal mark, the distinct values as numbers, with NaN for those that are none."""
+    pairs = np.array(list(map(_read, cells.values, cells.text)), np.float64).reshape(-1, 2)
+    pairs[np.isinf(pairs)] = np.nan
+    return {".": pairs[:, 0], ",": pairs[:, 1]}
+
+
+def _read(value: object, text: str) -> tuple[float, float]:
+    if "_" not in text:  # Python would read 1_2 as 12.
+        try:
+            number = float(text)
+        except ValueError:
+            pass
+        else:
+            if not isinstance(value, str) or "." not in text:
+                return number, number
+            if text[-4:-3] != ".":  # The usual case: the point cannot mark thousands.
+                return number, math.nan
+    if not _HAS_DIGIT.search(text):
+        return math.nan, math.nan
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    text = _ORNAMENTS.sub(r"\1", text)
+    if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
+    point = _WITH_POINT.fullmatch(text)
+    comma = _WITH_COMMA.fullmatch(text) and text.count(",") < 2
+    return (
+        float(text.translate(_FROM_POINT)) if point else math.nan,
+        float(text.translate(_FROM_COMMA)) if comma else math.nan,
+    )
