@@ -67,7 +67,8 @@ def test_columns_are_checked_by_name_on_every_route():
 @pytest.mark.parametrize("unit", [2.0**-700, 2.0**700])
 def test_the_unit_of_the_features_does_not_matter(unit):
     X, y = emery.datasets.load_iris(return_X_y=True)
-    assert modelling.train((X * unit, y), epochs=2)[0] == modelling.train((X, y), epochs=2)[0]
+    scaled, plain = (modelling.train((inputs, y), epochs=2)[0] for inputs in (X * unit, X))
+    assert scaled.summary() == plain.summary()
 
 
 def test_inputs_without_labels_are_refused():

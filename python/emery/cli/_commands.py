@@ -28,7 +28,7 @@ def train(arguments: Namespace) -> None:
         progress=True,
     )
     if arguments.json:
-        print(json.dumps(report._asdict()))
+        print(json.dumps(report.summary()))
         return
     _print_report(report)
     if arguments.output is not None:

@@ -1,7 +1,8 @@
 """From data to a tested model in one call. The `emery` command is a thin layer over this."""
 
-from emery.modelling._cycle import Report, predict, score, train
+from emery.modelling._cycle import predict, score, train
 from emery.modelling._predictor import Predictor
+from emery.modelling._report import Report
 from emery.modelling._sources import Examples, read_examples
 
 __all__ = ["Examples", "Predictor", "Report", "predict", "read_examples", "score", "train"]

@@ -2,44 +2,27 @@ from __future__ import annotations
 
 import os
 import pickle
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import emery
-from emery import metrics
 from emery._files import check_writable
 from emery._inputs import check_array, column_names
 from emery._labels import check_labels
 from emery._parameters import check_parameters
 from emery.modelling._predictor import Predictor
+from emery.modelling._report import Outcomes, Report, Scores
+from emery.modelling._scores import choose_labels, make_report, score_outcomes
 from emery.modelling._sources import Examples, Source, is_part_of, read_examples
 from emery.modelling._split import split_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-Scores = dict[str, float]
-
+_TASK = "classification"
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
-
-
-class Report(NamedTuple):
-    """What `train` did and found. `_asdict()` is ready for JSON."""
-
-    task: str
-    model: str
-    baseline: Scores  # On the test data, from the training labels' frequencies alone.
-    train: Scores
-    validation: Scores
-    test: Scores
-    rows: dict[str, int]
-    official_test: bool  # Whether the test set came with the data, or was drawn from it.
-    classes: list[Any]
-    epochs: int
-    best_epoch: int
-    seed: int
 
 
 def train(
@@ -70,19 +53,12 @@ def train(
     sets = _labelled_sets(data)
     parts = _split(sets, seed)
     predictor.fit(*parts["train"], validation=parts["validation"])
-    report = Report(
-        task="classification",
-        model=type(predictor.network_).__name__.lower(),
-        baseline=_score_baseline(parts["train"], parts["test"]),
-        train=score(predictor, *parts["train"]),
-        validation=score(predictor, *parts["validation"]),
-        test=score(predictor, *parts["test"]),
-        rows={name: len(parts[name].inputs) for name in ("train", "validation", "test")},
+    outcomes = {name: _outcomes(predictor, *part) for name, part in parts.items()}
+    name = type(predictor.network_).__name__.lower()
+    report = make_report(_TASK, name, outcomes, seed)._replace(
         official_test=len(sets) == 2,
-        classes=predictor.classes_.tolist(),
         epochs=len(predictor.history_["loss"]),
         best_epoch=predictor.best_epoch_,
-        seed=int(seed),
     )
     if not isinstance(data, str | os.PathLike) and (names := column_names(data[0])) is not None:
         predictor.feature_names_in_ = names
@@ -103,16 +79,21 @@ def predict(file: Source, data: Source) -> tuple[NDArray[Any], Scores | None]:
     if not isinstance(predictor, Predictor):
         raise ValueError(f"predict: {file} must hold a model saved by emery train, but does not")
     *_, (inputs, truth) = read_examples(data).values()
-    probabilities = predictor.predict_proba(inputs)
-    scores = None if truth is None else _score(truth, probabilities, predictor.classes_)
-    return predictor.classes_[probabilities.argmax(axis=1)], scores
+    if truth is None:
+        return predictor.predict(inputs), None
+    outcomes = _outcomes(predictor, inputs, truth)
+    return outcomes.predicted, score_outcomes(_TASK, outcomes)
 
 
 def score(predictor: Predictor, X: Any, y: Any) -> Scores:
     """The report's scores for labelled data. A class that training never saw counts as missed."""
-    probabilities = predictor.predict_proba(X)
+    return score_outcomes(_TASK, _outcomes(predictor, X, y))
+
+
+def _outcomes(predictor: Predictor, X: Any, y: Any) -> Outcomes:
+    probabilities, classes = predictor.predict_proba(X), predictor.classes_
     labels = check_labels("score", y, rows=len(probabilities))
-    return _score(labels, probabilities, predictor.classes_)
+    return Outcomes(labels, choose_labels(_TASK, probabilities, classes), probabilities, classes)
 
 
 def _check_output(output: Source, data: Source | tuple[Any, Any]) -> None:
@@ -148,21 +129,3 @@ def _split(sets: list[Examples], seed: int) -> dict[str, Examples]:
     rows = split_rows(np.asarray(pool.labels), shares, seed)
     parts = {name: pool.take(chosen) for name, chosen in rows.items()}
     return {"test": official[0], **parts} if official else parts
-
-
-def _score_baseline(known: Examples, test: Examples) -> Scores:
-    classes, counts = np.unique(np.asarray(known.labels), return_counts=True)
-    frequencies = np.tile(counts / counts.sum(), (len(test.inputs), 1))
-    return _score(np.asarray(test.labels), frequencies, classes)
-
-
-def _score(labels: NDArray[Any], probabilities: NDArray[Any], classes: NDArray[Any]) -> Scores:
-    predicted = classes[probabilities.argmax(axis=1)]
-    scores = {
-        "accuracy": metrics.accuracy_score(labels, predicted),
-        "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted),
-    }
-    every_class = np.union1d(classes, labels)
-    widened = np.zeros((len(labels), len(every_class)))
-    widened[:, np.searchsorted(every_class, classes)] = probabilities
-    return {**scores, "log_loss": metrics.log_loss(labels, widened, labels=every_class)}
