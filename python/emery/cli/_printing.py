@@ -1,0 +1,87 @@
+"""The report as text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from emery.modelling import Report
+
+
+def format_report(report: Report) -> str:
+    return "\n\n".join(filter(None, _paragraphs(report)))
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _paragraphs(report: Report) -> Iterator[str]:
+    names = [words(name) for name in report.test]
+    yield _table(
+        ["column", "kind", "missing", "decision"],
+        [[each.name, each.kind, each.missing, each.reason] for each in report.columns],
+    )
+    yield "\n".join(report.notes)
+    trials = []
+    for trial in report.comparison:
+        settings = ", ".join(f"{words(name)} {value}" for name, value in trial.settings.items())
+        label = f"{'*' if trial.chosen else ' '} {trial.model}"
+        trials.append([label, *trial.validation.values(), settings])
+    yield _table(["on validation", *names, "settings"], trials)
+    yield _headline(report)
+    sizes = {**report.rows, "baseline": report.rows["test"]}
+    yield _table(
+        ["", "rows", *names],
+        [[part, rows, *getattr(report, part).values()] for part, rows in sizes.items()],
+    )
+    yield "\n".join(_conclusions(report))
+    yield _table(
+        ["test rows with", "rows", *names],
+        [[f"{g.column} = {g.value}", g.rows, *g.scores.values()] for g in report.subgroups],
+    )
+    yield "\n".join(f"Warning: {warning}" for warning in report.warnings)
+
+
+def _headline(report: Report) -> str:
+    subject = f"{len(report.classes)} classes" if report.classes else "regression"
+    if report.epochs is None:
+        return f"{report.model.capitalize()} model for {subject} (seed {report.seed})"
+    return (
+        f"{report.model.upper()} for {subject}, "
+        f"with the weights of epoch {report.best_epoch} of {report.epochs} (seed {report.seed})"
+    )
+
+
+def _conclusions(report: Report) -> Iterator[str]:
+    metric, (low, high) = report.metric, report.interval
+    yield (
+        f"Test {words(metric)} {report.test[metric]:.4f} (95% interval {low:.4f} to {high:.4f}), "
+        f"against {report.baseline[metric]:.4f} for the baseline."
+    )
+    origin = "the data's own test set" if report.official_test else "drawn from the data at random"
+    yield f"The test rows are {origin}."
+    answers = {"regression": "mean training target", "ordinal": "median training class"}
+    answer = answers.get(report.task, "commonest training class")
+    yield f"The baseline answers them with the {answer}."
+    yield f"Diagnosis: {report.diagnosis['verdict']}; {report.diagnosis['remedy']}."
+
+
+def _table(header: list[str], rows: Sequence[Sequence[Any]]) -> str:
+    """Text is aligned to the left and numbers to the right. Without rows there is no table."""
+    if not rows:
+        return ""
+    columns = []
+    for title, cells in zip(header, zip(*rows, strict=True), strict=True):
+        texts = [title, *map(_cell, cells)]
+        pad, width = str.ljust if isinstance(cells[0], str) else str.rjust, max(map(len, texts))
+        columns.append([pad(text, width) for text in texts])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str):
+        return "".join(letter if letter.isprintable() else " " for letter in value)
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.4f}"
