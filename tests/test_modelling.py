@@ -32,9 +32,9 @@ def test_held_out_rows_do_not_reach_the_model():
 
 def test_the_seed_alone_decides_the_result(at_thread_counts):
     data, state = striped_images(90, size=(9, 12)), emery.get_rng_state()
-    first, *others = at_thread_counts(lambda: modelling.train(data, epochs=2, seed=3)[0])
+    first, *others = at_thread_counts(lambda: modelling.train(data, epochs=2, seed=3)[0].summary())
     assert others == [first] * 3
-    assert modelling.train(data, epochs=2, seed=4)[0].test != first.test
+    assert modelling.train(data, epochs=2, seed=4)[0].test != first["test"]
     assert emery.equal(emery.get_rng_state(), state)
 
 
