@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
-from gymnasium.wrappers import TransformObservation
+from gymnasium.wrappers import TransformAction, TransformObservation, TransformReward
 
 import emery
 from emery import nn
 from emery.rl import DQN, PPO, QLearning, evaluate_policy
-from tests.environments import Aim, Corridor, vector
+from tests.environments import Aim, Anything, Corridor, vector
 
 modes = pytest.mark.parametrize("mode", [None, *AutoresetMode])
 endings = pytest.mark.parametrize(("truncates", "target"), [(True, 19), (False, 1)])
@@ -198,3 +198,69 @@ def test_own_networks_may_share_layers_and_drop_out():
         return weights(agent)
 
     assert emery.equal(run(), run())
+
+
+def test_an_action_wrapper_does_not_change_what_is_learned():
+    class Paid(Corridor):
+        def step(self, action):
+            shown, _, *rest = super().step(action)
+            return shown, float(action), *rest
+
+    env = gymnasium.wrappers.vector.VectorizeTransformAction(
+        vector([Paid] * 2, AutoresetMode.NEXT_STEP),
+        TransformAction,
+        func=lambda action: 1 - action,
+        action_space=Paid.action_space,
+    )
+    agent = PPO("MlpPolicy", env, n_steps=20, gamma=0.0, seed=0)
+    rollout = agent._collect(agent._start())
+    np.testing.assert_allclose(rollout.returns, 1 - rollout.actions, atol=1e-6)
+
+
+def test_the_reward_of_a_reset_is_ignored():
+    env = gymnasium.wrappers.vector.VectorizeTransformReward(
+        corridors(AutoresetMode.NEXT_STEP, [2, 3]), TransformReward, func=lambda x: x or -np.inf
+    )
+    agent = PPO("MlpPolicy", env, n_steps=20)
+    assert agent._collect(agent._start()).returns.isfinite().all()
+
+
+@pytest.mark.parametrize("oddity", ["listed infos", "overwritten metadata"])
+def test_final_observations_are_found(oddity):
+    env = corridors(AutoresetMode.SAME_STEP, [1, 1], truncates=True)
+    if oddity == "listed infos":
+        env = gymnasium.wrappers.vector.DictInfoToList(env)
+    else:
+        env.metadata["autoreset_mode"] = AutoresetMode.NEXT_STEP
+    agent = PPO((worth(0, 2), worth(20)), env, n_steps=6, gamma=0.9)
+    np.testing.assert_allclose(agent._collect(agent._start()).returns, [19] * 12, rtol=1e-6)
+
+
+def test_batch_norm_never_gets_one_row():
+    actor = nn.Sequential(nn.Linear(1, 4), nn.BatchNorm1d(4), nn.Linear(4, 2))
+    agent = PPO((actor, worth(0)), Corridor(), n_steps=17, batch_size=8, n_epochs=1).learn(1)
+    assert agent.num_updates == actor[1].num_batches_tracked == 2
+
+
+@pytest.mark.parametrize("env", [Corridor, Aim])
+def test_networks_may_be_float64(env):
+    outputs = 2 if env is Corridor else 1
+    pair = worth(0, outputs).double(), worth(0).double()
+    agents = [PPO(pair, env(), n_steps=16, ent_coef=0.1, clip_range_vf=0.2)]
+    agents += [DQN(worth(0, 2).double(), env(), learning_starts=0)] if env is Corridor else []
+    for agent in agents:
+        before = weights(agent)
+        assert not emery.equal(before, weights(agent.learn(16)))
+        assert {each.dtype for each in agent.policy.parameters()} == {emery.float64}
+        assert agent.action_space.contains(agent.predict([0.0])[0])
+
+
+@pytest.mark.parametrize(("high", "brightest"), [(255, 1), (7, 7)])
+def test_only_pixels_are_scaled(high, brightest):
+    env = Anything(spaces.Box(0, high, (1, 4, 4), np.uint8), spaces.Discrete(2))
+    network = nn.Sequential(nn.Conv2d(1, 2, 4), nn.BatchNorm2d(2), nn.Flatten())
+    agent = DQN(network, env, buffer_size=50, learning_starts=8, seed=0).learn(16)
+    seen = []
+    network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].max().item()))
+    agent.predict(np.full((1, 4, 4), high, np.uint8))
+    assert seen == [pytest.approx(brightest)]

@@ -1,7 +1,11 @@
 """The agents' spaces, errors, progress and files."""
 
 import copy
+import io
 import pickle
+import subprocess
+import sys
+import zipfile
 from functools import partial
 
 import gymnasium
@@ -14,13 +18,14 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 import emery
 from emery import nn
 from emery.rl import DQN, PPO, QLearning, evaluate_policy
-from tests.environments import Anything, Corridor, vector
+from tests.environments import Aim, Anything, Corridor, vector
 
 BOX, CHOICE = spaces.Box(-1, 1, (3,)), spaces.Discrete(3, start=-1)
 TABULAR = [
     spaces.Discrete(4, start=2),
     spaces.MultiDiscrete([2, 3], start=[1, -1]),
     spaces.Tuple([spaces.Discrete(2), CHOICE]),
+    spaces.MultiDiscrete([2, 3], np.int8),
 ]
 OBSERVATIONS = [
     *TABULAR,
@@ -30,6 +35,7 @@ OBSERVATIONS = [
     spaces.MultiBinary(3),
     spaces.Dict([("z", BOX), ("a", spaces.Tuple([CHOICE, spaces.MultiBinary([2, 2])]))]),
 ]
+NARROW = [spaces.Discrete(3, dtype=np.int32), spaces.Discrete(3, start=1, dtype=np.uint8)]
 ACTIONS = [spaces.Box(0.1, 0.2, (2, 2)), spaces.Box(-np.inf, np.inf, (2,), np.float64)]
 ppo = partial(PPO, "MlpPolicy", n_steps=16, n_epochs=1, seed=0)
 dqn = partial(DQN, "MlpPolicy", learning_starts=5, seed=0)
@@ -42,6 +48,7 @@ dqn = partial(DQN, "MlpPolicy", learning_starts=5, seed=0)
         *((make, space, CHOICE) for make in (ppo, dqn) for space in OBSERVATIONS),
         *((QLearning, space, CHOICE) for space in TABULAR),
         *((ppo, BOX, space) for space in ACTIONS),
+        *((make, space, space) for make in (ppo, dqn, QLearning) for space in NARROW),
     ],
 )
 def test_space_is_learned_from_and_saved(make, observations, actions, mode, tmp_path):
@@ -89,6 +96,15 @@ def test_unsupported_space_is_refused_at_once(make, observations, actions, cause
         (lambda: ppo(Corridor()).predict([1, 2]), r"must have shape \(1,\)"),
         (lambda: ppo(Corridor()).predict([np.nan]), "NaN"),
         (lambda: ppo(Corridor()).predict(Corridor().reset()), "pass the first alone"),
+        (lambda: QLearning("Blackjack-v1").predict(((4, 2, 0), {})), "pass the first alone"),
+        (lambda: QLearning("Blackjack-v1").predict((4, 2)), "QLearning: .* is not in Tuple"),
+        (lambda: ppo(Anything(OBSERVATIONS[-1], CHOICE)).predict({}), "PPO: .* must be in Dict"),
+        (lambda: ppo(Corridor(), policy_kwargs={"activation_fn": nn.ReLU()}), "parentheses"),
+        (lambda: ppo(Aim(), policy_kwargs={"log_std_init": np.nan}), "log_std_init"),
+        (lambda: ppo(Corridor(), tensorboard_log=True), "tensorboard_log"),
+        (lambda: ppo(Corridor()).learn(1, log_interval="often"), "log_interval"),
+        (lambda: DQN(nn.Linear(3, 2), Corridor()), r"must take a batch of shape \(2, 1\)"),
+        (lambda: evaluate_policy(ppo(Corridor()), Corridor(), seed=-1), "seed"),
         (lambda: QLearning("FrozenLake-v1").predict(-1), "is not in Discrete"),
         (lambda: evaluate_policy(ppo(Corridor()), "CartPole-v1"), "the agent's observations"),
     ],
@@ -171,6 +187,20 @@ def test_another_or_a_damaged_file_is_refused(tmp_path):
         emery.save(saved, tmp_path / "damaged.emery")
         with pytest.raises(ValueError, match="is damaged"):
             PPO.load(tmp_path / "damaged.emery")
+    for key, value in [("episode_returns", np.zeros(())), ("num_timesteps", np.inf)]:
+        saved = emery.load(path)
+        saved["state"][key] = value
+        emery.save(saved, tmp_path / "damaged.emery")
+        with pytest.raises(ValueError, match="is damaged"):
+            PPO.load(tmp_path / "damaged.emery")
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("data", "{}")
+    with pytest.raises(ValueError, match="as Stable-Baselines3 writes"):
+        PPO.load(path)
+
+
+def test_no_net_arch_is_the_default():
+    assert dqn(Corridor(), policy_kwargs={"net_arch": None}).q_net[0].out_features == 64
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
@@ -181,3 +211,81 @@ def test_a_copy_learns_as_the_original(duplicate):
         each.learn(64, reset_num_timesteps=False)
     assert twin.episode_returns == agent.episode_returns
     assert emery.equal(twin.policy.actor[0].weight, agent.policy.actor[0].weight)
+
+
+def test_choices_may_be_integers_of_any_width():
+    agent = QLearning(Anything(spaces.MultiDiscrete([2, 3], np.int8), CHOICE))
+    agent.q_table[5, 2] = 1
+    assert agent.predict([1, 2], deterministic=True)[0] == 1
+    assert QLearning(Anything(NARROW[0], CHOICE)).predict(np.arange(3))[0].shape == (3,)
+
+
+def test_a_choice_outside_its_space_is_named_with_its_step():
+    env = TransformObservation(Corridor(9), lambda x: int(x[0]), spaces.Discrete(3))
+    with pytest.raises(ValueError, match=r"QLearning: the observation 3 is not in .* at step 3"):
+        QLearning(env).learn(9)
+
+
+def test_a_seed_repeats_an_evaluation_and_leaves_the_agent_alone():
+    agent = ppo("CartPole-v1")
+    before = agent._random.bit_generator.state
+    first, second = (
+        evaluate_policy(agent, "CartPole-v1", 3, False, seed=np.int64(1)) for _ in range(2)
+    )
+    assert first == second and agent._random.bit_generator.state == before
+
+
+def test_evaluation_closes_only_what_it_made(monkeypatch):
+    closed = []
+    monkeypatch.setattr(gymnasium.Wrapper, "close", lambda env: closed.append(env))
+    agent = ppo("CartPole-v1")
+    evaluate_policy(agent, agent.env, 1)
+    assert not closed
+    evaluate_policy(agent, "CartPole-v1", 1)
+    assert len(closed) == 1
+
+
+def test_a_terminal_shows_a_bar_and_no_interval_no_lines(monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    ppo(Corridor(), verbose=1).learn(64, log_interval=None)
+    assert "0/64" in terminal.getvalue() and "episodes" not in terminal.getvalue()
+
+
+def test_a_run_that_goes_on_keeps_its_log(tmp_path):
+    agent = ppo(Corridor(), tensorboard_log=tmp_path).learn(16)
+    agent.learn(16, reset_num_timesteps=False).learn(16)
+    assert sorted(run.name for run in tmp_path.iterdir()) == ["PPO_1", "PPO_2"]
+
+
+@pytest.mark.parametrize("make", [ppo, dqn])
+def test_learning_goes_on_after_an_interrupt(make):
+    paid = []
+
+    def pay(reward):
+        paid.append(reward)
+        if len(paid) == 19:
+            raise KeyboardInterrupt
+        return reward
+
+    agent = make(TransformReward(Corridor(5), pay))
+    with pytest.raises(KeyboardInterrupt):
+        agent.learn(100)
+    assert agent.learn(32, reset_num_timesteps=False).num_timesteps == 48
+    assert set(agent.episode_lengths) == {5}
+
+
+def test_save_makes_folders_and_load_takes_a_new_seed(tmp_path):
+    path = tmp_path / "models" / "ppo" / "1"
+    ppo(Aim()).save(path)
+    first, again, other = (PPO.load(path, seed=seed).predict([0.0])[0] for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_only_the_agents_need_gymnasium():
+    program = "import sys; sys.modules['gymnasium'] = None; import emery; emery.rl; print('found')"
+    result = subprocess.run(
+        [sys.executable, "-c", f"{program}; emery.rl.PPO"], capture_output=True, text=True
+    )
+    assert result.stdout == "found\n" and "pip install gymnasium" in result.stderr

@@ -1,8 +1,13 @@
 """Reinforcement learning on Gymnasium's environments, under Stable-Baselines3's names."""
 
-from emery.rl._dqn import DQN
-from emery.rl._evaluation import evaluate_policy
-from emery.rl._ppo import PPO
-from emery.rl._tabular import QLearning
+from emery._lazy import lazy_attributes
 
 __all__ = ["DQN", "PPO", "QLearning", "evaluate_policy"]
+
+__getattr__, __dir__ = lazy_attributes(
+    __name__,
+    DQN="emery.rl._dqn",
+    PPO="emery.rl._ppo",
+    QLearning="emery.rl._tabular",
+    evaluate_policy="emery.rl._evaluation",
+)

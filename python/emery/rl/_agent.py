@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any, ClassVar, Self, TypeAlias
@@ -17,13 +18,14 @@ from emery._parameters import (
     Rule,
     check_argument,
     check_parameters,
+    instance_of,
     integer,
     real,
 )
 from emery.rl import _saving
 from emery.rl._environments import Environments, as_environment, spaces_of
 from emery.rl._progress import Progress
-from emery.rl._spaces import Array, Observations, Space, are_alike, spaces
+from emery.rl._spaces import Array, NotInSpaceError, Observations, Space, are_alike, spaces
 from emery.serialization import File
 
 # A number, or a function of the share of the run that is left, which falls from 1 to 0.
@@ -49,6 +51,7 @@ class Agent:
         "gamma": SHARE,
         "learning_rate": SCHEDULE,
         "stats_window_size": integer(1),
+        "tensorboard_log": NONE | instance_of("a path", str, os.PathLike),
         "verbose": VERBOSE,
         "seed": NONE | integer(0),
     }
@@ -71,6 +74,10 @@ class Agent:
             self.env = as_environment(self._name, self.env)
             self.observation_space, self.action_space = spaces_of(self.env)
         self._encoder = self._encoding(self._name, self.observation_space)
+        actions = self.action_space
+        self._takes_indices = isinstance(actions, spaces.Discrete) and (
+            actions.start == 0 and actions.dtype == np.int64
+        )
         self._random = np.random.default_rng(self.seed)
         self._running: Environments | None = None
         self.num_timesteps, self._last_timestep = 0, 1
@@ -83,7 +90,7 @@ class Agent:
         self,
         total_timesteps: int,
         callback: Callable[[Self], bool | None] | None = None,
-        log_interval: int = 20,
+        log_interval: int | None = 20,
         tb_log_name: str | None = None,
         reset_num_timesteps: bool = True,
         progress_bar: bool = True,
@@ -95,6 +102,7 @@ class Agent:
             callback: Called with the agent after each round of steps and updates. Learning stops
                 if it returns False.
             log_interval: The fewest episodes between lines of `verbose` or `tensorboard_log`.
+                None gives no lines.
             tb_log_name: Starts the name of this run's folder in `tensorboard_log`.
             reset_num_timesteps: Whether counts, schedules and episodes start afresh. What the
                 agent has learned always stays.
@@ -102,6 +110,7 @@ class Agent:
         """
         check_argument(self._name, "total_timesteps", total_timesteps, real(1))
         check_argument(self._name, "callback", callback, NONE | CALLABLE)
+        check_argument(self._name, "log_interval", log_interval, NONE | integer(0))
         if self.env is None:
             raise ValueError(f"{self._name}: learning needs an environment; call set_env first")
         if reset_num_timesteps:
@@ -133,13 +142,18 @@ class Agent:
         so `state` and `episode_start` are unused.
         """
         encoder = self._encoder
-        is_pair = isinstance(observation, tuple) and not isinstance(encoder.space, spaces.Tuple)
-        if is_pair and any(isinstance(part, dict) for part in observation):
-            raise ValueError(
-                f"{self._name}: env.reset() gives (observation, info); pass the first alone"
-            )
-        is_batch = encoder.is_batch(observation)
-        batch = encoder.many(observation) if is_batch else encoder.one(observation)
+        try:
+            is_batch = encoder.is_batch(observation)
+            batch = encoder.many(observation) if is_batch else encoder.one(observation)
+        except (LookupError, TypeError, ValueError) as error:
+            match observation:
+                case tuple((_, dict())):
+                    advice = "env.reset() gives (observation, info); pass the first alone"
+                case _ if isinstance(error, NotInSpaceError):
+                    raise
+                case _:
+                    advice = f"an observation must be in {encoder.space}, or be a batch of such"
+            raise ValueError(f"{self._name}: {advice}") from error
         if batch.shape[1:] != encoder.shape:
             raise ValueError(
                 f"{self._name}: an observation must have shape {encoder.shape}, or be a batch of "
@@ -158,7 +172,7 @@ class Agent:
         self.env, self._running = self._matching(self._name, env), None
 
     def save(self, path: File) -> None:
-        """Write the settings and all that was learned, without pickle."""
+        """Write the settings and all that was learned, without pickle. Folders are made."""
         _saving.save(self, path)
 
     @classmethod
@@ -190,14 +204,16 @@ class Agent:
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.num_timesteps = int(state["num_timesteps"])
-        self.episode_returns = state["episode_returns"].tolist()
-        self.episode_lengths = state["episode_lengths"].tolist()
+        self.episode_returns = [float(each) for each in state["episode_returns"]]
+        self.episode_lengths = [int(each) for each in state["episode_lengths"]]
         self._random = np.random.default_rng(state["next_seed"])
 
     def _for_environment(self, actions: Array) -> Array:
+        if self._takes_indices:
+            return actions
         space = self.action_space
         if actions.dtype.kind == "i":
-            return actions + space.start if space.start else actions
+            return (actions + int(space.start)).astype(space.dtype)
         bounded = np.minimum(np.maximum(actions.reshape(-1, *space.shape), space.low), space.high)
         return bounded.astype(space.dtype, copy=False)  # type: ignore[no-any-return]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emery import _core
-from emery.rl._spaces import Array, Observations, Space, gymnasium
+from emery.rl._spaces import Array, NotInSpaceError, Observations, Space, gymnasium
 
 AutoresetMode = gymnasium.vector.AutoresetMode
 
@@ -43,6 +43,14 @@ def spaces_of(env: Any) -> tuple[Space, Space]:
     return env.observation_space, env.action_space
 
 
+def _autoreset_mode(env: Any) -> Any:
+    mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    if env.metadata is env.unwrapped.metadata:
+        # Vector environments that share one class's metadata overwrite each other's entry.
+        mode = getattr(env.unwrapped, "autoreset_mode", mode)
+    return AutoresetMode(mode)
+
+
 class Environments:
     """Resets `env`, and from then on keeps `observations` ready for the next actions.
 
@@ -64,7 +72,7 @@ class Environments:
         self.count: int = env.num_envs if is_vector else 1
         self.steps = steps
         self._advance = self._advance_vector if is_vector else self._advance_single
-        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._mode = _autoreset_mode(env) if is_vector else None
         self._will_step = [True] * self.count
         self._returns, self.lengths = [0.0] * self.count, [0] * self.count
         first, _ = env.reset(seed=seed)
@@ -72,7 +80,10 @@ class Environments:
 
     def step(self, actions: Array) -> Step:
         self.steps += self.count
-        step = self._advance(actions)
+        try:
+            step = self._advance(actions)
+        except NotInSpaceError as error:
+            raise NotInSpaceError(f"{error} at step {self.steps}") from None
         for copy, reward in enumerate(step.rewards):
             if not step.is_real[copy]:
                 continue
@@ -87,7 +98,7 @@ class Environments:
 
     def _advance_single(self, actions: Array) -> Step:
         # Environments index with a discrete action, and hash it.
-        action = actions.item() if actions.dtype.kind == "i" else actions[0, ...]
+        action = actions[0, ...] if actions.dtype.kind == "f" else actions.item()
         outcome, reward, terminated, truncated, _ = self._env.step(action)
         before = self.observations
         self.observations = outcomes = self._checked(self._encoder.one(outcome))
@@ -97,7 +108,8 @@ class Environments:
         return Step(before, [reward], outcomes, [bool(terminated)], [bool(truncated)], [True])
 
     def _advance_vector(self, actions: Array) -> Step:
-        batch, rewards, terminated, truncated, info = self._env.step(actions)
+        # Gymnasium's action wrappers may write into the array, which the agent will learn from.
+        batch, rewards, terminated, truncated, info = self._env.step(actions.copy())
         before, is_real = self.observations, self._will_step
         self.observations = outcomes = self._checked(self._encoder.many(batch))
         ended = np.logical_or(terminated, truncated)
@@ -106,7 +118,9 @@ class Environments:
         elif self._mode is AutoresetMode.SAME_STEP and ended.any():
             outcomes = outcomes.copy()
             for copy in ended.nonzero()[0]:
-                outcomes[copy] = self._encoder.one(info["final_obs"][copy])[0]
+                is_listed = isinstance(info, list)  # As the wrapper DictInfoToList gives it.
+                final = info[copy]["final_obs"] if is_listed else info["final_obs"][copy]
+                outcomes[copy] = self._encoder.one(final)[0]
             self._checked(outcomes)
         elif ended.any():
             batch, _ = self._env.reset(options={"reset_mask": ended})

@@ -12,6 +12,7 @@ import emery
 from emery import Tensor, nn, optim
 from emery._parameters import (
     BOOLEAN,
+    CALLABLE,
     INFINITY,
     NONE,
     Rule,
@@ -20,6 +21,7 @@ from emery._parameters import (
     instance_of,
     integer,
     one_of,
+    real,
 )
 from emery.models._ready import SIZES
 from emery.rl._agent import Agent
@@ -29,6 +31,15 @@ from emery.rl._spaces import Array
 BUILT_IN = one_of("MlpPolicy", "MultiInputPolicy")
 UNSUPPORTED = Rule("None, the only value supported", lambda value: value is None)
 OFF = Rule("False, the only value supported", lambda value: BOOLEAN.accepts(value) and not value)
+_OPTION_RULES = {
+    "activation_fn": Rule(
+        "a class such as nn.ReLU, without its parentheses",
+        lambda value: callable(value) and not isinstance(value, nn.Module),
+    ),
+    "log_std_init": real(),
+    "optimizer_class": CALLABLE,
+    "optimizer_kwargs": NONE | instance_of("a dict", Mapping),
+}
 
 
 class NeuralAgent(Agent):
@@ -69,12 +80,27 @@ class NeuralAgent(Agent):
                 "for any other network, pass your own as the policy"
             )
         self._options: dict[str, Any] = options | dict(self.policy_kwargs or {})
-        self._scales_images = self._encoder.are_images and self._options["normalize_images"]
+        if self._options.get("net_arch", ()) is None:
+            self._options["net_arch"] = options["net_arch"]
+        for name, rule in _OPTION_RULES.items():
+            if name in self._options:
+                check_argument(self._name, name, self._options[name], rule)
+        self._choose_inputs()
         self.policy = self._make_policy().eval()
         self._parameters = [each for each in self.policy.parameters() if each.requires_grad]
         kind, given = self._options["optimizer_class"], self._options["optimizer_kwargs"]
         self.optimizer = kind(self._parameters, **self._optimizer_options(kind, given))
         self.num_updates = 0
+
+    def _choose_inputs(self) -> None:
+        """Networks get batches of their weights' dtype, and pixels as shares of 255."""
+        given = self.policy if isinstance(self.policy, tuple | list) else [self.policy]
+        weights = (w for each in given if isinstance(each, nn.Module) for w in each.parameters())
+        self._dtype = next((each.dtype for each in weights), emery.get_default_dtype())
+        space, are_images = self.observation_space, self._encoder.are_images
+        are_pixels = are_images and (space.low == 0).all() and (space.high == 255).all()
+        self._scales_images = are_pixels and self._options["normalize_images"]
+        self._converts_inputs = are_images or self._dtype != emery.float32
 
     def _make_policy(self) -> nn.Module:
         raise NotImplementedError
@@ -92,20 +118,28 @@ class NeuralAgent(Agent):
 
     def _check_network(self, network: nn.Module, role: str, *shapes: tuple[int, ...]) -> None:
         """`shapes` are those that the output for one observation may have."""
-        with emery.no_grad():
-            output = network.eval()(emery.zeros(2, *self._encoder.shape))
+        batch = emery.zeros(2, *self._encoder.shape, dtype=self._dtype)
+        try:
+            with emery.no_grad():
+                output = network.eval()(batch)
+        except (RuntimeError, ValueError) as error:
+            raise ValueError(
+                f"{self._name}: the {role} must take a batch of shape {tuple(batch.shape)}, but "
+                f"fails: {error}"
+            ) from error
         found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
         if found not in [(2, *shape) for shape in shapes]:
             raise ValueError(
-                f"{self._name}: for a batch of shape {(2, *self._encoder.shape)}, the {role} must "
+                f"{self._name}: for a batch of shape {tuple(batch.shape)}, the {role} must "
                 f"give shape {(2, *shapes[0])}, but gives {found}"
             )
 
     def _as_input(self, observations: Array) -> Tensor:
         tensor = emery.from_numpy(observations)
-        if not self._encoder.are_images:
+        if not self._converts_inputs:
             return tensor
-        return tensor / 255 if self._scales_images else tensor.float()
+        tensor = tensor.to(self._dtype)
+        return tensor / 255 if self._scales_images else tensor
 
     def _set_learning_rate(self, environments: Environments) -> None:
         rate = self._scheduled("learning_rate", environments)

@@ -138,7 +138,7 @@ class PPO(NeuralAgent):
             self._check_network(critic, "critic", (1,), ())
         if is_discrete:
             return DiscretePolicy(actor, critic)
-        return GaussianPolicy(actor, critic, size, self._options["log_std_init"])
+        return GaussianPolicy(actor, critic, size, self._options["log_std_init"]).to(self._dtype)
 
     def _network(self, role: str, outputs: int, gain: float) -> nn.Module:
         widths = self._options["net_arch"]
@@ -188,6 +188,7 @@ class PPO(NeuralAgent):
                 for each in (inputs, self._as_input(outcomes))
             )
         surprises = rewards + self.gamma * np.where(terminated, 0, futures.numpy()) - values.numpy()
+        surprises[~is_real] = 0  # A wrapper may have made anything of a reset's reward.
         carried = np.where(terminated | truncated, 0, self.gamma * self.gae_lambda)
         advantages = emery.from_numpy(_sum_backwards(surprises, carried, environments.count))
         fields = inputs, actions, log_probs, values, advantages, advantages + values
@@ -198,9 +199,10 @@ class PPO(NeuralAgent):
         value_clip = (
             None if clips_values is None else self._scheduled("clip_range_vf", environments)
         )
+        sizes = _batch_sizes(len(rollout.actions), self.batch_size)
         for _ in range(self.n_epochs):
             order = emery.from_numpy(self._random.permutation(len(rollout.actions)))
-            fields = (field.index_select(0, order).split(self.batch_size) for field in rollout)
+            fields = (field.index_select(0, order).split(sizes) for field in rollout)
             for batch in map(Rollout, *fields):
                 loss, log_ratios = self._loss(batch, clip, value_clip)
                 if self.target_kl is not None:
@@ -225,6 +227,14 @@ class PPO(NeuralAgent):
             values = batch.values + (values - batch.values).clamp(-value_clip, value_clip)
         loss = self.vf_coef * nn.functional.mse_loss(values, batch.returns) - gains.mean()
         return loss - self.ent_coef * entropy[0].mean() if entropy else loss, log_ratios
+
+
+def _batch_sizes(rows: int, size: int) -> list[int]:
+    """A lone last row joins the batch before it, since one row cannot be normalised."""
+    whole, left = divmod(rows, size)
+    if whole and left == 1:
+        return [size] * (whole - 1) + [size + 1]
+    return [size] * whole + ([left] if left else [])
 
 
 def _sum_backwards(terms: Array, carried: Array, copies: int) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import sys
 from pathlib import Path
 from statistics import fmean
@@ -17,20 +18,26 @@ if TYPE_CHECKING:
 class Progress:
     """Reports the mean return of the latest episodes."""
 
-    def __init__(self, agent: Agent, end: int, log_interval: int, log_name: str, bar: bool) -> None:
-        self._agent, self._end, self._interval = agent, end, log_interval
+    def __init__(
+        self, agent: Agent, end: int, log_interval: int | None, log_name: str, bar: bool
+    ) -> None:
+        self._agent, self._end = agent, end
+        self._interval = math.inf if log_interval is None else log_interval
         self._episodes = self._logged = len(agent.episode_returns)
         self._bar: Any = None
         self._writer: Any = None
+        if agent.tensorboard_log is not None:
+            from emery.utils.tensorboard import SummaryWriter
+
+            stem = Path(agent.tensorboard_log, log_name)
+            run = next(n for n in itertools.count(1) if not Path(f"{stem}_{n}").exists())
+            if agent.num_timesteps and run > 1:
+                run -= 1  # A run that goes on continues its curve.
+            self._writer = SummaryWriter(f"{stem}_{run}")
         if bar and sys.stderr is not None and sys.stderr.isatty():
             from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
 
             self._bar = tqdm(total=end, initial=agent.num_timesteps, unit="step", leave=False)
-        if agent.tensorboard_log is not None:
-            from emery.utils.tensorboard import SummaryWriter
-
-            runs = (Path(agent.tensorboard_log, f"{log_name}_{n}") for n in itertools.count(1))
-            self._writer = SummaryWriter(str(next(run for run in runs if not run.exists())))
         self._is_shown = bool(self._bar is not None or self._writer or agent.verbose)
 
     def update(self) -> None:

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import zipfile
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
+
+import numpy as np
 
 import emery
 from emery import nn, optim
@@ -59,11 +63,22 @@ def save(agent: Agent, path: File) -> None:
         "spaces": [describe(agent.observation_space), describe(agent.action_space)],
         "state": agent._state(),
     }
+    if isinstance(path, str | os.PathLike):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
     emery.save(saved, path)
 
 
 def load(cls: type[A], path: File, env: Any, replaced: dict[str, Any]) -> A:
-    who, saved = cls.__name__, emery.load(path)
+    who = cls.__name__
+    try:
+        saved = emery.load(path)
+    except ValueError:
+        if not zipfile.is_zipfile(path):
+            raise
+        raise ValueError(
+            f"{who}.load: {path} is a zip archive, as Stable-Baselines3 writes; Emery reads only "
+            "the agents that it saved"
+        ) from None
     found = saved.get("agent") if isinstance(saved, dict) else None
     if not isinstance(found, str) or found != _kind(cls):
         held = f"a {found} agent" if isinstance(found, str) else "no agent"
@@ -80,6 +95,7 @@ def load(cls: type[A], path: File, env: Any, replaced: dict[str, Any]) -> A:
     except NotSavedError:
         raise
     except (
+        ArithmeticError,
         AssertionError,
         AttributeError,
         LookupError,
@@ -89,6 +105,8 @@ def load(cls: type[A], path: File, env: Any, replaced: dict[str, Any]) -> A:
     ) as error:
         fault = f"does not suit {sorted(replaced)}" if replaced else "is damaged"
         raise ValueError(f"{who}.load: {path} {fault}: {error}") from error
+    if "seed" in replaced:
+        agent._random = np.random.default_rng(agent.seed)
     if env is not None:
         agent.set_env(env)
     return agent

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,10 @@ spaces = gymnasium.spaces
 
 Array: TypeAlias = NDArray[Any]
 Space: TypeAlias = Any
+
+
+class NotInSpaceError(ValueError):
+    """An observation has the wrong parts, or a choice that its space lacks."""
 
 
 class Observations:
@@ -30,7 +35,7 @@ class Observations:
                 f"{who}: observations must be Box, Discrete, MultiDiscrete or MultiBinary, or a "
                 f"Tuple or Dict of these, but are {space}"
             )
-        self.space = space
+        self._who, self.space = who, space
         self._is_box = isinstance(space, spaces.Box)
         self.are_images = self._is_box and space.dtype == np.uint8 and len(space.shape) == 3
         self.shape: tuple[int, ...] = space.shape if self._is_box else (spaces.flatdim(space),)
@@ -57,9 +62,14 @@ class Observations:
 
     def _checked(self, observation: Any) -> Any:
         """A negative choice would otherwise count from the end."""
-        if not _holds_choices(self.space, observation):
-            raise ValueError(f"the observation {observation!r} is not in {self.space}")
-        return observation
+        try:
+            if _holds_choices(self.space, observation):
+                return observation
+        except (LookupError, TypeError):
+            pass
+        raise NotInSpaceError(
+            f"{self._who}: the observation {observation!r} is not in {self.space}"
+        )
 
 
 class States(Observations):
@@ -90,9 +100,11 @@ def describe(space: Space) -> list[Any] | None:
     if isinstance(space, spaces.Box):
         return ["Box", {"low": space.low, "high": space.high, "dtype": space.dtype}]
     if isinstance(space, spaces.Discrete):
-        return ["Discrete", {"n": int(space.n), "start": int(space.start)}]
+        # Early versions of Gymnasium 1 take no dtype here.
+        dtype = {} if space.dtype == np.int64 else {"dtype": space.dtype}
+        return ["Discrete", {"n": int(space.n), "start": int(space.start), **dtype}]
     if isinstance(space, spaces.MultiDiscrete):
-        return ["MultiDiscrete", {"nvec": space.nvec, "start": space.start}]
+        return ["MultiDiscrete", {"nvec": space.nvec, "start": space.start, "dtype": space.dtype}]
     if isinstance(space, spaces.MultiBinary):
         return ["MultiBinary", {"n": space.shape}]
     if isinstance(space, spaces.Tuple | spaces.Dict):
@@ -128,8 +140,17 @@ def _keys(space: Space) -> list[Any]:
 
 
 def _holds_choices(space: Space, value: Any) -> bool:
-    """Like `space.contains`, but a Box's bounds are advice, which environments often overstep."""
+    """Like `space.contains`, but integers may have any width, and a Box's bounds are advice."""
+    if isinstance(space, spaces.Discrete):
+        return 0 <= operator.index(value) - int(space.start) < int(space.n)
+    if isinstance(space, spaces.MultiDiscrete):
+        choices = np.asarray(value)
+        if choices.dtype.kind not in "biu" or choices.shape != space.shape:
+            return False
+        return bool(((space.start <= choices) & (choices <= space.start + (space.nvec - 1))).all())
     if isinstance(space, spaces.Tuple | spaces.Dict):
+        if isinstance(space, spaces.Tuple) and len(value) != len(space):
+            return False
         return all(_holds_choices(space[key], value[key]) for key in _keys(space))
     return isinstance(space, spaces.Box) or bool(space.contains(value))
 
