@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import emery
 from emery._parameters import integer
-from emery.cli import _commands
+from emery.cli import _commands, _table_options
 
 
 class UsageError(Exception):
@@ -30,9 +30,13 @@ def make_parser() -> argparse.ArgumentParser:
         return command
 
     train = add(_commands.train)
-    train.add_argument("data", metavar="DATA", help="digits, iris, or a folder of IDX files")
     train.add_argument(
-        "--model", choices=["mlp", "cnn"], help="default: cnn for images, mlp for tables"
+        "data", metavar="DATA", help="a table (CSV, TSV, Parquet, xlsx), a folder, digits or iris"
+    )
+    train.add_argument(
+        "--model",
+        choices=["linear", "boosting", "forest", "ordinal", "mlp", "cnn"],
+        help="default: a comparison of the first four for a table, and cnn for images",
     )
     train.add_argument(
         "--epochs", type=_whole_number(1), metavar="N", help="default: fewer for more data"
@@ -41,10 +45,19 @@ def make_parser() -> argparse.ArgumentParser:
         "--seed", type=_whole_number(0), default=0, metavar="N", help="default: %(default)s"
     )
     train.add_argument("-o", "--output", metavar="FILE", help="save the model here")
+    _table_options.add_modelling(train)
+    _table_options.add_typing(_table_options.add_reading(train))
 
     predict = add(_commands.predict)
     predict.add_argument("file", metavar="FILE", help="a model saved by emery train -o")
-    predict.add_argument("data", metavar="DATA", help="digits, iris, or an IDX file or folder")
+    predict.add_argument("data", metavar="DATA", help="data of the kind that it was trained on")
+    predict.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="write the predictions to this .csv, .tsv, .xlsx or .parquet",
+    )
+    _table_options.add_reading(predict)
 
     add(_commands.info)
     return parser

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 import platform
+import sys
 from argparse import Namespace
 
 import emery
 from emery import _core
 from emery._messages import tell
 from emery.cli._printing import format_report, words
+from emery.cli._table_options import given_options
 
 
 def train(arguments: Namespace) -> None:
-    """Train a classifier, and report its test scores beside a baseline."""
+    """Train a model, and report its test scores beside a baseline."""
     from emery import modelling
 
     report, _ = modelling.train(
@@ -23,6 +25,7 @@ def train(arguments: Namespace) -> None:
         seed=arguments.seed,
         output=arguments.output,
         progress=True,
+        **given_options(arguments),
     )
     if arguments.json:
         print(json.dumps(report.summary()))
@@ -33,16 +36,29 @@ def train(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    """Print a saved model's label for each example, one to a line."""
+    """Give a saved model's prediction for each row or example, in order."""
     from emery import modelling
 
-    labels, scores = modelling.predict(arguments.file, arguments.data)
+    found, scores = modelling.predict(
+        arguments.file, arguments.data, output=arguments.output, **given_options(arguments)
+    )
+    is_table = hasattr(found, "columns")
     if arguments.json:
-        print(json.dumps({"predictions": labels.tolist(), "scores": scores}))
+        columns = found.to_dict("list") if is_table else {"prediction": found.tolist()}
+        print(json.dumps({"predictions": columns.pop("prediction"), **columns, "scores": scores}))
         return
-    print("\n".join(map(str, labels.tolist())), flush=True)
+    if arguments.output is not None:
+        print(f"Wrote {len(found):,} predictions to {arguments.output}")
+    elif is_table:
+        from emery.tables import write_table
+
+        write_table(found, sys.stdout.buffer)
+    else:
+        print("\n".join(map(str, found.tolist())))
+    print(end="", flush=True)
     if scores:
-        tell(f"accuracy {scores['accuracy']:.4f} on {len(labels):,} examples")
+        figures = ", ".join(f"{words(name)} {value:.4f}" for name, value in scores.items())
+        tell(f"{figures} on the examples whose truth is given")
 
 
 def info(arguments: Namespace) -> None:

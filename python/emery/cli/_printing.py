@@ -21,8 +21,8 @@ def words(name: str) -> str:
 def _paragraphs(report: Report) -> Iterator[str]:
     names = [words(name) for name in report.test]
     yield _table(
-        ["column", "kind", "missing", "decision"],
-        [[each.name, each.kind, each.missing, each.reason] for each in report.columns],
+        ["column", "kind", "decision"],
+        [[each.name, each.kind, each.reason] for each in report.columns],
     )
     yield "\n".join(report.notes)
     trials = []

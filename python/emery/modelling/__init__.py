@@ -4,5 +4,15 @@ from emery.modelling._cycle import predict, score, train
 from emery.modelling._predictor import Predictor
 from emery.modelling._report import Report
 from emery.modelling._sources import Examples, read_examples
+from emery.modelling._table_model import TableModel
 
-__all__ = ["Examples", "Predictor", "Report", "predict", "read_examples", "score", "train"]
+__all__ = [
+    "Examples",
+    "Predictor",
+    "Report",
+    "TableModel",
+    "predict",
+    "read_examples",
+    "score",
+    "train",
+]

@@ -14,8 +14,10 @@ from emery._parameters import check_parameters
 from emery.modelling._predictor import Predictor
 from emery.modelling._report import Outcomes, Report, Scores
 from emery.modelling._scores import choose_labels, make_report, score_outcomes
-from emery.modelling._sources import Examples, Source, is_part_of, read_examples
+from emery.modelling._sources import Examples, Source, is_part_of, is_table, read_examples
 from emery.modelling._split import split_rows
+from emery.modelling._table_model import TableModel
+from emery.modelling._tables import TableOptions, train_table
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,19 +28,21 @@ _VALIDATION_SHARE = 0.1
 
 
 def train(
-    data: Source | tuple[Any, Any],
+    data: Any,
     model: str | None = None,
     *,
     epochs: int | None = None,
     seed: int = 0,
     output: Source | None = None,
     progress: bool = False,
-) -> tuple[Report, Predictor]:
-    """Split the data, fit a baseline, train a classifier, and score it once on the test data.
+    **options: Any,
+) -> tuple[Report, Any]:
+    """Split the data, fit a baseline, choose a model on validation rows, and test it once.
 
-    `data` is "digits", "iris", a folder of IDX files, or arrays `(X, y)`. The predictor is saved to
-    `output`, if there is one, which is checked before training. The other arguments are
-    `Predictor`'s, and the seed also decides the split.
+    A table (a path or a DataFrame) needs `target=`, and gives a `TableModel`; its further `options`
+    are the command's, as docs/command.md lists them. "digits", "iris", a folder of IDX files and
+    arrays `(X, y)` give a `Predictor`. The model is saved to `output`, if there is one, which is
+    checked before training. The seed decides the split and the training.
 
     >>> report, predictor = train("iris")
     >>> report.test["accuracy"] > 2 * report.baseline["accuracy"]
@@ -46,11 +50,29 @@ def train(
     >>> predictor.predict([[5.1, 3.5, 1.4, 0.2]]).tolist()
     ['setosa']
     """
-    predictor = Predictor(model, epochs=epochs, seed=seed, progress=progress)
-    check_parameters(predictor, predictor._rules)
+    table_options = TableOptions(**options)
     if output is not None:
-        _check_output(output, data)
+        _check_output("train", output, data)
+    trained: tuple[Report, Any]
+    if is_table(data):
+        if epochs is not None:
+            raise ValueError("train: epochs are for networks; a table takes --time-limit")
+        trained = train_table(data, model, table_options, seed, progress)
+    else:
+        predictor = Predictor(model, epochs=epochs, seed=seed, progress=progress)
+        trained = _train_network(predictor, data, options)
+    if output is not None:
+        emery.save(trained[1], output)
+    return trained
+
+
+def _train_network(
+    predictor: Predictor, data: Source | tuple[Any, Any], options: dict[str, Any]
+) -> tuple[Report, Predictor]:
+    check_parameters(predictor, predictor._rules)
+    seed = predictor.seed
     sets = _labelled_sets(data)
+    _refuse_table_options("train", options)
     parts = _split(sets, seed)
     predictor.fit(*parts["train"], validation=parts["validation"])
     outcomes = {name: _outcomes(predictor, *part) for name, part in parts.items()}
@@ -62,22 +84,42 @@ def train(
     )
     if not isinstance(data, str | os.PathLike) and (names := column_names(data[0])) is not None:
         predictor.feature_names_in_ = names
-    if output is not None:
-        emery.save(predictor, output)
     return report, predictor
 
 
-def predict(file: Source, data: Source) -> tuple[NDArray[Any], Scores | None]:
-    """A saved predictor's labels for `data`, and its scores if the true labels are there.
+def predict(
+    file: Source, data: Any, *, output: Source | None = None, **options: Any
+) -> tuple[Any, Scores | None]:
+    """A saved model's predictions for `data`, and its scores if the truth is there.
 
-    `data` is what `read_examples` takes. Of a folder with two sets, the test set is used.
+    A table's model takes a path or a DataFrame, with the `options` of `TableModel.apply`, and gives
+    a DataFrame. A network takes what `read_examples` does, and gives an array of labels; of a
+    folder with two sets, it uses the test set. The predictions are also written to any `output`.
     """
+    if output is not None:
+        _check_output("predict", output, file, data)
     try:
-        predictor = emery.load(file)
+        model = emery.load(file)
     except pickle.UnpicklingError:
-        predictor = None
-    if not isinstance(predictor, Predictor):
+        model = None
+    if isinstance(model, TableModel):
+        predictions, scores = model.apply(data, **options)
+    elif isinstance(model, Predictor):
+        _refuse_table_options("predict", options)
+        predictions, scores = _label_examples(model, data)
+    else:
         raise ValueError(f"predict: {file} must hold a model saved by emery train, but does not")
+    if output is not None:
+        import pandas as pd
+
+        from emery.tables import write_table
+
+        is_frame = isinstance(predictions, pd.DataFrame)
+        write_table(predictions if is_frame else pd.DataFrame({"prediction": predictions}), output)
+    return predictions, scores
+
+
+def _label_examples(predictor: Predictor, data: Source) -> tuple[NDArray[Any], Scores | None]:
     *_, (inputs, truth) = read_examples(data).values()
     if truth is None:
         return predictor.predict(inputs), None
@@ -96,9 +138,14 @@ def _outcomes(predictor: Predictor, X: Any, y: Any) -> Outcomes:
     return Outcomes(labels, choose_labels(_TASK, probabilities, classes), probabilities, classes)
 
 
-def _check_output(output: Source, data: Source | tuple[Any, Any]) -> None:
-    if isinstance(data, str | os.PathLike) and is_part_of(output, data):
-        raise ValueError(f"train: the output {output} is one of the data's files")
+def _refuse_table_options(who: str, options: dict[str, Any]) -> None:
+    if options:
+        raise ValueError(f"{who}: only a table takes {', '.join(options)}, and this data is none")
+
+
+def _check_output(who: str, output: Source, *inputs: Any) -> None:
+    if any(isinstance(each, str | os.PathLike) and is_part_of(output, each) for each in inputs):
+        raise ValueError(f"{who}: the output {output} is one of the data's files or the model's")
     check_writable(output)
 
 

@@ -38,7 +38,12 @@ def expand(typed: Any, kinds: Mapping[str, str]) -> Any:
         cells = typed[name]
         if kind == "date":
             days = cells.to_numpy("datetime64[s]") - np.datetime64(0, "s")
-            parts = days / np.timedelta64(1, "D"), cells.dt.month, cells.dt.dayofweek, cells.dt.hour
+            parts = (
+                days / np.timedelta64(1, "D"),
+                cells.dt.month,
+                cells.dt.day_of_week,
+                cells.dt.hour,
+            )
             for part in parts:
                 columns[f"number {len(columns)}"] = np.asarray(part, float)
         elif kind == "number":

@@ -138,5 +138,8 @@ def _diagnose(baseline: float, train: float, validation: float, rising: bool) ->
     if baseline == perfect:
         return {"verdict": "unknown", "remedy": "use more data; the validation targets are alike"}
     found = diagnose(baseline, train, validation, greater_is_better=rising, target=perfect)
-    remedy = "nothing needs changing" if found.verdict == "good fit" else found.remedy
-    return {"verdict": found.verdict, "remedy": remedy}
+    remedies = {
+        "good fit": "nothing needs changing",
+        "underfitting": f"unless the targets are just noisy, {found.remedy}",
+    }
+    return {"verdict": found.verdict, "remedy": remedies.get(found.verdict, found.remedy)}

@@ -45,14 +45,25 @@ def read_examples(source: Source) -> dict[str, Examples]:
         return {name: Examples(*found) for name, found in sets.items() if found}
     if not os.path.exists(source):
         raise FileNotFoundError(
-            f"the data must be digits, iris or a path to IDX files, but '{source}' does not exist"
+            f"the data must be digits, iris, a file or a folder, but '{source}' does not exist"
         )
     return {"train": Examples(datasets.read_idx(source), None)}
 
 
-def is_part_of(path: Source, source: Source) -> bool:
-    """Whether `read_examples(source)` reads the file at `path`."""
-    if not (os.path.exists(path) and os.path.isdir(source)):
+def is_table(data: Any) -> bool:
+    """Whether `data` is a data frame, or the path of a file that is not named like an IDX file."""
+    if not isinstance(data, str | os.PathLike):
+        return hasattr(data, "columns")
+    if data in ("digits", "iris") or os.path.isdir(data):
         return False
+    return os.path.exists(data) and not is_idx_name(os.path.basename(data))
+
+
+def is_part_of(path: Source, source: Source) -> bool:
+    """Whether reading `source` reads the file at `path`."""
+    if not (os.path.exists(path) and os.path.exists(source)):
+        return False
+    if not os.path.isdir(source):
+        return os.path.samefile(path, source)
     inputs = (file for file in Path(source).iterdir() if is_idx_name(file.name))
     return any(file.samefile(path) for file in inputs)
