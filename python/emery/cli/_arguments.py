@@ -45,6 +45,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--seed", type=_whole_number(0), default=0, metavar="N", help="default: %(default)s"
     )
     train.add_argument("-o", "--output", metavar="FILE", help="save the model here")
+    train.add_argument("--report", metavar="FILE.html", help="write a page of tables and plots")
     _table_options.add_modelling(train)
     _table_options.add_typing(_table_options.add_reading(train))
 

@@ -24,6 +24,7 @@ def train(arguments: Namespace) -> None:
         epochs=arguments.epochs,
         seed=arguments.seed,
         output=arguments.output,
+        report=arguments.report,
         progress=True,
         **given_options(arguments),
     )
@@ -33,6 +34,8 @@ def train(arguments: Namespace) -> None:
     print(format_report(report))
     if arguments.output is not None:
         print(f"Saved the model to {arguments.output}")
+    if arguments.report is not None:
+        print(f"Wrote the report to {arguments.report}")
 
 
 def predict(arguments: Namespace) -> None:

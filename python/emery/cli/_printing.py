@@ -37,7 +37,7 @@ def _paragraphs(report: Report) -> Iterator[str]:
         ["", "rows", *names],
         [[part, rows, *getattr(report, part).values()] for part, rows in sizes.items()],
     )
-    yield "\n".join(_conclusions(report))
+    yield "\n".join(report.conclusions())
     yield _table(
         ["test rows with", "rows", *names],
         [[f"{g.column} = {g.value}", g.rows, *g.scores.values()] for g in report.subgroups],
@@ -53,20 +53,6 @@ def _headline(report: Report) -> str:
         f"{report.model.upper()} for {subject}, "
         f"with the weights of epoch {report.best_epoch} of {report.epochs} (seed {report.seed})"
     )
-
-
-def _conclusions(report: Report) -> Iterator[str]:
-    metric, (low, high) = report.metric, report.interval
-    yield (
-        f"Test {words(metric)} {report.test[metric]:.4f} (95% interval {low:.4f} to {high:.4f}), "
-        f"against {report.baseline[metric]:.4f} for the baseline."
-    )
-    origin = "the data's own test set" if report.official_test else "drawn from the data at random"
-    yield f"The test rows are {origin}."
-    answers = {"regression": "mean training target", "ordinal": "median training class"}
-    answer = answers.get(report.task, "commonest training class")
-    yield f"The baseline answers them with the {answer}."
-    yield f"Diagnosis: {report.diagnosis['verdict']}; {report.diagnosis['remedy']}."
 
 
 def _table(header: list[str], rows: Sequence[Sequence[Any]]) -> str:

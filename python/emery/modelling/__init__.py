@@ -1,6 +1,7 @@
 """From data to a tested model in one call. The `emery` command is a thin layer over this."""
 
 from emery.modelling._cycle import predict, score, train
+from emery.modelling._page import write_report
 from emery.modelling._predictor import Predictor
 from emery.modelling._report import Report
 from emery.modelling._sources import Examples, read_examples
@@ -15,4 +16,5 @@ __all__ = [
     "read_examples",
     "score",
     "train",
+    "write_report",
 ]

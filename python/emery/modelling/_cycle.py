@@ -11,6 +11,7 @@ from emery._files import check_writable
 from emery._inputs import check_array, column_names
 from emery._labels import check_labels
 from emery._parameters import check_parameters
+from emery.modelling._page import check_report_path, write_report
 from emery.modelling._predictor import Predictor
 from emery.modelling._report import Outcomes, Report, Scores
 from emery.modelling._scores import choose_labels, make_report, score_outcomes
@@ -34,6 +35,7 @@ def train(
     epochs: int | None = None,
     seed: int = 0,
     output: Source | None = None,
+    report: Source | None = None,
     progress: bool = False,
     **options: Any,
 ) -> tuple[Report, Any]:
@@ -41,8 +43,8 @@ def train(
 
     A table (a path or a DataFrame) needs `target=`, and gives a `TableModel`; its further `options`
     are the command's, as docs/command.md lists them. "digits", "iris", a folder of IDX files and
-    arrays `(X, y)` give a `Predictor`. The model is saved to `output`, if there is one, which is
-    checked before training. The seed decides the split and the training.
+    arrays `(X, y)` give a `Predictor`. The model is saved to `output`, and an HTML page to
+    `report`; both are checked before training. The seed decides the split and the training.
 
     >>> report, predictor = train("iris")
     >>> report.test["accuracy"] > 2 * report.baseline["accuracy"]
@@ -53,6 +55,9 @@ def train(
     table_options = TableOptions(**options)
     if output is not None:
         _check_output("train", output, data)
+    if report is not None:
+        _check_output("train", report, data)
+        check_report_path(report, output)
     trained: tuple[Report, Any]
     if is_table(data):
         if epochs is not None:
@@ -63,6 +68,10 @@ def train(
         trained = _train_network(predictor, data, options)
     if output is not None:
         emery.save(trained[1], output)
+    if report is not None:
+        write_report(
+            trained[0], report, source=data if isinstance(data, str | os.PathLike) else None
+        )
     return trained
 
 
@@ -81,6 +90,7 @@ def _train_network(
         official_test=len(sets) == 2,
         epochs=len(predictor.history_["loss"]),
         best_epoch=predictor.best_epoch_,
+        history=predictor.history_,
     )
     if not isinstance(data, str | os.PathLike) and (names := column_names(data[0])) is not None:
         predictor.feature_names_in_ = names

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ class Report(NamedTuple):
     official_test: bool = False  # Whether the test set came with the data, or was drawn from it.
     epochs: int | None = None
     best_epoch: int | None = None
+    history: dict[str, list[float]] | None = None  # A network's scores after each epoch.
     target: str | None = None
     columns: Sequence[ColumnChoice] = ()
     comparison: Sequence[Trial] = ()
@@ -81,9 +82,26 @@ class Report(NamedTuple):
     test_rows: Sequence[int] = ()  # Of a table: positions among its rows, from 0.
 
     def summary(self) -> dict[str, Any]:
-        """The fields as plain data, but for those with an entry for each test row."""
+        """The fields as plain data, but for those with an entry for each test row or epoch."""
         fields = self._asdict()
-        del fields["outcomes"], fields["test_rows"]
+        del fields["history"], fields["outcomes"], fields["test_rows"]
         for name in ("columns", "comparison", "subgroups"):
             fields[name] = [record._asdict() for record in fields[name]]
         return fields
+
+    def conclusions(self) -> Iterator[str]:
+        """The findings in sentences, with the test score first."""
+        metric, (low, high) = self.metric, self.interval
+        yield (
+            f"Test {metric.replace('_', ' ')} {self.test[metric]:.4f} "
+            f"(95% interval {low:.4f} to {high:.4f}), "
+            f"against {self.baseline[metric]:.4f} for the baseline."
+        )
+        origin = (
+            "the data's own test set" if self.official_test else "drawn from the data at random"
+        )
+        yield f"The test rows are {origin}."
+        answers = {"regression": "mean training target", "ordinal": "median training class"}
+        answer = answers.get(self.task, "commonest training class")
+        yield f"The baseline answers them with the {answer}."
+        yield f"Diagnosis: {self.diagnosis['verdict']}; {self.diagnosis['remedy']}."

@@ -40,6 +40,7 @@ def residuals(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axes:
     truth, answers = truth.ravel()[marks.rows], answers.ravel()[marks.rows]
     marks.explain(ax, marks.scatter(ax, answers, truth - answers))
     ax.axhline(0, **GUIDE).set_color("0.2")  # Grey would be lost among the dots.
+    ax.locator_params(axis="x", nbins=5)  # Prices and the like have long labels.
     ax.set(xlabel="predicted", ylabel="true \N{MINUS SIGN} predicted")
     return ax
 
