@@ -128,6 +128,16 @@ def test_duplicates_and_groups_stay_on_one_side(seed):
     assert "street" not in model.inputs
 
 
+def test_identifiers_part_only_rows_that_agree_by_chance():
+    copies = pd.concat([shop(60)] * 3, ignore_index=True).assign(id=np.arange(180))
+    tested = np.isin(range(180), train(copies)[0].test_rows).reshape(3, 60)
+    assert (tested == tested[0]).all()
+    survey = graded()[["id", "town", "price"]]
+    assert train(survey)[0].rows["test"] == 60
+    report, _ = train(survey.drop(columns="id"))
+    assert "column of identifiers" in report.notes[1] and "are rough" in " ".join(report.warnings)
+
+
 def test_units_are_joined_by_chains_and_never_split():
     units = join_units(np.array([0, 0, 1, 1, 2]), np.array([0, 1, 1, 2, 3]))
     assert units.tolist() == [0, 0, 0, 0, 1]
@@ -158,6 +168,7 @@ def test_subgroups_and_rows_without_a_target():
 def test_the_time_limit_leaves_one_model():
     report, _ = train(shop(), None, time_limit=1e-9)
     assert len(report.comparison) == 1 and "cut the search short" in report.notes[-1]
+    assert train(shop(), "boosting", time_limit=1e-9)[1].estimator.n_iter_ == 30
 
 
 def test_a_new_process_reproduces_the_scores(run):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -136,13 +137,18 @@ def _boost(estimator: Any, known: Part, held_out: Part, deadline: float) -> bool
     """Add trees until the validation loss stops falling. Return False if the time ran out first."""
     seen = held_out.targets >= 0 if held_out.targets.dtype.kind == "i" else slice(None)
     watched = {"X_val": held_out.inputs[seen], "y_val": held_out.targets[seen]}
-    for rounds in _BOOSTING_STAGES:
+    affordable = math.inf
+    for stage in _BOOSTING_STAGES:
+        rounds, start = int(min(stage, affordable)), time.monotonic()
         estimator.set_params(max_iter=rounds).fit(*known, **watched)
-        if estimator.n_iter_ < rounds:
+        if estimator.n_iter_ < rounds or rounds == _BOOSTING_STAGES[-1]:
+            return True
+        # A stage runs the earlier trees again, so its cost goes with all the rounds so far.
+        now = time.monotonic()
+        affordable = rounds * (deadline - now) / (now - start)
+        if rounds < stage or affordable < rounds + 1:
             break
-        if time.monotonic() > deadline:
-            return False
-    return True
+    return False
 
 
 def _outcomes(task: str, estimator: Any, part: Part) -> Outcomes:

@@ -26,6 +26,7 @@ _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
 _FEW_UNITS = 5000  # Below this, a tenth is too few to choose by, and validation gets a fifth.
 _FEWEST_UNITS = 5
+_FEW_TEST_UNITS = 10
 _MOST_SUBGROUPS = 30
 _NUMBER_BANDS = 4
 
@@ -78,6 +79,8 @@ def solve(
         warnings.append(f"No training row has the labels {unseen[:10].tolist()}.")
     winner = next(trial.model for trial in found.trials if trial.chosen)
     report = make_report(task, winner, outcomes, seed, units[rows["test"]])
+    if (independent := len(np.unique(units[rows["test"]]))) < _FEW_TEST_UNITS:
+        warnings.append(f"The scores are rough: the number of test cases is only {independent}.")
     low, high = report.interval
     if low <= report.baseline[report.metric] <= high:
         warnings.append("The baseline lies within the interval, so the model may be no better.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -184,10 +185,13 @@ def _find_units(
 ) -> NDArray[np.intp]:
     """Number the sets of rows that must not straddle a split: duplicates, and groups."""
     units = _number_rows(typed[compared])
-    if 2 * (units.max() + 1) < len(units):
-        # Where most rows are alike they are so by chance, and an identifier may tell them apart.
+    rows = len(units)
+    if 2 * (units.max() + 1) < rows and math.prod(typed[compared].nunique().tolist()) < rows**2:
+        # With so few possible rows, many agree by chance, and an identifier may tell them apart.
         units = _number_rows(typed)
-    if repeats := len(units) - units.max() - 1:
+        if 2 * (units.max() + 1) < rows:
+            remarks.append("If equal rows are separate cases, add a column of identifiers.")
+    if repeats := rows - units.max() - 1:
         remarks.append(f"Rows that repeat another, and stay on its side of the split: {repeats:,}.")
     for name in group:
         codes = typed[name].factorize()[0]
