@@ -18,6 +18,8 @@ MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
 _GAPS = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "nat", "n.a.", "missing"))
 _WHOLE = re.compile(r"(-?\d+)[.,]00?")
 
+_SAMPLED_VALUES = 500
+
 Mask = NDArray[np.bool_]
 
 
@@ -30,14 +32,27 @@ class Cells:
             codes, distinct = pd.factorize(column)
         except (TypeError, NotImplementedError):  # Lists and the like, which Parquet can hold.
             codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
-        self.values = np.asarray(distinct.astype(object))
         self.codes: NDArray[np.intp] = codes
-        markers = MISSING | {marker.strip().casefold() for marker in missing}
-        text = [as_text(value) for value in self.values]
-        known = np.array([cell.casefold() not in markers for cell in text], bool)
-        self.codes = self.spread(np.where(known, np.cumsum(known) - 1, -1), -1)
-        self.values, self.text = self.values[known], np.array(text, object)[known]
+        if distinct.dtype.kind == "M":
+            self.values = np.asarray(pd.to_datetime(distinct, utc=True).tz_localize(None))
+        else:
+            self.values = distinct.to_numpy(None if distinct.dtype.kind in "iuf" else object)
+        markers = {marker.strip().casefold() for marker in missing}
+        if markers or self.values.dtype == object:
+            markers |= MISSING
+            known = np.array([text.casefold() not in markers for text in self.text], bool)
+            self.codes = self.spread(np.where(known, np.cumsum(known) - 1, -1), -1)
+            self.values, self.text = self.values[known], self.text[known]
         self.counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.values))
+
+    @cached_property
+    def text(self) -> NDArray[np.object_]:
+        return np.fromiter(map(as_text, self.values), object, len(self.values))
+
+    def sample(self) -> "Cells":
+        """Some of the distinct values, from all over the column."""
+        step = max(1, len(self.values) // _SAMPLED_VALUES)
+        return self if step == 1 else Cells(pd.Series(self.values[::step]))
 
     @cached_property
     def keys(self) -> list[str]:
@@ -51,7 +66,8 @@ class Cells:
     def strays(self, understood: Mask) -> Mask:
         """The values that were not understood, and do not mark a gap either."""
         strays = ~understood
-        strays[strays] = [text.casefold() not in _GAPS for text in self.text[strays]]
+        if strays.any():
+            strays[strays] = [text.casefold() not in _GAPS for text in self.text[strays]]
         return strays
 
     def locate(self, chosen: Mask) -> str:
@@ -68,7 +84,7 @@ class Cells:
 def as_text(value: Any) -> str:
     """A cell as it would be typed: 3.0 is "3", as it was before a gap made its column floats."""
     if isinstance(value, str):
-        return value.strip()
+        return unicodedata.normalize("NFC", value.strip())
     if pd.isna(value):
         return ""
     return str(value).removesuffix(".0") if isinstance(value, numbers.Real) else str(value)

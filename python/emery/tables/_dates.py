@@ -28,6 +28,7 @@ _YEAR_FIRST, _YEAR_LAST, *_NAMED = (
         rf"{_WEEKDAY}{_NAME}[- ]{_DAY},?[- ]{_YEAR}",
     )
 )
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?")
 _CENTURY_PIVOT = 69  # As in POSIX: 68 is 2068, and 69 is 1969.
 
 
@@ -36,6 +37,8 @@ def read_dates(cells: Cells) -> dict[str, NDArray[np.datetime64]]:
 
     A time with an offset becomes UTC.
     """
+    if cells.values.dtype.kind == "M":
+        return dict.fromkeys(("dmy", "mdy"), cells.values.astype("datetime64[us]"))
     pairs = [_spell_in_iso(text) for text in cells.text]
     day_first, month_first = ([pair[side] for pair in pairs] for side in (0, 1))
     dates = _convert(day_first)
@@ -48,6 +51,8 @@ def _convert(spellings: list[str]) -> NDArray[np.datetime64]:
 
 
 def _spell_in_iso(text: str) -> tuple[str, str]:
+    if _ISO.fullmatch(text):
+        return text, text
     if match := _YEAR_LAST.fullmatch(text):
         day, month = int(match["day"]), int(match["month"])
         # Those who write dates with points put the day first.

@@ -127,7 +127,8 @@ def _find_quoting(data: bytes, separator: str) -> tuple[Quoting, Widths]:
     unpadded = re.sub(rb'" +(?=[%b\n]|\Z)' % re.escape(separator.encode()), b'"', data)
     widths, error = _count_cells(_rows(unpadded, separator, csv.QUOTE_MINIMAL))
     # Tab-separated text is seldom quoted, and two stray quotes can pass for a cell of many lines.
-    if error or (separator == "\t" and len(widths) < data.count(b"\n")):
+    is_suspect = error or (separator == "\t" and len(widths) < data.count(b"\n"))
+    if is_suspect and not _is_often_quoted(data, separator):
         literal, literal_error = _count_cells(_rows(data, separator, csv.QUOTE_NONE))
         if not literal_error and _is_even(literal) and (error or literal.max() > 1):
             return csv.QUOTE_NONE, literal
@@ -137,6 +138,12 @@ def _find_quoting(data: bytes, separator: str) -> tuple[Quoting, Widths]:
             f'{csv.field_size_limit():,} characters; a quote inside a quoted cell is written ""'
         )
     return csv.QUOTE_MINIMAL, widths
+
+
+def _is_often_quoted(data: bytes, separator: str) -> bool:
+    lines = list(itertools.islice(io.BytesIO(data), _SAMPLED_LINES))
+    quoted_cell = re.compile(rb'(^|%b) *"[^"]*" *(%b|$)' % ((re.escape(separator.encode()),) * 2))
+    return 2 * sum(bool(quoted_cell.search(line)) for line in lines) >= len(lines)
 
 
 def _is_even(widths: Widths) -> bool:

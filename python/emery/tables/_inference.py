@@ -14,7 +14,6 @@ from emery.tables._schema import Column, Schema
 _STRAY_SHARE = 0.05  # Of the cells of a column that still counts as numbers or dates.
 _MANY = 20  # Fewer distinct values say little about whether values repeat.
 _MOST_PHRASES = 100  # That are categories rather than text.
-_SAMPLED_VALUES = 1000
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^index$)|[a-z]I[dD]$")
 _ZERO_LED = re.compile(r"0\d+")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{2}")
@@ -90,8 +89,10 @@ def _decide(
     if _IDENTIFIER_NAME.search(name) and is_mostly_distinct and not is_target:
         return "identifier", "named like one, and its values seldom repeat", None
 
-    doubt = ""
+    doubt, sample = "", cells.sample()
     for kind in NOTATIONS:
+        if sample is not cells and not Reading(name, sample, kind).understood.any():
+            continue
         reading = Reading(name, cells, kind)
         strays = cells.strays(reading.understood)
         if not _are_few(strays, reading):
@@ -121,6 +122,8 @@ def _are_few(strays: Mask, reading: Reading) -> bool:
 
 
 def _are_codes(cells: Cells) -> bool:
+    if cells.values.dtype != object:
+        return False
     return any(map(_ZERO_LED.fullmatch, cells.text)) and not any(
         "." in text or "," in text for text in cells.text
     )
@@ -132,16 +135,17 @@ def _counts_rows(reading: Reading) -> bool:
 
 
 def _decide_for_words(cells: Cells, is_target: bool) -> tuple[str, str]:
-    distinct, filled = len(set(cells.keys)), cells.counts.sum()
-    seldom_repeat = 2 * distinct > filled
+    filled = cells.counts.sum()
+    seldom_repeat = 2 * len(cells.values) > filled
     if not is_target:
-        sample = cells.text[:: max(1, len(cells.text) // _SAMPLED_VALUES)]
         # In scripts without spaces, a word is about two characters.
-        words = np.mean([len(_UNSPACED_SCRIPT.sub(" word ", text).split()) for text in sample])
-        if words >= 3 and (seldom_repeat or distinct > _MOST_PHRASES):
+        spaced = [_UNSPACED_SCRIPT.sub(" word ", text) for text in cells.sample().text]
+        words = np.mean([len(text.split()) for text in spaced])
+        if words >= 3 and (seldom_repeat or len(cells.values) > _MOST_PHRASES):
             return "text", f"about {words:.0f} words each"
-        if seldom_repeat and distinct > _MANY:
-            return "identifier", f"{distinct:,} distinct values in {filled:,} rows"
+        if seldom_repeat and len(cells.values) > _MANY:
+            return "identifier", f"{len(cells.values):,} distinct values in {filled:,} rows"
+    distinct = len(set(cells.keys))
     reason = f"{distinct:,} {'category' if distinct == 1 else 'categories'}"
     spellings = len(set(cells.text))
     return "category", reason + (f" in {spellings:,} spellings" if spellings > distinct else "")

@@ -1,5 +1,6 @@
 """Finds the table in a grid of cells: below any title, with or without a header."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from emery.tables._cells import MISSING, as_text
 from emery.tables._names import numbered, quoted
 
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS, _SAMPLED_ROWS_IF_WIDE, _WIDE = 200, 20, 50
 _FIGURES = r"[-+]?[.,]?\d[\d\s.,:/-]*(?:[eE][-+]?\d+)?"  # A number or a date.
+_NUMBERED = re.compile(r"column\d+")
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -26,13 +28,20 @@ def find_table(
     grid = grid.set_axis(pd.RangeIndex(1, len(grid) + 1)).dropna(how="all")
     if grid.empty:
         raise ValueError("it is empty")
-    top = grid.head(_SAMPLED_ROWS).astype(object).map(as_text)
+    sample = grid.head(_SAMPLED_ROWS_IF_WIDE if grid.shape[1] > _WIDE else _SAMPLED_ROWS)
+    text = np.frompyfunc(as_text, 1, 1)(sample.to_numpy(object))
+    top = pd.DataFrame(text, sample.index, dtype=object)
     if start := _count_title_rows(top, header):
         report(f"the table starts at row {top.index[start]}; what is above it is left out")
     top, grid = top.iloc[start:], grid.iloc[start:]
     first = top.iloc[0].tolist()
-    if header is None:
-        header = _has_header(top)
+    if all(_NUMBERED.fullmatch(name) for name in first):
+        header = True  # The names that a table without a header got have been written out.
+    elif header is None and not (header := _has_header(top)):
+        report(
+            f"row {top.index[0]} looks like data, so the columns are named column1 and so on "
+            "(--header overrides this)"
+        )
     if header:
         grid = _name_columns(grid.iloc[1:], first)
     else:
@@ -62,15 +71,15 @@ def _are_figures(text: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 def _count_title_rows(top: pd.DataFrame, header: bool | None) -> int:
-    """Titles and notes fill fewer cells than the table's rows, and start with a word."""
+    """Titles and notes fill fewer cells than the table's rows."""
     filled, figures = (top != "").to_numpy(), _are_figures(top)
     counts = filled.sum(axis=1)
     usual = np.quantile(counts, 0.75, method="higher")
     all_words = figures.sum(axis=1) == 0
     start = 0
-    while counts[start] < usual and not figures[start, filled[start].argmax()]:
+    while counts[start] < usual:
         wider = start + int(np.argmax(counts[start:] >= usual))
-        is_alone = counts[start] == 1 and (filled[start, 0] or usual > 2)
+        is_alone = counts[start] == 1 and all_words[start] and (filled[start, 0] or usual > 2)
         # A header that leaves its first column unnamed is no title.
         is_above_header = (
             header is not False
@@ -87,7 +96,7 @@ def _count_title_rows(top: pd.DataFrame, header: bool | None) -> int:
 def _has_header(top: pd.DataFrame) -> bool:
     """Whether the first row is unlike those below it. In doubt, it is a header."""
     figures, cells = _are_figures(top), top.to_numpy()
-    known = ~top.map(str.casefold).isin(MISSING).to_numpy()
+    known = np.array([[cell.casefold() not in MISSING for cell in row] for row in cells])
     words = known & ~figures
     numeric_below = figures[1:].sum(axis=0) > words[1:].sum(axis=0)
     if (words[0] & numeric_below).any():

@@ -22,7 +22,9 @@ def find_column(names: Iterable[object], wanted: str) -> str:
         return known[position]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(known):
         return known[int(wanted) - 1]
-    raise ValueError(f"there is no column {wanted!r}; {suggest(known, wanted)}")
+    similar = nearest(known, wanted)
+    hint = f"did you mean {similar!r}?" if similar else f"the columns are {listing(known)}"
+    raise ValueError(f"there is no column {wanted!r}; {hint}")
 
 
 class ColumnFinder:
@@ -41,11 +43,10 @@ class ColumnFinder:
         return matches[0] if matches else None
 
 
-def suggest(names: list[str], wanted: str) -> str:
+def nearest(names: list[str], wanted: str) -> str | None:
     spellings = {_plain(name): name for name in names}
-    if nearest := difflib.get_close_matches(_plain(wanted), spellings, n=1):
-        return f"did you mean {spellings[nearest[0]]!r}?"
-    return f"the columns are {listing(names)}"
+    matches = difflib.get_close_matches(_plain(wanted), spellings, n=1)
+    return spellings[matches[0]] if matches else None
 
 
 def listing(names: list[str]) -> str:

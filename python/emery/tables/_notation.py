@@ -71,7 +71,9 @@ class Reading:
 
     @property
     def has_points_only(self) -> bool:
-        return not any("," in text for text in self.cells.text[self.understood])
+        return self.cells.values.dtype != object or not any(
+            "," in text for text in self.cells.text[self.understood]
+        )
 
 
 def shared_ways(readings: list[Reading]) -> dict[str, str | None]:

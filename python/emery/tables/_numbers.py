@@ -1,5 +1,6 @@
 """Reads numbers that are written with either decimal mark."""
 
+import itertools
 import math
 import re
 import unicodedata
@@ -27,22 +28,27 @@ _FROM_COMMA = str.maketrans(",", ".", ". '\u2019")
 
 def read_numbers(cells: Cells) -> dict[str, NDArray[np.float64]]:
     """Under each decimal mark, the distinct values as numbers, with NaN for those that are none."""
-    pairs = np.array(list(map(_read, cells.values, cells.text)), np.float64).reshape(-1, 2)
+    if cells.values.dtype.kind in "iuf":
+        pairs = np.repeat(cells.values.astype(np.float64), 2).reshape(-1, 2)
+    else:
+        both = itertools.chain.from_iterable(map(_read, cells.values, cells.text))
+        pairs = np.fromiter(both, np.float64).reshape(-1, 2)
     pairs[np.isinf(pairs)] = np.nan
     return {".": pairs[:, 0], ",": pairs[:, 1]}
 
 
 def _read(value: object, text: str) -> tuple[float, float]:
+    # The usual case: one mark at most, which is not where it could mark thousands.
     if "_" not in text:  # Python would read 1_2 as 12.
         try:
-            number = float(text)
+            number = float(text.replace(",", "."))
         except ValueError:
             pass
         else:
-            if not isinstance(value, str) or "." not in text:
+            if not isinstance(value, str) or not ("." in text or "," in text):
                 return number, number
-            if text[-4:-3] != ".":  # The usual case: the point cannot mark thousands.
-                return number, math.nan
+            if text[-4:-3] not in (".", ","):
+                return (number, math.nan) if "." in text else (math.nan, number)
     if not _HAS_DIGIT.search(text):
         return math.nan, math.nan
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")

@@ -53,7 +53,12 @@ def read_table(
         if data.startswith(_PARQUET):
             table = _read_parquet(data)
         elif data.startswith(_ZIP):
-            table = find_table(_read_sheet(data, sheet), None, header, remark)
+            grid = _read_sheet(data, sheet)
+            if len(errors := grid.index[grid.isna().any(axis=1)]):
+                remark(
+                    f"errors such as #DIV/0! count as missing; row {errors[0] + 1} has the first"
+                )
+            table = find_table(grid, None, header, remark)
         else:
             grid, widths, separator = read_delimited(data, separator, encoding)
             table = find_table(grid, widths, header, remark)
@@ -100,7 +105,7 @@ def _read_sheet(data: bytes, sheet: str | None) -> pd.DataFrame:
         with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as workbook:
             chosen = _choose_sheet(workbook, sheet)
             _limits.check_shape(*_extent(workbook, chosen))
-            return workbook.parse(chosen, header=None, dtype=object, na_filter=False)
+            return pd.read_excel(workbook, chosen, header=None, dtype=object, na_filter=False)
     except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError) as error:
         raise ValueError(f"it is a zip archive, but no sound xlsx workbook ({error})") from None
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from emery._messages import tell
 from emery.tables._cells import Cells, category_key
-from emery.tables._names import ColumnFinder, find_column, listing, suggest
+from emery.tables._names import ColumnFinder, find_column, listing, nearest
 from emery.tables._notation import NOTATIONS, Reading, customary_way, given_ways, shared_ways
 from emery.tables._reading import read_table
 
@@ -126,6 +126,10 @@ class Schema(_Record):
             custom = None if saved else customary_way(reading, separator)
             guesses = (shared[kind], saved) if kind == "number" else (saved, shared[kind])
             way = reading.settle(given[kind], reading.evident, *guesses, custom)
+            if kind == "date" and saved and way != saved and not given[kind]:
+                report(
+                    f"the dates in column {reading.name!r} are {way}, where training had {saved}"
+                )
             parsed[reading.name] = _convert(reading, way, report)
         ordered = {column.name: parsed[column.name] for column in wanted}
         return pd.DataFrame(ordered, pd.RangeIndex(len(frame))).set_axis(frame.index)
@@ -136,17 +140,18 @@ class Schema(_Record):
         finder = ColumnFinder(present)
         found = {column.name: finder.find(column.name) for column in wanted}
         if absent := [name for name, position in found.items() if position is None]:
-            known = ColumnFinder(column.name for column in self.columns)
-            unknown = [name for name in present if known.find(name) is None]
-            hint = f"; it has {listing(unknown)}" if unknown else ""
-            if unknown and len(absent) == 1:
-                hint = f"; {suggest(unknown, absent[0])}".replace(
-                    "the columns", "its other columns"
-                )
-            raise ValueError(
-                f"the table lacks the column{'s' * (len(absent) > 1)} {listing(absent)}{hint}"
-            )
+            raise ValueError(self._describe_absence(absent, present))
         return [position for column in wanted if (position := found[column.name]) is not None]
+
+    def _describe_absence(self, absent: list[str], present: list[str]) -> str:
+        known = ColumnFinder(column.name for column in self.columns)
+        unknown = [name for name in present if known.find(name) is None]
+        parts = [f"the table lacks the column{'s' * (len(absent) > 1)} {listing(absent)}"]
+        if similar := nearest(unknown, absent[0]):
+            parts.append(f"did you mean {similar!r}?")
+        elif unknown == present:
+            parts.append(f"it has {listing(present)}; pass --no-header if that is a row of data")
+        return "; ".join(parts)
 
     def _names_for(self, frame: pd.DataFrame) -> list[str]:
         """Without a header the columns go by position, with or without the target."""
