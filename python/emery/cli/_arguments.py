@@ -41,9 +41,6 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--epochs", type=_whole_number(1), metavar="N", help="default: fewer for more data"
     )
-    train.add_argument(
-        "--seed", type=_whole_number(0), default=0, metavar="N", help="default: %(default)s"
-    )
     train.add_argument("-o", "--output", metavar="FILE", help="save the model here")
     train.add_argument("--report", metavar="FILE.html", help="write a page of tables and plots")
     _table_options.add_modelling(train)
@@ -59,6 +56,18 @@ def make_parser() -> argparse.ArgumentParser:
         help="write the predictions to this .csv, .tsv, .xlsx or .parquet",
     )
     _table_options.add_reading(predict)
+
+    cluster = add(_commands.cluster)
+    cluster.add_argument("data", metavar="FILE", help="a table (CSV, TSV, Parquet, xlsx)")
+    cluster.add_argument(
+        "-k", type=_whole_number(2), help="the number of clusters; default: the best of 2 to 10"
+    )
+    cluster.add_argument("-o", "--output", metavar="OUT", help="write each row with its cluster")
+    for command in train, cluster:
+        command.add_argument(
+            "--seed", type=_whole_number(0), default=0, metavar="N", help="default: %(default)s"
+        )
+    _table_options.add_typing(_table_options.add_reading(cluster))
 
     add(_commands.info)
     return parser

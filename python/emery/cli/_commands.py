@@ -10,7 +10,7 @@ from argparse import Namespace
 import emery
 from emery import _core
 from emery._messages import tell
-from emery.cli._printing import format_report, words
+from emery.cli._printing import format_clustering, format_report, words
 from emery.cli._table_options import given_options
 
 
@@ -62,6 +62,25 @@ def predict(arguments: Namespace) -> None:
     if scores:
         figures = ", ".join(f"{words(name)} {value:.4f}" for name, value in scores.items())
         tell(f"{figures} on the examples whose truth is given")
+
+
+def cluster(arguments: Namespace) -> None:
+    """Group the rows of a table without labels, and describe each group."""
+    from emery import modelling
+
+    found = modelling.cluster(
+        arguments.data,
+        arguments.k,
+        seed=arguments.seed,
+        output=arguments.output,
+        **given_options(arguments),
+    )
+    if arguments.json:
+        print(json.dumps(found.summary()))
+        return
+    print(format_clustering(found))
+    if arguments.output is not None:
+        print(f"\nWrote {len(found.labels):,} rows with their clusters to {arguments.output}")
 
 
 def info(arguments: Namespace) -> None:

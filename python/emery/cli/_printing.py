@@ -7,11 +7,26 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from emery.modelling import Report
+    from emery.modelling import Clustering, Report
+    from emery.modelling._report import ColumnChoice
 
 
 def format_report(report: Report) -> str:
     return "\n\n".join(filter(None, _paragraphs(report)))
+
+
+def format_clustering(found: Clustering) -> str:
+    best = len(found.clusters)
+    tried = [[k, score, "*" * (k == best)] for k, score in found.silhouettes.items()]
+    paragraphs = [_column_table(found.columns), _table(["k", "silhouette", ""], tried)]
+    for label, (rows, contrasts) in enumerate(found.clusters):
+        title = f"Cluster {label}: {rows:,} row{'s' * (rows > 1)} ({rows / len(found.labels):.0%})"
+        lines = [
+            [f"  {column}", measure, *(_amount(measure, value) for value in values)]
+            for column, measure, *values in contrasts
+        ]
+        paragraphs.append(_table([title, "", "here", "elsewhere"], lines))
+    return "\n\n".join(filter(None, [*paragraphs, "\n".join(found.notes)]))
 
 
 def words(name: str) -> str:
@@ -20,10 +35,7 @@ def words(name: str) -> str:
 
 def _paragraphs(report: Report) -> Iterator[str]:
     names = [words(name) for name in report.test]
-    yield _table(
-        ["column", "kind", "decision"],
-        [[each.name, each.kind, each.reason] for each in report.columns],
-    )
+    yield _column_table(report.columns)
     yield "\n".join(report.notes)
     trials = []
     for trial in report.comparison:
@@ -43,6 +55,21 @@ def _paragraphs(report: Report) -> Iterator[str]:
         [[f"{g.column} = {g.value}", g.rows, *g.scores.values()] for g in report.subgroups],
     )
     yield "\n".join(f"Warning: {warning}" for warning in report.warnings)
+
+
+def _column_table(columns: Sequence[ColumnChoice]) -> str:
+    return _table(
+        ["column", "kind", "decision"],
+        [[each.name, each.kind, each.reason] for each in columns],
+    )
+
+
+def _amount(measure: str, value: float | str | None) -> str:
+    if not isinstance(value, float):
+        return value or "missing"
+    if measure.startswith("share"):
+        return f"{value:.0%}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _headline(report: Report) -> str:

@@ -30,7 +30,6 @@ def add_modelling(command: argparse.ArgumentParser) -> None:
     add("--order", "LOW,...,HIGH", "of an ordinal target", type=lambda text: text.split(","))
     add("--group", "COLUMN", "rows that share its value stay on one side of each split")
     add("--by", "COLUMN", "score each of its values; may be repeated", action="append")
-    add("--ignore", "COLUMN", "leave it out; may be repeated", action="append")
     add("--time-limit", "SECONDS", "for comparing models; default: 30", type=float)
 
 
@@ -48,6 +47,7 @@ def add_reading(command: argparse.ArgumentParser) -> AddOption:
 def add_typing(add: AddOption) -> None:
     kinds = "number, category, date, text or identifier; may be repeated"
     add("--kind", "COLUMN=KIND", kinds, keyword="kinds", action="append", type=_pair)
+    add("--ignore", "COLUMN", "leave it out; may be repeated", action="append")
     add("--missing", "WORD", "marks a missing value; may be repeated", action="append")
 
 

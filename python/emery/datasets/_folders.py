@@ -42,6 +42,11 @@ def labelled_files(
     ]
 
 
+def visible_files(root: str | os.PathLike[str]) -> Iterator[str]:
+    """Every visible file at any depth. Each folder is read only when its turn comes."""
+    return (path for _, paths in _walk(os.fspath(root), frozenset()) for path in paths)
+
+
 def _walk(folder: str, ancestors: frozenset[str]) -> Iterator[tuple[str, list[str]]]:
     """Unlike `os.walk`, this reports unreadable folders, and follows links but not in circles."""
     if (real := os.path.realpath(folder)) in ancestors:

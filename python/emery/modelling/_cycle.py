@@ -11,6 +11,9 @@ from emery._files import check_writable
 from emery._inputs import check_array, column_names
 from emery._labels import check_labels
 from emery._parameters import check_parameters
+from emery.modelling._folder_model import FolderModel
+from emery.modelling._folders import train_folder
+from emery.modelling._listing import is_class_folder, is_input
 from emery.modelling._page import check_report_path, write_report
 from emery.modelling._predictor import Predictor
 from emery.modelling._report import Outcomes, Report, Scores
@@ -45,6 +48,7 @@ def train(
     are the command's, as docs/command.md lists them. "digits", "iris", a folder of IDX files and
     arrays `(X, y)` give a `Predictor`. The model is saved to `output`, and an HTML page to
     `report`; both are checked before training. The seed decides the split and the training.
+    A folder with a subfolder of images, recordings or texts for each class gives a `FolderModel`.
 
     >>> report, predictor = train("iris")
     >>> report.test["accuracy"] > 2 * report.baseline["accuracy"]
@@ -54,15 +58,17 @@ def train(
     """
     table_options = TableOptions(**options)
     if output is not None:
-        _check_output("train", output, data)
+        check_output("train", output, data)
     if report is not None:
-        _check_output("train", report, data)
+        check_output("train", report, data)
         check_report_path(report, output)
     trained: tuple[Report, Any]
     if is_table(data):
         if epochs is not None:
             raise ValueError("train: epochs are for networks; a table takes --time-limit")
         trained = train_table(data, model, table_options, seed, progress)
+    elif is_class_folder(data):
+        trained = train_folder(data, model, options, epochs, seed, progress)
     else:
         predictor = Predictor(model, epochs=epochs, seed=seed, progress=progress)
         trained = _train_network(predictor, data, options)
@@ -105,15 +111,20 @@ def predict(
     A table's model takes a path or a DataFrame, with the `options` of `TableModel.apply`, and gives
     a DataFrame. A network takes what `read_examples` does, and gives an array of labels; of a
     folder with two sets, it uses the test set. The predictions are also written to any `output`.
+    A `FolderModel` takes one file or a folder, and gives a DataFrame.
     """
     if output is not None:
-        _check_output("predict", output, file, data)
+        check_output("predict", output, file, data)
     try:
         model = emery.load(file)
     except pickle.UnpicklingError:
         model = None
     if isinstance(model, TableModel):
         predictions, scores = model.apply(data, **options)
+    elif isinstance(model, FolderModel):
+        encoding = options.pop("encoding", None) if model.kind == "texts" else None
+        _refuse_table_options("predict", options)
+        predictions, scores = model.apply(data, encoding=encoding)
     elif isinstance(model, Predictor):
         _refuse_table_options("predict", options)
         predictions, scores = _label_examples(model, data)
@@ -153,8 +164,9 @@ def _refuse_table_options(who: str, options: dict[str, Any]) -> None:
         raise ValueError(f"{who}: only a table takes {', '.join(options)}, and this data is none")
 
 
-def _check_output(who: str, output: Source, *inputs: Any) -> None:
-    if any(isinstance(each, str | os.PathLike) and is_part_of(output, each) for each in inputs):
+def check_output(who: str, output: Source, *inputs: Any) -> None:
+    paths = [each for each in inputs if isinstance(each, str | os.PathLike)]
+    if any(is_part_of(output, path) or is_input(output, path) for path in paths):
         raise ValueError(f"{who}: the output {output} is one of the data's files or the model's")
     check_writable(output)
 

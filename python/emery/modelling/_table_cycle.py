@@ -55,7 +55,7 @@ def solve(
     models = suitable_models(task, kinds) if model is None else [model]
     regression = task == "regression"
     truth = truth if regression else as_labels(truth)
-    rows = _split(units, None if regression else truth, seed)
+    rows = split(units, None if regression else truth, seed)
     classes = None if regression else order_classes(truth[rows["train"]], task, order)
     if classes is not None and len(classes) < 2:
         raise ValueError(f"train: needs two classes, but the training rows have only {classes[0]}")
@@ -75,18 +75,25 @@ def solve(
         "the scores are too good; leave it out with --ignore."
         for name in find_leaks(typed, kinds, targets, rows["train"])
     ]
-    if classes is not None and (unseen := np.unique(truth[targets < 0])).size:
-        warnings.append(f"No training row has the labels {unseen[:10].tolist()}.")
     winner = next(trial.model for trial in found.trials if trial.chosen)
     report = make_report(task, winner, outcomes, seed, units[rows["test"]])
-    if (independent := len(np.unique(units[rows["test"]]))) < _FEW_TEST_UNITS:
+    warnings += doubts(report, truth, units[rows["test"]])
+    return report._replace(
+        comparison=found.trials, notes=notes, warnings=warnings, test_rows=rows["test"].tolist()
+    ), fitted
+
+
+def doubts(report: Report, truth: NDArray[Any], test_units: NDArray[np.intp]) -> list[str]:
+    """Warnings that any kind of data may call for. `truth` has the targets of every part."""
+    warnings = []
+    if report.classes and (unseen := np.setdiff1d(truth, report.classes)).size:
+        warnings.append(f"No training row has the labels {unseen[:10].tolist()}.")
+    if (independent := len(np.unique(test_units))) < _FEW_TEST_UNITS:
         warnings.append(f"The scores are rough: the number of test cases is only {independent}.")
     low, high = report.interval
     if low <= report.baseline[report.metric] <= high:
         warnings.append("The baseline lies within the interval, so the model may be no better.")
-    return report._replace(
-        comparison=found.trials, notes=notes, warnings=warnings, test_rows=rows["test"].tolist()
-    ), fitted
+    return warnings
 
 
 def score_subgroups(task: str, outcomes: Outcomes, cells: Any) -> list[Subgroup]:
@@ -113,7 +120,7 @@ def score_subgroups(task: str, outcomes: Outcomes, cells: Any) -> list[Subgroup]
     return subgroups
 
 
-def _split(
+def split(
     units: NDArray[np.intp], labels: NDArray[Any] | None, seed: int
 ) -> dict[str, NDArray[np.intp]]:
     if (count := units.max() + 1) < _FEWEST_UNITS:

@@ -56,18 +56,18 @@ def train_table(
     check_argument("train", "time_limit", options.time_limit, above(0))
     check_argument("train", "seed", seed, integer(0))
     remarks: list[str] = []
-    frame = _read(data, options, remarks)
+    frame = read("train", data, options, remarks)
     if options.target is None:
         names = ", ".join(map(str, frame.columns[:30]))
         raise ValueError(f"train: name the column to predict with --target; the table has {names}")
     target = find_column(frame.columns, options.target)
     group, by, ignored = (
-        [find_column(frame.columns, name) for name in _as_list(names)]
+        [find_column(frame.columns, name) for name in as_list(names)]
         for names in (options.group, options.by, options.ignore)
     )
     if target in (*group, *ignored):
         raise ValueError(f"train: the target {target!r} cannot be the group, or be ignored")
-    schema = _infer(frame, target, group, ignored, options)
+    schema = infer(frame, target, group, ignored, options)
     roles = dict.fromkeys(ignored, "left out: as asked")
     roles |= dict.fromkeys(group, "left out: its groups stay together") | {target: "the target"}
     kinds = {c.name: c.kind for c in schema.columns if c.is_used and c.name not in roles}
@@ -76,7 +76,7 @@ def train_table(
         raise ValueError(f"train: no column is left to predict from ({causes}); see --kind")
 
     typed = schema.parse(frame, [column.name for column in schema.columns], report=remarks.append)
-    columns = _describe(schema, typed, roles)
+    columns = describe(schema, typed, roles)
     labelled = np.flatnonzero(typed[target].notna())
     if unlabelled := len(typed) - len(labelled):
         first = typed.index[typed[target].isna()][0]
@@ -115,15 +115,15 @@ def _check_task(model: str | None, options: TableOptions) -> str | None:
     return "ordinal"
 
 
-def _as_list(names: Any) -> list[Any]:
+def as_list(names: Any) -> list[Any]:
     return [] if names is None else [names] if isinstance(names, str | int) else list(names)
 
 
-def _read(data: Any, options: TableOptions, remarks: list[str]) -> Any:
+def read(who: str, data: Any, options: TableOptions, remarks: list[str]) -> Any:
     from emery.tables import read_table
 
     if not isinstance(data, str | os.PathLike):
-        return check_frame("train", data).rename(columns=str)
+        return check_frame(who, data).rename(columns=str)
     return read_table(
         data,
         header=options.header,
@@ -134,8 +134,8 @@ def _read(data: Any, options: TableOptions, remarks: list[str]) -> Any:
     )
 
 
-def _infer(
-    frame: Any, target: str, group: list[str], ignored: list[str], options: TableOptions
+def infer(
+    frame: Any, target: str | None, group: list[str], ignored: list[str], options: TableOptions
 ) -> Schema:
     from emery.tables import infer_schema
 
@@ -151,7 +151,7 @@ def _infer(
     )
 
 
-def _describe(schema: Schema, typed: Any, roles: Mapping[str, str]) -> list[ColumnChoice]:
+def describe(schema: Schema, typed: Any, roles: Mapping[str, str]) -> list[ColumnChoice]:
     choices = []
     for column in schema.columns:
         used = column.is_used and column.name not in roles

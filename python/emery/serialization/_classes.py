@@ -97,6 +97,7 @@ MODELS = (
 )
 # Objects whose `__getstate__` gives their constructor's arguments, which the constructor checks.
 REBUILT = (
+    "modelling.FolderModel",
     "modelling.TableModel",
     "models.Ensemble",
     "tables.Column",
