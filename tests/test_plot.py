@@ -142,6 +142,11 @@ def test_pairs_show_each_pair_and_count_known_values(ax, random):
     assert [steps.get_data().values.sum() for steps in panels[0].patches] == [19, 20]
 
 
+def test_pairs_of_columns_that_are_constant_but_for_rounding(ax):
+    panels = plot.pairs([[0.3, 1e18], [0.1 + 0.2, 1e18]], ax=ax).child_axes
+    assert [panel.patches[0].get_data().values.sum() for panel in panels[::2]] == [2, 2]
+
+
 def test_projection_agrees_with_scikit_learn(ax, random):
     X = random.normal(size=(60, 5)) * [5, 3, 1, 1, 1]
     plot.projection(X, np.arange(60) % 12, ax=ax)

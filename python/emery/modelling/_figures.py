@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from emery import plot
+from emery.plot._style import bin_edges
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -43,7 +44,8 @@ def _training(report: Report) -> Iterator[Picture]:
     if history := report.history:
         yield _picture(
             "Training",
-            "A validation loss that rises while the training loss falls is overfitting.",
+            "A validation loss that rises while the training loss falls is overfitting. "
+            "These losses include label smoothing, so they exceed the log loss above.",
             lambda ax: plot.history(history, best_epoch=report.best_epoch, ax=ax),
         )
 
@@ -87,7 +89,7 @@ def _pictures(outcomes: Outcomes) -> Iterator[Picture]:
 
 
 def _histograms(ax: Axes, outcomes: Outcomes) -> Axes:
-    edges = np.histogram_bin_edges(np.concatenate(outcomes[:2]), 30)
+    edges = bin_edges(np.concatenate(outcomes[:2]), 30)
     ax.hist(outcomes.truth, edges.tolist(), alpha=0.5, label="true")
     ax.hist(outcomes.predicted, edges.tolist(), histtype="step", linewidth=1.5, label="predicted")
     ax.spines[["top", "right"]].set_visible(False)

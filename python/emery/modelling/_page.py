@@ -42,6 +42,7 @@ footer { margin-top: 2.5rem }
 @media (max-width: 30rem) {
   table { font-size: .8rem }
   th, td { padding: .3rem .35rem; max-width: 9rem }
+  table:has(.marked) td { white-space: nowrap; max-width: none }
 }
 """
 _SCORE_NAMES = {"r2": "R²", "rmse": "RMSE", "mae": "MAE"}

@@ -11,7 +11,7 @@ from emery._inputs import check_matrix, check_targets, column_names, is_sparse
 from emery._labels import check_labels
 from emery.decomposition import PCA, TruncatedSVD
 from emery.plot._marks import Marks
-from emery.plot._style import GUIDE, axes, plain, values
+from emery.plot._style import GUIDE, axes, bin_edges, plain, values
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -184,7 +184,7 @@ def _classify(who: str, model: Any, points: NDArray[Any], X: Any) -> NDArray[Any
 
 def _histograms(panel: Axes, column: NDArray[Any], marks: Marks) -> None:
     known = ~np.isnan(column)
-    edges = np.histogram_bin_edges(column[known], _BINS)
+    edges = bin_edges(column[known], _BINS)
     for group in np.unique(marks.groups):
         counts, _ = np.histogram(column[known & (marks.groups == group)], edges)
         panel.stairs(counts, edges, fill=True, color=marks.palette[group], alpha=0.5, linewidth=0)

@@ -56,3 +56,12 @@ def commonest(counts: NDArray[Any], most: int = len(COLOURS)) -> NDArray[np.intp
 def legend_beside(ax: Axes, handles: Sequence[Any]) -> None:
     """A legend to the right, where it hides no data."""
     ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def bin_edges(numbers: NDArray[Any], bins: int) -> NDArray[Any]:
+    """A histogram's edges, also for numbers that differ only by rounding, which NumPy refuses."""
+    low, high = (float(numbers.min()), float(numbers.max())) if numbers.size else (0, 0)
+    if high - low <= 1e-12 * abs(high):
+        margin = abs(high) / 10 or 0.5
+        low, high = low - margin, high + margin
+    return np.linspace(low, high, bins + 1)
