@@ -30,7 +30,7 @@ def test_matches_plain_lloyd(shape, dtype):
     model = KMeans(shape[3], init=lambda data, count, random_state: data[:count], max_iter=5, tol=0)
     model.fit(X, sample_weight=weights)
     centres, labels, inertia = plain_lloyd(dense, dense[: shape[3]], 5, weights)
-    rounding = 32 * np.finfo(dtype).eps
+    rounding = 32 * float(np.finfo(dtype).eps)
     assert model.cluster_centers_.dtype == dtype
     assert_array_equal(model.labels_, labels)
     assert_allclose(model.cluster_centers_, centres, atol=rounding)

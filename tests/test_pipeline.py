@@ -1,7 +1,6 @@
 """Pipelines and column transformers, alone and mixed with scikit-learn's."""
 
 import importlib
-import itertools
 
 import numpy as np
 import pandas as pd
@@ -58,9 +57,8 @@ def test_either_library_nests_in_the_other(libraries, settings):
     assert ours.transformers_[-1][2] == theirs.transformers_[-1][2]
 
 
-@pytest.mark.parametrize(
-    ("library", "data"), itertools.product(["pandas", "polars"], [FRAME, pl.DataFrame(COLUMNS)])
-)
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("data", [FRAME, pl.DataFrame(COLUMNS)])
 def test_frames_come_out_with_their_types(library, data):
     expected = prepare("sklearn", "sklearn", remainder="passthrough").fit(FRAME)
     ours = prepare("emery", "emery", remainder="passthrough").set_output(transform=library)
