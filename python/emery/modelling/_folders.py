@@ -85,6 +85,7 @@ def _train_on_pictures(listing: Listing, predictor: Predictor) -> tuple[Report, 
     return report._replace(
         epochs=len(predictor.history_["loss"]),
         best_epoch=predictor.best_epoch_,
+        history=predictor.history_,
         notes=notes,
         warnings=doubts(report, labels, units[rows["test"]]),
         test_rows=rows["test"].tolist(),
