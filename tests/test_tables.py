@@ -197,6 +197,7 @@ def test_kinds():
         "number": [
             rows * 0.5,
             rows % 2,
+            ["07", *map(str, rows[1:])],
             [f"{row},5" for row in rows],
             np.where(rows % 3, rows, "x"),
         ],
@@ -261,6 +262,22 @@ def test_without_a_header_columns_go_by_position(file):
         assert lists(schema.parse(table, ["column2"])) == {"column2": ["Well, hello there"]}
     with pytest.raises(ValueError, match=r"needs the 2 columns.*has 3"):
         schema.parse(schema.read(file("a\tb\tc\n")))
+
+
+def test_commas_do_not_split_the_only_input(file):
+    schema = infer_schema(read_table(file("x;y\n1,5;1\n2,25;2\n")), target="y")
+    assert lists(schema.parse(schema.read(file("X\n3,5\n4,5\n")), ["x"])) == {"x": [3.5, 4.5]}
+
+
+def test_typed_columns(tmp_path):
+    at = pd.date_range("2024-01-01 09:00", periods=2, tz="Etc/GMT-9")
+    expected = [pd.Timestamp(2024, 1, 1), pd.Timestamp(2024, 1, 2)]
+    frame = pd.DataFrame(
+        {"at": at, "wait": pd.to_timedelta([1, 2], "min"), "n": pd.array([1, None])}
+    )
+    assert parsed(frame) == {"at": expected, "wait": [60, 120], "n": [1, None]}
+    write_table(frame, tmp_path / "out.xlsx")
+    assert parsed(read_table(tmp_path / "out.xlsx"))["at"] == expected
 
 
 def test_a_misspelt_name_suggests_the_nearest():

@@ -35,6 +35,8 @@ class Cells:
         self.codes: NDArray[np.intp] = codes
         if distinct.dtype.kind == "M":
             self.values = np.asarray(pd.to_datetime(distinct, utc=True).tz_localize(None))
+        elif distinct.dtype.kind == "m":
+            self.values = np.asarray(distinct.total_seconds())
         else:
             self.values = distinct.to_numpy(None if distinct.dtype.kind in "iuf" else object)
         markers = {marker.strip().casefold() for marker in missing}

@@ -18,6 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from emery.tables import _limits
+from emery.tables._names import ColumnFinder
 
 # In order of preference: commas also turn up in numbers and in prose.
 _SEPARATORS = "\t;,|"
@@ -28,7 +29,7 @@ Quoting = Literal[0, 3]
 
 
 def read_delimited(
-    data: bytes, separator: str | None, encoding: str
+    data: bytes, separator: str | None, encoding: str, lone_column: str | None
 ) -> tuple[pd.DataFrame, Widths, str]:
     """Every row as strings, the number of cells that each had, and the separator."""
     data = _as_utf8(data, encoding)
@@ -37,6 +38,8 @@ def read_delimited(
     _limits.check_shape(data.count(b"\n"), 1)
     if declared := re.match(rb'"?sep=([\t -~])"?\n', data):  # Excel's way to name it.
         separator, data = separator or declared[1].decode(), data[declared.end() - 1 :]
+    if separator is None and lone_column and _is_headed_by(data, lone_column):
+        separator = "\t"
     separator = _find_separator(data) if separator is None else _check_separator(separator)
     quoting, widths = _find_quoting(data, separator)
     _limits.check_shape(len(widths), int(widths.max()))
@@ -74,6 +77,11 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
             f"line {line} has a NUL character, so this is no text, or it needs --encoding utf-16-le"
         )
     return data
+
+
+def _is_headed_by(data: bytes, name: str) -> bool:
+    first = next((line for line in io.BytesIO(data) if line.strip()), b"")
+    return ColumnFinder([first.decode().strip().strip('"')]).find(name) is not None
 
 
 def _check_separator(separator: str) -> str:

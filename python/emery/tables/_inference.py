@@ -122,11 +122,12 @@ def _are_few(strays: Mask, reading: Reading) -> bool:
 
 
 def _are_codes(cells: Cells) -> bool:
-    if cells.values.dtype != object:
+    """Whether leading zeros matter. One 07 among numbers of all lengths is only a slip."""
+    if cells.values.dtype != object or any("." in text or "," in text for text in cells.text):
         return False
-    return any(map(_ZERO_LED.fullmatch, cells.text)) and not any(
-        "." in text or "," in text for text in cells.text
-    )
+    padded = sum(bool(_ZERO_LED.fullmatch(text)) for text in cells.text)
+    is_one_length = len({len(text) for text in cells.text if text.isdecimal()}) == 1
+    return padded > (0 if is_one_length else max(1, _STRAY_SHARE * len(cells.text)))
 
 
 def _counts_rows(reading: Reading) -> bool:

@@ -26,6 +26,7 @@ def read_table(
     separator: str | None = None,
     encoding: str = "utf-8-sig",
     sheet: str | None = None,
+    lone_column: str | None = None,
     report: Callable[[str], None] = tell,
 ) -> pd.DataFrame:
     """Read CSV or TSV (also gzipped), Parquet or xlsx. The content tells which it is.
@@ -39,6 +40,7 @@ def read_table(
         separator: One character, or "tab". By default a tab, semicolon, comma or bar is found.
         encoding: Of a text file.
         sheet: Of a workbook; needed if several have data.
+        lone_column: A name that, alone on the first line, heads the only column: it is no title.
         report: Gets a line about rows that are left out or filled up.
     """
     name = os.fspath(path)
@@ -60,7 +62,7 @@ def read_table(
                 )
             table = find_table(grid, None, header, remark)
         else:
-            grid, widths, separator = read_delimited(data, separator, encoding)
+            grid, widths, separator = read_delimited(data, separator, encoding, lone_column)
             table = find_table(grid, widths, header, remark)
             table.attrs["separator"] = separator
         if table.empty:

@@ -87,7 +87,8 @@ class Schema(_Record):
             options["header"] = self.header
         if not options["header"] and len(self.columns) == 2 and not options.get("separator"):
             options["separator"] = self.separator  # The commas in a lone text separate nothing.
-        return read_table(path, **options)
+        inputs = [c.name for c in self.columns if c.is_used and c.name != self.target]
+        return read_table(path, lone_column=inputs[0] if len(inputs) == 1 else None, **options)
 
     def parse(
         self,

@@ -76,6 +76,8 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
     sheet = workbook.create_sheet()
 
     def cell(value: Any) -> Any:
+        if isinstance(value, pd.Timestamp) and value.tz:  # A sheet knows no time zones.
+            return value.tz_convert(None)
         if not isinstance(value, str):
             return None if pd.isna(value) else value
         text = openpyxl.cell.WriteOnlyCell(sheet, value)
