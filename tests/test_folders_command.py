@@ -12,7 +12,7 @@ from PIL import Image
 
 import emery
 from emery.cli import main
-from emery.modelling import FolderModel, _listing, _media, predict, train
+from emery.modelling import FolderModel, _folders, _listing, _media, predict, train
 
 CLASSES = ("high", "low")
 FILES = 15
@@ -101,6 +101,19 @@ def test_identical_files_stay_on_one_side(kind):
         tested = {paths[row] for row in report.test_rows}
         assert len(tested) == 2 * len({path.replace("_copy", "") for path in tested}) > 0
         assert report.rows["validation"] % 2 == 0
+
+
+@pytest.mark.parametrize(
+    ("verdict", "kept", "expected"),
+    [
+        ("underfitting", 6, "overfitting"),
+        ("underfitting", 30, "underfitting"),
+        ("good fit", 6, "good fit"),
+    ],
+)
+def test_a_network_that_peaked_early_is_not_told_to_train_longer(verdict, kept, expected):
+    diagnosis = _folders._allow_for_early_stop({"verdict": verdict, "remedy": ""}, kept, 33)
+    assert diagnosis["verdict"] == expected
 
 
 def test_a_file_in_two_classes_is_pointed_out():

@@ -82,14 +82,24 @@ def _train_on_pictures(listing: Listing, predictor: Predictor) -> tuple[Report, 
     outcomes = {name: answer(chosen) for name, chosen in rows.items()}
     network = type(predictor.network_).__name__.lower()
     report = make_report(TASK, network, outcomes, predictor.seed, units[rows["test"]])
+    epochs = len(predictor.history_["loss"])
     return report._replace(
-        epochs=len(predictor.history_["loss"]),
+        diagnosis=_allow_for_early_stop(report.diagnosis, predictor.best_epoch_, epochs),
+        epochs=epochs,
         best_epoch=predictor.best_epoch_,
         history=predictor.history_,
         notes=notes,
         warnings=doubts(report, labels, units[rows["test"]]),
         test_rows=rows["test"].tolist(),
     ), model
+
+
+def _allow_for_early_stop(diagnosis: dict[str, str], kept: int, epochs: int) -> dict[str, str]:
+    """Early weights score poorly on their training rows, but were kept since later ones overfit."""
+    if diagnosis["verdict"] != "underfitting" or 2 * kept > epochs:
+        return diagnosis
+    remedy = f"the validation loss was lowest at epoch {kept} of {epochs}, so use more data"
+    return {"verdict": "overfitting", "remedy": remedy}
 
 
 def _train_on_texts(
