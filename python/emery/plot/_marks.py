@@ -54,7 +54,8 @@ class Marks:
         """The RGBA colour of each group, (groups, 4)."""
         from matplotlib.colors import to_rgba_array
 
-        return to_rgba_array([*COLOURS, GREY])
+        colours: NDArray[Any] = to_rgba_array([*COLOURS, GREY])
+        return colours
 
     def group(self, labels: NDArray[Any]) -> NDArray[np.intp]:
         """The group of each label. One without a colour of its own is grey."""
