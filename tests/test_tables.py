@@ -311,3 +311,20 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
     with pytest.raises(ValueError, match="32,767 characters"):
         write_table(pd.DataFrame({"a": ["x" * 40_000]}), path)
     assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("first", "rest", "is_header"),
+    [
+        ("spam,text", "ham,see you at noon\nspam,win a free prize now\n", True),
+        ("spam,sender", "ham,Ann\nspam,Bob\n", True),
+        ("spam,claim your cash today", "ham,see you at noon\nspam,win a free prize now\n", False),
+        ("spam,red,Eve", "ham,red,Ann\nspam,blue,Bob\n", False),
+    ],
+)
+def test_a_header_may_share_a_word_with_its_column(tmp_path, first, rest, is_header):
+    (tmp_path / "t.csv").write_text(f"{first}\n{rest * 3}")
+    remarks = []
+    table = read_table(tmp_path / "t.csv", report=remarks.append)
+    assert table.attrs["header"] == is_header and len(table) == 7 - is_header
+    assert ("--no-header" if is_header else "--header") in remarks[0]

@@ -14,6 +14,7 @@ from emery.tables._names import numbered, quoted
 _SAMPLED_ROWS, _SAMPLED_ROWS_IF_WIDE, _WIDE = 200, 20, 50
 _FIGURES = r"[-+]?[.,]?\d[\d\s.,:/-]*(?:[eE][-+]?\d+)?"  # A number or a date.
 _NUMBERED = re.compile(r"column\d+")
+_NAME = re.compile(r"\w+(?:[ .-]\w+)?")
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -37,7 +38,7 @@ def find_table(
     first = top.iloc[0].tolist()
     if all(_NUMBERED.fullmatch(name) for name in first):
         header = True  # The names that a table without a header got have been written out.
-    elif header is None and not (header := _has_header(top)):
+    elif header is None and not (header := _has_header(top, report)):
         report(
             f"row {top.index[0]} looks like data, so the columns are named column1 and so on "
             "(--header overrides this)"
@@ -93,7 +94,7 @@ def _count_title_rows(top: pd.DataFrame, header: bool | None) -> int:
     return start
 
 
-def _has_header(top: pd.DataFrame) -> bool:
+def _has_header(top: pd.DataFrame, report: Callable[[str], None]) -> bool:
     """Whether the first row is unlike those below it. In doubt, it is a header."""
     figures, cells = _are_figures(top), top.to_numpy()
     known = np.array([[cell.casefold() not in MISSING for cell in row] for row in cells])
@@ -103,13 +104,29 @@ def _has_header(top: pd.DataFrame) -> bool:
         return True
     recurring = words[0] & (cells[1:] == cells[0]).any(axis=0)
     if recurring.any() and not (cells[1:] == cells[0]).all(axis=1).any():
-        return False
+        # The header "spam,text" also has a word that recurs, so the other columns get a vote.
+        others = cells.T[words[0] & ~recurring]
+        if figures[0].any() or sum(map(_is_named, others)) < recurring.sum():
+            return False
+        report(
+            f"row {top.index[0]} is taken for the header, though {quoted(cells[0][recurring][0])} "
+            "is also a value below it (--no-header overrides this)"
+        )
     numbers = cells[0][figures[0]].tolist()
     if len(numbers) > 1 and all(number.isdecimal() for number in numbers):
         # Years, or pandas' default names, count up by one.
         counts_up = (np.diff([float(number) for number in numbers]) == 1).all()
         return bool(counts_up and (float(numbers[0]) > 1000 or numbers[0] == "0"))
     return not numbers
+
+
+def _is_named(column: NDArray[np.object_]) -> bool:
+    """Whether a first cell that does not recur is a name, above sentences or repeating values."""
+    first, *below = column
+    if not _NAME.fullmatch(first):
+        return False
+    are_sentences = np.median([len(cell.split()) for cell in below]) > len(first.split()) + 1
+    return bool(are_sentences or 2 * len(set(below)) <= len(below))
 
 
 def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
