@@ -13,6 +13,7 @@ from sklearn import metrics
 import emery
 from emery import modelling
 from emery.cli import main
+from emery.modelling._scores import _diagnose
 from emery.modelling._split import join_units, split_units
 from tests.test_serialization import round_trip
 
@@ -230,3 +231,36 @@ def test_a_file_without_a_header(run):
 def test_bad_input_gives_one_line(run, line, cause):
     status, out, err = run(f"train {line}")
     assert status != 0 and out == "" and err.count("\n") == 1 and cause in err
+
+
+@pytest.mark.parametrize(
+    ("scores", "verdict"),
+    [
+        ((0.616, 0.895, 0.792, True), "overfitting"),
+        ((0.759, 0.89, 0.873, True), "good fit"),
+        ((0.0, 0.08, 0.05, True), "underfitting"),
+        ((0.64, 0.2, 0.45, False), "overfitting"),
+        ((0.64, 0.4, 0.42, False), "good fit"),
+    ],
+)
+def test_noise_in_the_target_is_not_underfitting(scores, verdict):
+    assert _diagnose(*scores)["verdict"] == verdict
+
+
+@pytest.mark.parametrize("name", ["size", "price"])
+def test_a_number_too_large_to_square_is_named(name):
+    table = shop()
+    table.loc[7, name] = -1e200
+    with pytest.raises(ValueError, match=rf"'{name}' has -1e\+200 in row 7.*--missing"):
+        train(table)
+
+
+def test_predict_names_the_blank_rows_that_it_skips(run):
+    run("train shop.csv --target price --model linear -o model")
+    lines = graded().head(3).to_csv(index=False).splitlines()
+    with open("new.csv", "w") as file:
+        file.write("\n".join([*lines[:2], ",,,,,,", *lines[2:]]))
+    status, out, err = run("predict model new.csv")
+    assert status == 0 and len(out.splitlines()) == 4
+    assert "get no prediction: 1, first row 3" in err
+    assert "no prediction" not in run("predict model shop.csv")[2]

@@ -22,6 +22,7 @@ _DENSE_CATEGORIES = 30
 _DENSE_WORDS = 100
 _SPARSE_TERMS = 200_000
 _SPELLED_CHARACTERS = 2_000_000  # More text has words enough, and its letter n-grams are slow.
+_LARGEST_NUMBER = 1e38  # Some models work in float32.
 _WORD_OR_SIGN = r"\w+|[^\w\s]"
 
 
@@ -47,10 +48,20 @@ def expand(typed: Any, kinds: Mapping[str, str]) -> Any:
             for part in parts:
                 columns[f"number {len(columns)}"] = np.asarray(part, float)
         elif kind == "number":
-            columns[f"number {len(columns)}"] = cells.to_numpy(float)
+            columns[f"number {len(columns)}"] = check_size(cells).to_numpy(float)
         else:
             columns[f"{kind} {len(columns)}"] = cells.astype(object).fillna("").to_numpy()
     return pd.DataFrame(columns)
+
+
+def check_size(numbers: Any) -> Any:
+    """A column of numbers, unless one of them would overflow in a model."""
+    if len(huge := numbers[numbers.abs() > _LARGEST_NUMBER]):
+        raise ValueError(
+            f"column {numbers.name!r} has {huge.iloc[0]:g} in row {huge.index[0]}, but the limit "
+            f"is {_LARGEST_NUMBER:g}; use a larger unit, or train with --missing if it marks a gap"
+        )
+    return numbers
 
 
 def columns_of(expanded: Any, kind: str) -> list[str]:

@@ -22,6 +22,16 @@ _RESAMPLES = 1000
 _MOST_BUNDLES = 1000  # More rows are resampled in bundles, so the bootstrap's cost is bounded.
 _Z_95 = 1.96
 
+# Shares of the way from the baseline to a perfect score.
+_WIDE_GAP, _SLIGHT_GAIN = 0.15, 0.25
+_REMEDIES = {
+    "overfitting": "training rows score well above validation rows, so more data may help",
+    "underfitting": "even training rows score near the baseline, so look for better features "
+    "or a more flexible model",
+    "good fit": "validation rows score about as well as training rows, so further gains "
+    "need better features or another model",
+}
+
 
 def make_report(
     task: str,
@@ -138,8 +148,11 @@ def _diagnose(baseline: float, train: float, validation: float, rising: bool) ->
     if baseline == perfect:
         return {"verdict": "unknown", "remedy": "use more data; the validation targets are alike"}
     found = diagnose(baseline, train, validation, greater_is_better=rising, target=perfect)
-    remedies = {
-        "good fit": "nothing needs changing",
-        "underfitting": f"unless the targets are just noisy, {found.remedy}",
-    }
-    return {"verdict": found.verdict, "remedy": remedies.get(found.verdict, found.remedy)}
+    # Noise keeps any model from a perfect score, so falling short of one is not underfitting.
+    if found.gap > _WIDE_GAP:
+        verdict = "overfitting"
+    elif 1 - found.shortfall < _SLIGHT_GAIN:
+        verdict = "underfitting"
+    else:
+        verdict = "good fit"
+    return {"verdict": verdict, "remedy": _REMEDIES[verdict]}

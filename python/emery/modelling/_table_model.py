@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from emery._messages import tell
 from emery.base import BaseEstimator
 from emery.modelling._features import INPUT_KINDS, expand
 from emery.modelling._report import Outcomes, Scores
@@ -115,8 +116,16 @@ class TableModel:
         return pd.DataFrame(columns, frame.index), self._score(frame, outcomes, **notation)
 
     def _read(self, table: Any, **reading: Any) -> Any:
-        is_path = isinstance(table, str | os.PathLike)
-        return self.schema.read(table, **reading) if is_path else check_frame("TableModel", table)
+        if not isinstance(table, str | os.PathLike):
+            return check_frame("TableModel", table)
+        frame = self.schema.read(table, **reading)
+        # Predictions that are pasted beside the file would slip at each of these.
+        if len(skipped := np.setdiff1d(np.arange(frame.index[0], frame.index[-1]), frame.index)):
+            tell(
+                "Rows that are blank or repeat the header get no prediction: "
+                f"{len(skipped):,}, first row {skipped[0]}."
+            )
+        return frame
 
     def _answer(self, frame: Any, **notation: Any) -> Outcomes:
         typed = self.schema.parse(frame, self.inputs, **notation)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emery._parameters import NONE, above, check_argument, integer, one_of
+from emery.modelling._features import check_size
 from emery.modelling._report import ColumnChoice, Report
 from emery.modelling._scores import METRICS
 from emery.modelling._search import STYLES
@@ -85,6 +86,8 @@ def train_table(
     targets = typed[target].to_numpy()
     _check_target(schema, target, targets, asked)
     task, why = tell_task(target, targets, asked)
+    if task == "regression":
+        check_size(typed[target])
     order = _order(frame, target, options) if task == "ordinal" else None
     units = _find_units(typed, [*kinds, target], group, remarks)
 
