@@ -264,3 +264,15 @@ def test_predict_names_the_blank_rows_that_it_skips(run):
     assert status == 0 and len(out.splitlines()) == 4
     assert "get no prediction: 1, first row 3" in err
     assert "no prediction" not in run("predict model shop.csv")[2]
+
+
+def test_a_full_stop_makes_no_new_class():
+    table = graded()
+    table.loc[:9, "price"] += "."
+    assert train(table)[0].test == train(graded())[0].test
+
+
+def test_an_ignored_column_of_numbers_is_still_banded():
+    report, model = train(shop(), by="size", ignore="size")
+    assert "size" not in model.inputs
+    assert [" to " in group.value for group in report.subgroups] == [True] * 4

@@ -68,7 +68,7 @@ def train_table(
     )
     if target in (*group, *ignored):
         raise ValueError(f"train: the target {target!r} cannot be the group, or be ignored")
-    schema = infer(frame, target, group, ignored, options)
+    schema = infer(frame, target, group, [name for name in ignored if name not in by], options)
     roles = dict.fromkeys(ignored, "left out: as asked")
     roles |= dict.fromkeys(group, "left out: its groups stay together") | {target: "the target"}
     kinds = {c.name: c.kind for c in schema.columns if c.is_used and c.name not in roles}

@@ -96,4 +96,5 @@ def category_key(text: str) -> str:
     """What the spellings of one category have in common."""
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return key.removesuffix(".") or key  # Some exports end a row with a full stop.

@@ -186,8 +186,8 @@ def _respell(cells: Cells, categories: Sequence[str]) -> NDArray[np.object_]:
     """Each value as training spelt it. The spellings of an unseen category are merged too."""
 
     def worn(key: str) -> str:
-        """Spreadsheets drop leading zeros, and some exports end a row with a full stop."""
-        return key.lstrip("0") if key.isdecimal() else key.removesuffix(".")
+        """Spreadsheets drop leading zeros."""
+        return key.lstrip("0") if key.isdecimal() else key
 
     spellings = {category_key(category): category for category in categories}
     worn_spellings = {worn(key): category for key, category in spellings.items()}
