@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import emery
-from emery._messages import tell
+from emery._messages import is_terminal, progress_bar, tell
 from emery._parameters import N_JOBS, VERBOSE, check_argument
 
 T = TypeVar("T")
@@ -51,10 +51,8 @@ class Jobs(NamedTuple):
     def _collect(self, results: Iterable[T], count: int) -> list[T]:
         if not self.verbose:
             return list(results)
-        if sys.stderr is not None and sys.stderr.isatty():
-            from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
-
-            return list(tqdm(results, self.who, count, unit="fit", dynamic_ncols=True))
+        if is_terminal():
+            return list(progress_bar(results, self.who, count, unit="fit", dynamic_ncols=True))
         collected = []
         interval = 1 if self.verbose > 1 else -(-count // _LINES_OF_PROGRESS)
         for done, result in enumerate(results, 1):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-import sys
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from emery._messages import tell
+from emery._messages import is_terminal, progress_bar, tell
 
 if TYPE_CHECKING:
     from emery.rl._agent import Agent
@@ -34,10 +33,10 @@ class Progress:
             if agent.num_timesteps and run > 1:
                 run -= 1  # A run that goes on continues its curve.
             self._writer = SummaryWriter(f"{stem}_{run}")
-        if bar and sys.stderr is not None and sys.stderr.isatty():
-            from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
-
-            self._bar = tqdm(total=end, initial=agent.num_timesteps, unit="step", leave=False)
+        if bar and is_terminal():
+            self._bar = progress_bar(
+                total=end, initial=agent.num_timesteps, unit="step", leave=False
+            )
         self._is_shown = bool(self._bar is not None or self._writer or agent.verbose)
 
     def update(self) -> None:

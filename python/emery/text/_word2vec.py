@@ -9,6 +9,7 @@ import numpy as np
 
 from emery import _core
 from emery._memory import check_fits
+from emery._messages import progress_bar
 from emery._parameters import (
     BOOLEAN,
     N_JOBS,
@@ -120,10 +121,8 @@ class Word2Vec:
         noise = np.cumsum(counts**self.ns_exponent)
         chances = np.stack([self._keep_chances(counts), noise / noise[-1]])
         if self.verbose:
-            from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
-
             total = self.epochs * len(corpus)
-            with tqdm(desc="Word2Vec", total=total, unit="word", unit_scale=True) as bar:
+            with progress_bar(desc="Word2Vec", total=total, unit="word", unit_scale=True) as bar:
                 _core.train_skipgram(self, corpus, chances, weights, bar.update)
         else:
             _core.train_skipgram(self, corpus, chances, weights, lambda done: None)

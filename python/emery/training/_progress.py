@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import operator
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from emery._messages import tell
+from emery._messages import is_terminal, progress_bar, tell
 
 T = TypeVar("T")
 
@@ -18,11 +17,11 @@ class Progress:
     def __init__(self, epochs: int, batches: Iterable[Any], enabled: bool) -> None:
         self._epochs, self._enabled = epochs, enabled
         self._bar = None
-        if enabled and sys.stderr is not None and sys.stderr.isatty():
-            from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
-
+        if enabled and is_terminal():
             steps = epochs * operator.length_hint(batches)
-            self._bar = tqdm(total=steps or None, unit="step", leave=False, dynamic_ncols=True)
+            self._bar = progress_bar(
+                total=steps or None, unit="step", leave=False, dynamic_ncols=True
+            )
 
     def resume(self, path: object, step: int, is_finished: bool) -> None:
         if self._bar is not None:
