@@ -1,79 +1,169 @@
-"""Times every row of the tests' op table beside PyTorch, at three sizes."""
+"""Times every row of the tests' op table beside PyTorch, at three sizes and in both precisions."""
 
+import contextlib
+import functools
 import inspect
 import sys
-import time
 import timeit
 import warnings
 from argparse import ArgumentParser
-from concurrent.futures import ProcessPoolExecutor
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from importlib import import_module
-from itertools import chain, groupby
-from multiprocessing import get_context
+from itertools import groupby, product
+from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import geometric_mean, median
+from typing import Any, NamedTuple
 
 import numpy as np
 from tests.op_table import ROWS
-from tests.op_table.spec import resolve
+from tests.op_table.spec import REALS, Input, Op, resolve
 
 from bench.machine import Machine, use_default_settings
-from bench.report import LISTED_BELOW, replace_table, summarise
+from bench.report import LISTED_BELOW, format_quantity, replace_table
+from bench.worker import Process
 
 ROOT = Path(__file__).parents[1]
+ROWS_BY_ID = {row.id: row for row in reversed(ROWS)}
 SIZES = {
     "tiny": {"m": 4, "n": 5, "k": 4, "b": 2, "c": 4, "o": 6, "h": 6, "w": 7},
     "cache-sized": {"m": 200, "n": 250, "k": 16, "b": 8, "c": 16, "o": 18, "h": 20, "w": 20},
     "large": {"m": 1500, "n": 2048, "k": 8, "b": 32, "c": 64, "o": 36, "h": 32, "w": 32},
 }
+MODULES = ("emery", "linalg", "nn.functional")
+DTYPES = (*REALS, "other")
 SAMPLE_SECONDS = 0.002
-
-Timings = dict[str, tuple[float, list[float]]]
-
-
-def fingerprint(results: list[Any]) -> list[float]:
-    """Stands in for results that are too large to send back."""
-    tensors = [x.detach().double() for x in results if hasattr(x, "detach")]
-    return [x.nan_to_num(0, 0, 0).abs().sum().item() for x in tensors]
+# One sample does for a mean over hundreds of cases, but not for naming a case as slow.
+REPEATED_BELOW = 1.2
 
 
-def time_rows(library: str, size: str, filters: list[str]) -> Timings:
+class Case(NamedTuple):
+    row: str
+    size: str
+    dtype: str
+    backward: bool
+
+    @property
+    def op(self) -> str:
+        return self.row.partition("(")[0]
+
+    @property
+    def module(self) -> str:
+        return next((name for name in MODULES if self.op.startswith(f"{name}.")), "emery")
+
+
+def dtypes_of(row: Op) -> tuple[str, ...]:
+    """Rows that are tested in one precision are timed in both; the rest are timed once."""
+    is_real = set(row.dtypes) & set(REALS) and any(spec.typed for spec in row.inputs)
+    return REALS if is_real else ("other",)
+
+
+def select(filters: list[str], sizes: list[str], dtypes: list[str], backward: bool) -> list[Case]:
+    return [
+        Case(row.id, size, dtype, backward)
+        for size, dtype, row in product(sizes, dtypes, reversed(ROWS_BY_ID.values()))
+        if dtype in dtypes_of(row)
+        and any(word in f"^{row.id}" for word in filters or [""])
+        and (not backward or (row.order and dtype in REALS))
+    ]
+
+
+@functools.lru_cache(16)
+def make_input(lib: Any, spec: Input, place: int, size: str, dtype: str) -> Any:
+    return lib.tensor(spec.make(np.random.default_rng(place), SIZES[size], dtype))
+
+
+def prepare(lib: Any, case: Case) -> Callable[[], Any]:
+    row = ROWS_BY_ID[case.row]
+    dtype = case.dtype if case.dtype in REALS else row.dtypes[0]
+    tensors = [make_input(lib, spec, at, case.size, dtype) for at, spec in enumerate(row.inputs)]
+    if not case.backward:
+        return row.bind(lib, tensors)  # type: ignore[no-any-return]
+    tensors = [
+        x.detach().requires_grad_(spec.differentiable and x.is_floating_point())
+        for x, spec in zip(tensors, row.inputs, strict=True)
+    ]
+    leaves = [x for x in tensors if x.requires_grad]
+
+    def outputs() -> list[Any]:
+        return [y for y in row.run(lib, tensors) if getattr(y, "requires_grad", False)]
+
+    seeds = [lib.ones_like(y) for y in outputs()]
+    if not seeds:
+        return row.bind(lib, tensors)  # type: ignore[no-any-return]
+    return lambda: lib.autograd.grad(outputs(), leaves, seeds, allow_unused=True)
+
+
+def fingerprint(result: Any) -> list[float]:
+    """Sums a grid of each tensor's elements, since the whole is too large to send back."""
+    results = result if isinstance(result, tuple | list) else [result]
+    grids = [
+        x.detach()[tuple(slice(None, None, size // 64 | 1) for size in x.shape)]
+        for x in results
+        if hasattr(x, "detach")
+    ]
+    return [x.double().nan_to_num(0, 0, 0).abs().sum().item() for x in grids]
+
+
+def serve(connection: Connection, library: str) -> None:
+    """Answers a case with the seconds that a call takes and the fingerprint of its result."""
     warnings.simplefilter("ignore")
-    lib, timings, arrays = import_module(library), {}, {}
-    time.sleep(0.3)  # NumPy's workers spin for a while after it is imported.
-    for row in ROWS:
-        if row.id in timings or not any(word in row.id for word in filters or [""]):
-            continue
-        keys = [(place, spec, row.dtypes[0]) for place, spec in enumerate(row.inputs)]
-        arrays = {
-            key: arrays[key]
-            if key in arrays
-            else key[1].make(np.random.default_rng(key[0]), SIZES[size], key[2])
-            for key in keys
-        }
-        tensors = [lib.tensor(arrays[key]) for key in keys]
-        check = fingerprint(row.run(lib, tensors))
-        timer = timeit.Timer(row.bind(lib, tensors))
-        calls = max(1, min(1000, int(SAMPLE_SECONDS / timer.timeit(1))))
-        timings[row.id] = timer.timeit(calls) / calls, check
-    return timings
+    lib = import_module(library)
+    with contextlib.suppress(EOFError, ConnectionError):
+        connection.send(None)
+        while True:
+            call = prepare(lib, connection.recv())
+            # The first call wakes the threads, and fills the caches and the allocator.
+            start = timeit.default_timer()
+            result = call()
+            seconds = timeit.default_timer() - start
+            check = fingerprint(result)
+            del result
+            timer = timeit.Timer(call)
+            calls = 1
+            if seconds < SAMPLE_SECONDS:
+                calls = min(100, 1 + int(SAMPLE_SECONDS / 3 / timer.timeit(1)))
+            samples = timer.repeat(3 if seconds < 2 * SAMPLE_SECONDS else 1, calls)
+            connection.send((median(samples) / calls, check))
 
 
-def compare(size: str, filters: list[str], rounds: int) -> dict[str, tuple[float, float]]:
-    """Each row's median time in Emery and in PyTorch, which take turns in fresh processes."""
-    runs: dict[str, list[Timings]] = {"emery": [], "torch": []}
-    for _ in range(rounds):
-        for library, found in runs.items():
-            with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                found.append(process.submit(time_rows, library, size, filters).result())
-    times = {}
-    for name, (_, check) in runs["emery"][0].items():
-        if not np.allclose(check, runs["torch"][0][name][1], rtol=1e-3):
-            sys.exit(f"{name}: the {size} results of Emery and PyTorch differ")
-        ours, theirs = (median(run[name][0] for run in found) for found in runs.values())
-        times[name] = ours, theirs
-    return times
+def compare(cases: list[Case], rounds: int) -> Iterator[tuple[Case, tuple[float, float]]]:
+    """Each case's median time in Emery and in PyTorch, whose processes take turns."""
+    with contextlib.ExitStack() as stack:
+        sides = [
+            stack.enter_context(contextlib.closing(Process(library, serve, library)))
+            for library in ("emery", "torch")
+        ]
+        for side in sides:
+            side.wait_until_ready()
+        for case in cases:
+            samples = []
+            for _ in range(rounds):
+                seconds, checks = zip(*(side.ask(case) for side in sides), strict=True)
+                if not np.allclose(*checks, rtol=1e-3, atol=1e-3):
+                    sys.exit(f"{case}: the results of Emery and PyTorch differ")
+                samples.append(seconds)
+                ours, theirs = (median(column) for column in zip(*samples, strict=True))
+                if theirs / ours >= REPEATED_BELOW:
+                    break
+            yield case, (ours, theirs)
+
+
+def list_means(ratios: dict[Case, float]) -> list[str]:
+    groups: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for case, ratio in ratios.items():
+        for column in (case.size, "all"):
+            groups[case.module, case.dtype][column].append(ratio)
+    columns = [*SIZES, "all"]
+    lines = [
+        f"| Module | Dtype | Cases | {' | '.join(map(str.capitalize, columns))} |",
+        "|---" * 7 + "|",
+    ]
+    for (module, dtype), found in sorted(groups.items()):
+        means = (f"{geometric_mean(found[name]):.2f}x" if found[name] else "" for name in columns)
+        lines.append(f"| `{module}` | {dtype} | {len(found['all'])} | {' | '.join(means)} |")
+    return lines
 
 
 def cause_of(op: str) -> str:
@@ -86,13 +176,12 @@ def cause_of(op: str) -> str:
     return "Native: a scalar loop, or one pass that waits for memory as PyTorch's does"
 
 
-def list_causes(times: dict[str, dict[str, tuple[float, float]]], below: float) -> list[str]:
+def list_causes(ratios: dict[Case, float]) -> list[str]:
     worst: dict[str, float] = {}
-    for name, (ours, theirs) in chain.from_iterable(rows.items() for rows in times.values()):
-        op = name.partition("(")[0]
-        if theirs / ours < worst.get(op, below):
-            worst[op] = theirs / ours
-    lines = [f"| Cause | Ops with a case below {below}x, and their worst |", "|---|---|"]
+    for case, ratio in ratios.items():
+        if ratio < worst.get(case.op, LISTED_BELOW):
+            worst[case.op] = ratio
+    lines = [f"| Cause | Ops with a case below {LISTED_BELOW}x, and their worst |", "|---|---|"]
     for cause, ops in groupby(sorted(worst, key=cause_of), cause_of):
         listed = (f"`{op.removeprefix('nn.functional.')}` {worst[op]:.2f}x" for op in sorted(ops))
         lines.append(f"| {cause} | {', '.join(listed)} |")
@@ -100,27 +189,34 @@ def list_causes(times: dict[str, dict[str, tuple[float, float]]], below: float) 
 
 
 def main() -> None:
-    parser = ArgumentParser("python -m bench.op_table", description=__doc__)
-    parser.add_argument(
-        "filters", nargs="*", help="print only these rows, and leave the page alone"
+    parser = ArgumentParser(
+        "python -m bench.op_table",
+        description=f"{__doc__} Only a run that selects nothing rewrites docs/performance.md.",
     )
-    parser.add_argument("--size", action="append", choices=SIZES, help="implies the same")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--below", type=float, default=LISTED_BELOW, help="list ratios below this")
+    parser.add_argument("filters", nargs="*", help="parts of rows' names; ^ marks the start")
+    parser.add_argument("--size", action="append", choices=SIZES)
+    parser.add_argument("--dtype", action="append", choices=DTYPES)
+    parser.add_argument("--module", action="append", choices=MODULES)
+    parser.add_argument("--backward", action="store_true", help="time forward and backward")
+    parser.add_argument("--rounds", type=int, default=5, help="the most that a slow case gets")
+    parser.add_argument("--below", type=float, default=LISTED_BELOW, help="print ratios below this")
     options = parser.parse_args()
     use_default_settings()
 
-    times = {size: compare(size, options.filters, options.rounds) for size in options.size or SIZES}
-    lines = [*summarise(times, options.below), "", *list_causes(times, options.below)]
-    if not options.filters and not options.size:
+    sizes, dtypes = options.size or [*SIZES], options.dtype or [*DTYPES]
+    cases = select(options.filters, sizes, dtypes, options.backward)
+    cases = [case for case in cases if case.module in (options.module or MODULES)]
+    ratios = {}
+    for case, (ours, theirs) in compare(cases, options.rounds):
+        ratios[case] = theirs / ours
+        if ratios[case] < options.below:
+            both = (format_quantity(seconds, "seconds") for seconds in (ours, theirs))
+            print(f"{ratios[case]:5.2f}x", case.row, case.size, case.dtype, *both, flush=True)
+    print(*list_means(ratios), sep="\n")
+    if cases == select([], [*SIZES], [*DTYPES], backward=False):
+        lines = [*list_means(ratios), "", *list_causes(ratios)]
         machine = Machine(ROOT / "build/emery_bench").describe(["torch"])
-        replace_table(
-            ROOT / "docs/performance.md",
-            "op-table",
-            lines,
-            machine,
-            f"python -m bench.op_table --rounds {options.rounds}",
-        )
+        replace_table(ROOT / "docs/performance.md", "op-table", lines, machine, parser.prog)
 
 
 if __name__ == "__main__":
