@@ -138,6 +138,11 @@ def test_ctrl_c_ends_a_sum_that_would_take_hours(threads):
     assert run_python(code, timeout=30) == "1000000.0"
 
 
+def test_ctrl_c_ends_an_op_that_is_a_long_series_of_short_kernels(interrupt):
+    x = emery.ones(512, 1).expand(-1, 10**9)
+    interrupt(emery.matmul, x, x.T)
+
+
 def test_exit_while_a_daemon_thread_computes():
     code = """
         import threading, time, emery

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autograd/relayout.h"
 #include "autograd/support.h"
 
 namespace emery {
@@ -192,15 +193,18 @@ Tensor untracked_alias(const Tensor& tensor) {
 }
 
 void set_data(const Tensor& tensor, const Tensor& data) {
+  // `p.data -= step` writes in place and assigns the result back; that must change nothing.
+  if (tensor.data() == data.data() && tensor.dtype() == data.dtype() &&
+      tensor.shape() == data.shape() && tensor.strides() == data.strides()) {
+    return;
+  }
+  begin_relayout(tensor);
   EMERY_CHECK(!requires_grad(tensor) || is_floating(data.dtype()),
               "data: a tensor that requires grad needs floating-point data, but got ",
               data.dtype());
   refresh_view(tensor);
-  const bool same_layout = tensor.shape() == data.shape() && tensor.strides() == data.strides();
   if (tensor.shape() != data.shape() || tensor.dtype() != data.dtype())
     tensor->accumulator = nullptr;
-  // `p.data -= step` writes in place and assigns the result back; that must change nothing.
-  if (same_layout && tensor.data() == data.data() && tensor.dtype() == data.dtype()) return;
   tensor->share_elements_of(*untracked_alias(data));
   tensor->base = {};
   tensor->cut_from_base = false;
@@ -226,16 +230,11 @@ void detach_in_place(const Tensor& tensor) {
 void accumulate_grad(const Tensor& tensor, Tensor grad) {
   EMERY_CHECK(grad.shape() == tensor.shape(), "backward: a tensor changed its shape from ",
               grad.shape(), " to ", tensor.shape(), " after it was used");
-  if (!tensor->grad) {
-    // Copying may let another thread in, which may deliver a gradient of its own meanwhile.
-    grad = support::make_private(std::move(grad), tensor);
-    if (!tensor->grad) {
-      tensor->grad = std::move(grad);
-      return;
-    }
-  }
+  const Indivisible update;  // Another thread may have a gradient for the same tensor.
   const Tensor total = tensor->grad;
-  if (grad_enabled()) {
+  if (!total) {
+    tensor->grad = support::make_private(std::move(grad), tensor);
+  } else if (grad_enabled()) {
     tensor->grad = support::add(total, grad);
   } else {
     support::add_in_place(total, grad);

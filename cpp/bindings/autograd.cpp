@@ -2,11 +2,19 @@
 #include "autograd/history.h"
 #include "bindings/module.h"
 #include "bindings/op.h"
+#include "bindings/parking.h"
 
 namespace emery {
 namespace {
 
 using Self = const Tensor&;
+
+py::object call_back(py::handle callable, const py::tuple& arguments) {
+  PyObject* result =
+      parking_at_exit([&] { return PyObject_CallObject(callable.ptr(), arguments.ptr()); });
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
 
 class PythonHook final : public Hook {
  public:
@@ -14,7 +22,7 @@ class PythonHook final : public Hook {
   void visit_references(Visitor& visitor) const override { visitor.python_object(callable.ptr()); }
 
   Tensor operator()(const Tensor& grad) override {
-    const py::object returned = callable(to_python(grad));
+    const py::object returned = call_back(callable, py::make_tuple(to_python(grad)));
     const Tensor result = as_tensor(returned.ptr());
     EMERY_CHECK_AS(Type, result, "backward: a hook must return a Tensor or None, but returned ",
                    Py_TYPE(returned.ptr())->tp_name);
@@ -56,8 +64,9 @@ class PythonNode final : public Node {
     TensorVector kept, grads;
     for (size_t i = 0; i < saved.size(); ++i) kept.push_back(pass.saved(static_cast<int>(i)));
     for (size_t i = 0; i < outputs.size(); ++i) grads.push_back(pass.grad(static_cast<int>(i)));
+    const py::object returned = call_back(rule_, py::make_tuple(to_python(kept), to_python(grads)));
     OptionalTensors results;
-    EMERY_CHECK_AS(Type, load(rule_(to_python(kept), to_python(grads)).ptr(), results), name,
+    EMERY_CHECK_AS(Type, load(returned.ptr(), results), name,
                    ": backward must return tensors or None");
     EMERY_CHECK(results.size() == inputs.size(), name, ": backward must return ", inputs.size(),
                 " gradients, one for each input of forward, but returned ", results.size());

@@ -1,6 +1,7 @@
 #include "bindings/convert.h"
 
 #include "bindings/arrays.h"
+#include "core/generator_forks.h"
 
 namespace emery {
 namespace {
@@ -96,8 +97,9 @@ bool load(PyObject* value, PoolVector<int64_t>& result) {
 }
 
 bool load(PyObject* value, Generator*& result) {
-  result = py::isinstance<Generator>(value) ? py::handle(value).cast<Generator*>() : nullptr;
-  return result != nullptr;
+  if (!py::isinstance<Generator>(value)) return false;
+  result = &in_this_thread(py::handle(value).cast<Generator&>());
+  return true;
 }
 
 bool load(PyObject* value, Tensor& result) {

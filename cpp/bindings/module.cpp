@@ -1,10 +1,9 @@
 #include "bindings/module.h"
 
-#include <unistd.h>
-
 #include <vector>
 
 #include "bindings/op.h"
+#include "bindings/parking.h"
 #include "core/host.h"
 #include "core/isa.h"
 #include "core/parallel.h"
@@ -17,26 +16,22 @@ std::vector<void (*)(py::module_&)>& families() {
   return list;
 }
 
-void lock_interpreter(void* token) {
-  try {
-    PyEval_RestoreThread(static_cast<PyThreadState*>(token));
-  } catch (...) {
-    // Python is exiting and is unwinding this daemon thread, whose tensors must not be freed
-    // without the lock. The process ends in a moment.
-    for (;;) pause();
-  }
-}
-
 Host python_host() {
   return {
       .unlock = []() -> void* { return PyEval_SaveThread(); },
-      .lock = lock_interpreter,
+      .lock =
+          [](void* token) {
+            parking_at_exit([=] { PyEval_RestoreThread(static_cast<PyThreadState*>(token)); });
+          },
       .raise_pending_signals =
           [] {
             if (PyErr_CheckSignals() != 0) throw py::error_already_set();
           },
       .retain = [](void* wrapper) { Py_INCREF(static_cast<PyObject*>(wrapper)); },
-      .release = [](void* wrapper) { Py_DECREF(static_cast<PyObject*>(wrapper)); },
+      .release =
+          [](void* wrapper) {
+            parking_at_exit([=] { Py_DECREF(static_cast<PyObject*>(wrapper)); });
+          },
       .count_references = [](void* wrapper) -> long {
         return Py_REFCNT(static_cast<PyObject*>(wrapper));
       },

@@ -2,6 +2,7 @@
 
 #include "bindings/module.h"
 #include "bindings/op.h"
+#include "bindings/parking.h"
 
 namespace emery {
 namespace {
@@ -13,8 +14,10 @@ PyObject* call_module(PyObject*, PyObject* const* args, Py_ssize_t count, PyObje
   if (count == 0) return PyErr_Format(PyExc_TypeError, "Module.__call__ needs a module");
   const auto hooks = py::reinterpret_steal<py::object>(PyObject_GetAttr(args[0], hooks_name));
   if (!hooks) return nullptr;
-  return hooks.is_none() ? PyObject_VectorcallMethod(forward_name, args, count, keywords)
-                         : PyObject_Vectorcall(hooks.ptr(), args, count, keywords);
+  return parking_at_exit([&] {
+    return hooks.is_none() ? PyObject_VectorcallMethod(forward_name, args, count, keywords)
+                           : PyObject_Vectorcall(hooks.ptr(), args, count, keywords);
+  });
 }
 
 py::object make_module_call() {

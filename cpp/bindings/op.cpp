@@ -5,6 +5,7 @@
 #include "autograd/history.h"
 #include "bindings/module.h"
 #include "bindings/signature.h"
+#include "core/turns.h"
 #include "ops/creation.h"
 
 namespace emery {
@@ -64,6 +65,7 @@ py::object store_in(const char* op, PyObject* out, const Tensor& result) {
 PyObject* call_op(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   const Definition& definition = definition_of(self);
   try {
+    const TensorCall call;
     Arguments arguments;
     py::object packed;
     PyObject* out = Py_None;

@@ -4,6 +4,7 @@
 
 #include "bindings/module.h"
 #include "bindings/op.h"
+#include "core/generator_forks.h"
 #include "ops/creation.h"
 
 namespace emery {
@@ -14,7 +15,8 @@ using Type = std::optional<DType>;
 
 Generator& seed_generator(Generator& generator, py::handle seed) {
   const uint64_t value = PyLong_AsUnsignedLongLongMask(py::int_(seed.cast<py::object>()).ptr());
-  return generator = Generator(value);
+  in_this_thread(generator) = Generator(value);
+  return generator;
 }
 
 Tensor get_state(Generator* generator) {
@@ -39,9 +41,12 @@ void bind_generator(py::module_& module) {
            }),
            py::arg("device") = "cpu")
       .def("manual_seed", seed_generator, py::arg("seed"), py::return_value_policy::reference)
-      .def("initial_seed", [](const Generator& self) { return self.state.seed; })
+      .def("initial_seed", [](Generator& self) { return in_this_thread(self).state.seed; })
       .def(py::pickle(
-          [](const Generator& self) { return std::pair(self.state.seed, self.state.block); },
+          [](Generator& self) {
+            const auto [seed, block] = in_this_thread(self).state;
+            return std::pair(seed, block);
+          },
           [](std::pair<uint64_t, uint64_t> state) {
             Generator generator(state.first);
             generator.state.block = state.second;
@@ -50,7 +55,9 @@ void bind_generator(py::module_& module) {
   type.attr("get_state") = make_op("get_state(self)", 0, implement(get_state));
   type.attr("set_state") = make_op("set_state(self, new_state)", 0, implement(set_state));
   module.attr("default_generator") =
-      py::cast(&default_generator(), py::return_value_policy::reference);
+      py::cast(&shared_generator(), py::return_value_policy::reference);
+  def("fork_default_generator()", kInternal, fork_default_generator);
+  def("drop_generator_fork()", kInternal, drop_generator_fork);
 }
 
 template <auto fill>

@@ -1,6 +1,7 @@
 #include "ops/views.h"
 
 #include "autograd/history.h"
+#include "autograd/relayout.h"
 #include "bindings/module.h"
 #include "bindings/op.h"
 #include "core/integer.h"
@@ -52,6 +53,7 @@ TensorVector chunk(Self input, int64_t chunks, int64_t dim) {
 // Gives a tensor the layout and history of a view of itself.
 template <auto make_view, class... Args>
 Tensor in_place(Self self, Args... args) {
+  begin_relayout(self);
   EMERY_CHECK(!self->leaf_requires_grad || !grad_enabled(),
               "a leaf tensor that requires grad cannot be reshaped by an in-place operation");
   const GradMode mode(static_cast<bool>(grad_fn(self)));

@@ -12,22 +12,24 @@ Object* postponed = nullptr;
 }  // namespace
 
 void Object::retain() noexcept {
-  if (wrapper_) return host.retain(wrapper_);
   ++references_;
+  if (wrapper_) host.retain(wrapper_);
 }
 
 void Object::release() noexcept {
+  --references_;
   if (wrapper_) return host.release(wrapper_);
-  if (--references_ == 0) destroy();
+  if (references_ == 0) destroy();
 }
 
+// All of Python's references count as one.
 long Object::reference_count() const {
-  return wrapper_ ? host.count_references(wrapper_) : references_;
+  return references_ + (wrapper_ && host.count_references(wrapper_) > references_);
 }
 
 void Object::hand_over_to(void* wrapper) {
   wrapper_ = wrapper;
-  for (; references_ > 0; --references_) host.retain(wrapper);
+  for (long i = 0; i < references_; ++i) host.retain(wrapper);
 }
 
 void Object::destroy() noexcept {

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+from emery import _core
 from emery._core import Generator, Tensor, default_generator
 
 __all__ = ["get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
@@ -37,10 +38,14 @@ def set_rng_state(new_state: Tensor) -> None:
 
 @contextlib.contextmanager
 def fork_rng(devices: object = None, enabled: bool = True) -> Iterator[None]:
-    """Puts the default generator back as it was when the block ends."""
-    state = get_rng_state()
+    """Gives this thread a copy of the default generator, which is dropped when the block ends.
+
+    Seeding or drawing inside the block therefore affects neither later code nor other threads.
+    """
+    if enabled:
+        _core.fork_default_generator()
     try:
         yield
     finally:
         if enabled:
-            set_rng_state(state)
+            _core.drop_generator_fork()

@@ -136,6 +136,7 @@ def _record(
     layouts = [(x.shape, x.dtype) if isinstance(x, Tensor) else None for x in outputs]
     places = [i for i, x in enumerate(outputs) if layouts[i] and not _among(x, ctx._constant)]
     input_count = len(inputs)
+    passes = 0  # Several threads may be going through one retained graph.
 
     def rule(saved: tuple[Tensor | None, ...], grads: tuple[Tensor | None, ...]) -> Any:
         given = dict(zip(places, grads, strict=True))
@@ -143,11 +144,15 @@ def _record(
         for place, layout in enumerate(layouts):
             if arguments[place] is None and layout and ctx._materializes_grads:
                 arguments[place] = _core.zeros(layout[0], dtype=layout[1])
+        nonlocal passes
+        passes += 1
         ctx.saved_tensors = saved
         try:
             results = function.backward(ctx, *arguments)
         finally:
-            ctx.saved_tensors = ()
+            passes -= 1
+            if not passes:
+                ctx.saved_tensors = ()
         results = results if isinstance(results, tuple) else (results,)
         surplus_is_empty = all(result is None for result in results[input_count:])
         return results[:input_count] if surplus_is_empty else results
