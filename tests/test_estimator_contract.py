@@ -1,9 +1,7 @@
 """What holds for every estimator that Emery exports."""
 
 import copy
-import importlib
 import pickle
-import pkgutil
 import warnings
 
 import numpy as np
@@ -20,36 +18,10 @@ import emery
 from emery.base import BaseEstimator, ClusterMixin, clone
 from emery.cluster import KMeans
 from emery.exceptions import NotFittedError
-from emery.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from emery.modelling import Predictor
-from emery.preprocessing import LabelEncoder
-from emery.text import BagOfEmbeddings
-from tests.estimator_table import Case, all_cases
+from tests.estimator_table import Case
+from tests.estimators import CASES, X, Y, build, find_estimators, outputs
 from tests.test_serialization import round_trip
-
-
-def find_estimators():
-    found = set()
-    for info in pkgutil.walk_packages(emery.__path__, "emery."):
-        if "._" not in info.name:
-            module = importlib.import_module(info.name)
-            found |= {
-                value
-                for name, value in vars(module).items()
-                if name in getattr(module, "__all__", ())
-                and isinstance(value, type)
-                and issubclass(value, BaseEstimator)
-            }
-    # These take no matrix, so scikit-learn has no checks for them either.
-    found -= {LabelEncoder, BagOfEmbeddings, CountVectorizer, TfidfVectorizer}
-    return sorted(found - {BaseEstimator}, key=lambda kind: kind.__name__)
-
-
-CASES = all_cases()
-
-# Positive, which every estimator accepts.
-X = np.random.default_rng(0).uniform(0.1, 4, size=(60, 3)).astype(np.float32)
-Y = 1 + (X[:, 0] > 2)
 
 
 def exemptions(kind):
@@ -65,15 +37,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def estimator(request):
-    kind = request.param
-    made = kind(**clone(CASES.get(kind, Case()).settings, safe=False))
-    return made.set_params(random_state=0) if "random_state" in made.get_params() else made
-
-
-def outputs(fitted, data=X):
-    methods = ("predict", "predict_proba", "decision_function", "transform", "kneighbors")
-    results = [getattr(fitted, name)(data) for name in methods if hasattr(fitted, name)]
-    return [result.toarray() if hasattr(result, "toarray") else result for result in results]
+    return build(request.param)
 
 
 def check_clustering_of_a_read_only_map(name, estimator):

@@ -1,10 +1,11 @@
-"""Loads the extension with OpenMP settings that suit a process shared with NumPy."""
+"""Sets up and limits the thread pools: ours, which shares a process with NumPy, and others'."""
 
 import contextlib
 import functools
 import importlib
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,17 @@ from emery._cgroups import read_limits
 # Idle workers spin for a few hundred microseconds: long enough to bridge the Python between two
 # ops, and short enough not to fight NumPy's own workers for the cores.
 _SPIN_COUNT = "5000"
+
+# Guards the records of settings that calls change for a while, perhaps in several threads at once.
+settings_lock = threading.RLock()
+os.register_at_fork(
+    before=settings_lock.acquire,
+    after_in_parent=settings_lock.release,
+    after_in_child=settings_lock.release,
+)
+
+# For each pool that is limited now: its own thread count, and the limit of each holder.
+_limits: dict[str, tuple[int, dict[object, int]]] = {}
 
 
 def load_extension() -> None:
@@ -38,21 +50,52 @@ def default_thread_count(root: str = "/") -> int:
     return max(1, min([cpus or 1, *(quota // period for quota, period in quotas)]))
 
 
-@contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> contextlib.AbstractContextManager[None]:
     """LAPACK's last bits depend on its thread count, and its workers would fight ours.
 
     SciPy has a BLAS of its own, so import what is needed from it first.
     """
-    counts = [(blas, blas.get_num_threads()) for blas in _find_blas("scipy.linalg" in sys.modules)]
-    for blas, _ in counts:
-        blas.set_num_threads(1)
+    return _limiting(_find_blas("scipy.linalg" in sys.modules), 1)
+
+
+@contextlib.contextmanager
+def limit_threads(count: int) -> Iterator[None]:
+    """Limits Emery, and the BLAS and OpenMP of other libraries, such as scikit-learn."""
+    from threadpoolctl import ThreadpoolController
+
+    found = ThreadpoolController()
+    pools = [sys.modules["emery._core"], *found.select(user_api="blas").lib_controllers]
+    # OpenMP keeps a count for each thread, which no other can disturb.
+    with _limiting(pools, count), found.select(user_api="openmp").limit(limits=count):
+        yield
+
+
+@contextlib.contextmanager
+def _limiting(pools: list[Any], count: int) -> Iterator[None]:
+    """Limits may overlap in any order. The lowest holds, and the last to end restores the count."""
+    held, me = [], object()
     try:
+        with settings_lock:
+            for pool in pools:
+                key = getattr(pool, "filepath", "")
+                own, limits = _limits.setdefault(key, (pool.get_num_threads(), {}))
+                held.append((pool, key, own, limits))
+                limits[me] = count
+                _set_count(pool, min(limits.values()))
         yield
     finally:
-        for blas, count in counts:
-            if count > 1:  # Otherwise an outer or concurrent call restores it.
-                blas.set_num_threads(count)
+        with settings_lock:
+            for pool, key, own, limits in held:
+                limits.pop(me, None)
+                if not limits:
+                    del _limits[key]
+                _set_count(pool, min(limits.values(), default=own))
+
+
+def _set_count(pool: Any, count: int) -> None:
+    # threadpoolctl 3.8 lets only one thread set OpenBLAS's count, lest threads undo each other's
+    # limits. Ours cannot, and results would otherwise depend on which thread asked for them.
+    getattr(pool, "_real_set_num_threads", pool.set_num_threads)(count)
 
 
 @functools.cache

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 import emery
 from emery._messages import is_terminal, progress_bar, tell
 from emery._parameters import N_JOBS, VERBOSE, check_argument
+from emery._threads import limit_threads
 
 T = TypeVar("T")
 
@@ -35,8 +35,8 @@ class Jobs(NamedTuple):
 
         threads = max(1, emery.get_num_threads() // workers)
         run = joblib.Parallel(workers, return_as="generator", pre_dispatch=self.pre_dispatch)
-        # Held here too, so that workers which are threads cannot lift each other's limit.
-        with _limit_threads(threads):
+        # Held here too, so that the limit lasts between the tasks of workers that are threads.
+        with limit_threads(threads):
             calls = (joblib.delayed(_run_limited)(task, threads) for task in tasks)
             return self._collect(run(calls), count)
 
@@ -63,19 +63,5 @@ class Jobs(NamedTuple):
 
 
 def _run_limited(task: Callable[[], T], threads: int) -> T:
-    with _limit_threads(threads):
+    with limit_threads(threads):
         return task()
-
-
-@contextlib.contextmanager
-def _limit_threads(threads: int) -> Iterator[Any]:
-    """Limits Emery, and the BLAS and OpenMP of other libraries, such as scikit-learn."""
-    from threadpoolctl import threadpool_limits
-
-    before = emery.get_num_threads()
-    emery.set_num_threads(threads)
-    try:
-        with threadpool_limits(threads):
-            yield
-    finally:
-        emery.set_num_threads(before)

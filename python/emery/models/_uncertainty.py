@@ -124,7 +124,7 @@ class Ensemble:
 
     def _outputs(self, inputs: Sequence[Any]) -> Tensor:
         tensors = [emery.as_tensor(input) for input in inputs]
-        with evaluating(nn.ModuleList(self.members)):
+        with evaluating(*self.members):
             return emery.stack([member(*tensors) for member in self.members])
 
 
