@@ -95,6 +95,24 @@ def test_default_thread_count_respects_affinity_and_the_environment():
         emery.set_num_threads(0)
 
 
+def test_workers_that_change_cores_keep_their_affinity():
+    code = """
+        import os, time, emery
+        allowed = os.sched_getaffinity(0)
+        emery.set_num_threads(2)
+        x = emery.ones(600, 600)
+        x.exp()
+        # A caller that hops between the cores is sure to meet its worker.
+        for cpu in [*allowed] * 2:
+            os.sched_setaffinity(0, [cpu])
+            time.sleep(0.002)
+            x.exp()
+        os.sched_setaffinity(0, allowed)
+        print(all(os.sched_getaffinity(int(t)) == allowed for t in os.listdir("/proc/self/task")))
+    """
+    assert run_python(code) == "True"
+
+
 def test_forked_child_and_its_parent_both_keep_their_threads():
     code = """
         import os, emery

@@ -2,6 +2,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -65,6 +66,26 @@ class Contention {
 
 thread_local Contention contention;
 
+// Linux often wakes a sleeping worker on its caller's core although another is idle, and then keeps
+// it there, since the two never run at once. Shutting that core out for a moment moves it for good.
+#ifdef __linux__
+int current_cpu() { return sched_getcpu(); }
+
+void move_away_from(int cpu, int team) {
+  cpu_set_t allowed;
+  if (cpu < 0 || current_cpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+      CPU_COUNT(&allowed) < team)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+#else
+int current_cpu() { return -1; }
+void move_away_from(int, int) {}
+#endif
+
 struct alignas(64) Share {
   std::atomic<int64_t> taken;
 };
@@ -117,12 +138,14 @@ void detail::run_parallel(int64_t count, double cycles, FunctionRef<void(int64_t
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
   alignas(64) Clock::duration time_alone{};  // Estimated from the caller's own pieces.
+  const int callers_cpu = current_cpu();
   // libgomp ends surplus workers when a team shrinks, so the whole team always starts.
 #pragma omp parallel num_threads(thread_count()) \
-    firstprivate(run_piece, threads, pieces, balances, shares)
+    firstprivate(run_piece, threads, pieces, balances, shares, callers_cpu)
   {
     const int self = omp_get_thread_num(), team = omp_get_num_threads();
     const Clock::time_point began = self == 0 ? Clock::now() : Clock::time_point{};
+    if (self != 0) move_away_from(callers_cpu, team);
     int64_t done = 0;
     inside_region = true;
     try {
