@@ -17,12 +17,24 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Only the kernels repay -O3's longer build.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+set(oldest_GNU 12)
+set(oldest_Clang 16)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_CXX_COMPILER_ID}}")
+  message(FATAL_ERROR "Emery needs GCC ${oldest_GNU} or Clang ${oldest_Clang} at the least, but "
+    "${CMAKE_CXX_COMPILER} is version ${CMAKE_CXX_COMPILER_VERSION}. Name a newer one in CXX.")
+endif()
+
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(emery_options INTERFACE)
 target_include_directories(emery_options INTERFACE cpp)
 target_link_libraries(emery_options INTERFACE OpenMP::OpenMP_CXX)
 target_compile_options(emery_options INTERFACE -Wall -Wextra -Wno-psabi -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  # Conditions are joined by & and | to avoid branches, and `omp simd` allows rather than demands.
+  target_compile_options(emery_options INTERFACE
+    -Wno-bitwise-conditional-parentheses -Wno-bitwise-instead-of-logical -Wno-pass-failed)
+endif()
 set(kernel_optimisation -O3)
 if(EMERY_SANITIZE)
   # Instrumenting unrolled loops takes many times as long to compile, and finds no more.
@@ -40,6 +52,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(intrinsics <immintrin.h>)
   set(avx2_flags -mavx2 -mfma -mf16c -mbmi2 -mtune=skylake)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Off x86, GCC moves loads ahead before it allots registers, and then spills a tile's sums.
+  set(baseline_flags -fno-schedule-insns)
 endif()
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
 
@@ -58,7 +73,10 @@ function(add_kernel_variants name objects)
     # Neither flag changes a result: they let loops with sqrt or a conditional be vectorised.
     target_compile_options(${name}_${isa} PRIVATE
       ${kernel_optimisation} -fno-math-errno -fno-trapping-math -ffp-contract=fast ${${isa}_flags})
-    target_precompile_headers(${name}_${isa} PRIVATE <cmath> <limits> <numbers> ${intrinsics})
+    # With these precompiled, Clang 16 finds two declarations of __builtin_va_list.
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+      target_precompile_headers(${name}_${isa} PRIVATE <cmath> <limits> <numbers> ${intrinsics})
+    endif()
     list(APPEND variants $<TARGET_OBJECTS:${name}_${isa}>)
   endforeach()
   set(${objects} ${variants} PARENT_SCOPE)
@@ -69,6 +87,10 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   cpp/core/*.cpp cpp/autograd/*.cpp cpp/ops/*.cpp cpp/learn/*.cpp)
 add_library(emery STATIC ${library_sources} ${kernel_objects})
 target_link_libraries(emery PUBLIC emery_options)
+if(NOT "avx2" IN_LIST instruction_sets)
+  # Round as on x86-64, whose baseline has no fused multiply-add, so that equal splits still tie.
+  target_compile_options(emery PRIVATE -ffp-contract=off)
+endif()
 target_precompile_headers(emery PRIVATE <algorithm> <cmath> <optional> <span> <stdexcept> <string> <vector>)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)

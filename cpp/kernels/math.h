@@ -70,13 +70,13 @@ EMERY_INLINE T series(T x) {
   }
 }
 
-consteval double inverse_factorial(int n) { return n < 2 ? 1 : inverse_factorial(n - 1) / n; }
+constexpr double inverse_factorial(int n) { return n < 2 ? 1 : inverse_factorial(n - 1) / n; }
 
 // e^r - 1, where x = r + n ln 2.
 template <class T>
 EMERY_INLINE T reduced_expm1(T x, T n) {
   const T r = (x - n * kLn2High<T>)-n * kLn2Low<T>;
-  constexpr auto taylor = [](int k) consteval { return inverse_factorial(k + 2); };
+  constexpr auto taylor = [](int k) { return inverse_factorial(k + 2); };
   return r + r * r * series<kSingle<T> ? 6 : 12, taylor>(r);
 }
 
@@ -200,7 +200,7 @@ EMERY_INLINE float scaled_erfc(float z) {
 template <class T>
 EMERY_INLINE T erf(T x) {
   if constexpr (kSingle<T>) {
-    constexpr auto taylor = [](int k) consteval {
+    constexpr auto taylor = [](int k) {
       return (k % 2 ? -2 : 2) * std::numbers::inv_sqrtpi * inverse_factorial(k) / (2 * k + 1);
     };
     const T size = min(std::abs(x), T{5}), square = size * size;
@@ -223,9 +223,7 @@ EMERY_INLINE double normal_cdf(double x) { return 0.5 * std::erfc(-x * std::numb
 // The sine of an angle of at most pi / 2.
 template <class T>
 EMERY_INLINE T small_sine(T angle) {
-  constexpr auto taylor = [](int k) consteval {
-    return (k % 2 ? 1 : -1) * inverse_factorial(2 * k + 3);
-  };
+  constexpr auto taylor = [](int k) { return (k % 2 ? 1 : -1) * inverse_factorial(2 * k + 3); };
   const T square = angle * angle;
   return angle + angle * square * series<kSingle<T> ? 6 : 10, taylor>(square);
 }

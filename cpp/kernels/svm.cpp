@@ -104,7 +104,10 @@ void descend_free_weights(const SmoProblem& problem, double tolerance, int64_t b
 
 // Sequential minimal optimisation, choosing pairs by their second-order gain (Fan, Chen and Lin).
 int64_t move_pairs(const SmoProblem& problem, double tolerance, int64_t most_moves) {
-  const auto [size, kernel, diagonal, lower, upper, weights, residuals] = problem;
+  const int64_t size = problem.size;
+  const double *const kernel = problem.kernel, *const diagonal = problem.diagonal;
+  const double *const lower = problem.lower, *const upper = problem.upper;
+  double *const weights = problem.weights, *const residuals = problem.residuals;
   const double *rising_row = kernel, *falling_row = kernel;
   double step = 0;
   for (int64_t moves = 0;; ++moves) {
