@@ -76,5 +76,6 @@ def test_arguments_must_match_the_saved_weights(width, cause):
     file = io.BytesIO()
     emery.save(MLP(1, 1, hidden=[123456]), file)
     content = file.getvalue().replace(b'tuple\\",123456', b'tuple\\",' + width)
+    content = content.replace(b"emery.checksum", b"other.checksum")
     with pytest.raises(ValueError, match=cause):
         emery.load(io.BytesIO(content))

@@ -316,7 +316,7 @@ def test_random_damage_is_harmless_or_reported():
             loads(damaged)
         except ValueError as error:
             refused += str(error).startswith("load: the file")
-    assert refused > 700
+    assert refused > 900
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,6 @@ SIZES = Rule(
 )
 SHARE = Rule("at least 0 and below 1", lambda value: real(0).accepts(value) and value < 1)
 
-# A constructor may make weights that it then drops, as when it ties one to another.
-_WEIGHTS_MADE_PER_WEIGHT_SAVED = 2
-
 
 class ReadyModel(nn.Module):
     """A network that its constructor's arguments describe fully.
@@ -68,8 +65,7 @@ class ReadyModel(nn.Module):
     ) -> Self:
         if not all(isinstance(value, Tensor) for value in state.values()):
             raise ValueError(f"{cls.__name__}: its weights must all be tensors")
-        saved = sum(tensor.numel() for tensor in state.values())
-        with allowing_weights(_WEIGHTS_MADE_PER_WEIGHT_SAVED * saved), emery.random.fork_rng():
+        with allowing_weights(state.values()), emery.random.fork_rng():
             model = cls(**arguments)
         if _shapes(state) != _shapes(model.state_dict()):
             raise ValueError(f"{cls.__name__}: its weights do not fit the arguments {arguments}")

@@ -180,6 +180,7 @@ class Agent:
         """Read what `save` wrote, with any `settings` replaced. Learning on needs an `env`.
 
         Files hold no code, so give your own networks, classes and schedules again, by name.
+        So too a `tensorboard_log` that lies outside the current folder.
         """
         return _saving.load(cls, path, env, settings)
 

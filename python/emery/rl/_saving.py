@@ -14,7 +14,7 @@ import emery
 from emery import nn, optim
 from emery.nn._allowance import allowing_weights
 from emery.rl._spaces import Space, describe, rebuild
-from emery.serialization import File
+from emery.serialization import File, blaming, load_state
 
 if TYPE_CHECKING:
     from emery.rl._agent import Agent
@@ -71,7 +71,7 @@ def save(agent: Agent, path: File) -> None:
 def load(cls: type[A], path: File, env: Any, replaced: dict[str, Any]) -> A:
     who = cls.__name__
     try:
-        saved = emery.load(path)
+        saved = load_state(path)
     except ValueError:
         if not zipfile.is_zipfile(path):
             raise
@@ -81,35 +81,29 @@ def load(cls: type[A], path: File, env: Any, replaced: dict[str, Any]) -> A:
         ) from None
     found = saved.get("agent") if isinstance(saved, dict) else None
     if not isinstance(found, str) or found != _kind(cls):
-        held = f"a {found} agent" if isinstance(found, str) else "no agent"
+        held = f"a {found:.40} agent" if isinstance(found, str) else "no agent"
         raise ValueError(f"{who}.load: {path} holds {held}")
-    try:
+    fault = f"does not suit {sorted(replaced)}" if replaced else "is damaged"
+    with blaming(f"{who}.load: {path} {fault}", NotSavedError):
         settings = {key: _with_code(value, who, key) for key, value in saved["settings"].items()}
+        if (log := settings.get("tensorboard_log")) and not _is_below_here(log):
+            settings["tensorboard_log"] = None
         settings |= replaced
         if isinstance(policy := settings.get("policy"), _NotSaved):
             policy()
-        weights = sum(each.numel() for each in saved["state"].get("policy", {}).values())
-        with allowing_weights(weights):
+        with allowing_weights(saved["state"].get("policy", {}).values()):
             agent = cls(**settings | {"env": Spaces(*map(rebuild, saved["spaces"]))})
         agent._restore(saved["state"])
-    except NotSavedError:
-        raise
-    except (
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        fault = f"does not suit {sorted(replaced)}" if replaced else "is damaged"
-        raise ValueError(f"{who}.load: {path} {fault}: {error}") from error
     if "seed" in replaced:
         agent._random = np.random.default_rng(agent.seed)
     if env is not None:
         agent.set_env(env)
     return agent
+
+
+def _is_below_here(folder: str) -> bool:
+    """A file does not get to choose any other place in which folders are made."""
+    return Path(folder).resolve().is_relative_to(Path.cwd().resolve())
 
 
 def _kind(cls: type) -> str:

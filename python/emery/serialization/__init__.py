@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
+from collections.abc import Iterator
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -12,8 +14,10 @@ import numpy as np
 from emery._files import replacing
 from emery._types import device, require_cpu
 from emery.serialization import _container
-from emery.serialization._decoder import Decoder
+from emery.serialization._budget import Budget, OverBudgetError
+from emery.serialization._decoder import Decoder, PickledPartError
 from emery.serialization._encoder import Encoder
+from emery.serialization._encoder import find_pickled as find_pickled
 
 __all__ = ["FORMAT_VERSION", "load", "save"]
 
@@ -24,7 +28,7 @@ _VERSION = "emery.version"
 _STRUCTURE = "emery.structure"
 # Other readers refuse a header of over 100 MB, so a long structure is stored as a byte tensor.
 _LONGEST_INLINE_STRUCTURE = 8 << 20
-_SIGNS_OF_DAMAGE = ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError
+_LONGEST_CAUSE = 500  # A cause may quote the file.
 
 
 def save(obj: Any, f: File) -> None:
@@ -60,33 +64,58 @@ def load(
     Args:
         f: A path or a binary file object.
         map_location: Everything loads on the CPU, and naming another device is an error.
-        weights_only: Unless this is False, no code from the file runs, and a file with pickled
-            parts raises `pickle.UnpicklingError`.
+        weights_only: Unless this is False, no code from the file runs, and loading takes time
+            and memory in proportion to the file's size.
         mmap: Has no effect; the values are always read into memory.
 
-    A damaged file, or one from a newer Emery, raises ValueError.
+    A file that is damaged, is from a newer Emery or needs `weights_only=False` raises ValueError.
+    For one with pickled parts, that error is also a `pickle.UnpicklingError`.
     """
     if isinstance(map_location, str | device):
         require_cpu(map_location)
+    return _load(f, trusted=weights_only is False, is_strict=False)
+
+
+def load_state(f: File) -> Any:
+    """`load` for plain data that Emery itself goes on to walk, and which so must be finite."""
+    return _load(f, trusted=False, is_strict=True)
+
+
+@contextlib.contextmanager
+def blaming(fault: str, *unless: type[Exception]) -> Iterator[None]:
+    """Turn what goes wrong while a file's values are put to use into a ValueError.
+
+    They reach NumPy, SciPy and many constructors, so the kinds of error cannot be listed.
+    """
+    try:
+        yield
+    except (ImportError, MemoryError, *unless):
+        raise
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ValueError(f"{fault}: {cause[:_LONGEST_CAUSE]}") from error
+
+
+def _load(f: File, trusted: bool, is_strict: bool) -> Any:
     opened = open(f, "rb") if isinstance(f, str | os.PathLike) else _borrow("load", f, "read")  # noqa: SIM115
     with opened as file:
         who = f"load: {getattr(file, 'name', 'the file')}"
-        entries, metadata = _container.read(file, who)
+        entries, metadata, size = _container.read(file, who)
     if _VERSION not in metadata:
-        return {name: _container.to_tensor(entries.pop(name)) for name in list(entries)}
+        with blaming(f"{who} holds a tensor that Emery cannot"):
+            return {name: _container.to_tensor(entries.pop(name)) for name in list(entries)}
     if metadata[_VERSION] != str(FORMAT_VERSION):
         raise ValueError(
-            f"{who} has format version {metadata[_VERSION]}, but this Emery reads versions up to "
-            f"{FORMAT_VERSION}; upgrade Emery"
+            f"{who} has format version {metadata[_VERSION]:.20}, but this Emery reads versions up "
+            f"to {FORMAT_VERSION}; upgrade Emery"
         )
-    decoder = Decoder(entries, who, trusted=weights_only is False)
+    decoder = Decoder(entries, who, Budget(math.inf if trusted else size, is_strict), trusted)
     try:
-        return decoder.decode(
-            json.loads(metadata.get(_STRUCTURE) or decoder.take_bytes(_STRUCTURE))
-        )
-    except _SIGNS_OF_DAMAGE as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{who} is damaged: {cause}") from error
+        with blaming(f"{who} is damaged", OverBudgetError, PickledPartError):
+            structure = metadata.get(_STRUCTURE) or entries.pop(_STRUCTURE).tobytes()
+            return decoder.decode(json.loads(structure))
+    except OverBudgetError as error:
+        raise ValueError(f"{who} {error}; if you trust the file, pass weights_only=False") from None
 
 
 def _borrow(who: str, file: IO[bytes], method: str) -> contextlib.nullcontext[IO[bytes]]:

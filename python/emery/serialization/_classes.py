@@ -158,6 +158,11 @@ def find_distribution(name: str) -> Any:
     return family if isinstance(family, stats.rv_continuous | stats.rv_discrete) else None
 
 
+def are_numbers(*arguments: Any) -> bool:
+    """A distribution is saved only with such arguments, since SciPy would broadcast arrays."""
+    return all(isinstance(each, int | float | np.number) for each in arguments)
+
+
 def find_name(kind: type, listed: tuple[str, ...]) -> str | None:
     """The listed name of exactly this class: a subclass may behave in any way."""
     for name in listed:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import json
 import math
+import zlib
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,7 +33,10 @@ DTYPES: dict[str, np.dtype[Any]] = {
 }
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 METADATA = "__metadata__"
+CHECKSUM = "emery.checksum"
 _LENGTH_BYTES = 8
+_MOST_DIMENSIONS = 64
+_PAGE_WORDS = 512
 _TRANSFER_BYTES = 1 << 20  # Bounds the copies that a compressing file object makes.
 _WIDENED_AT_ONCE = 1 << 16  # bfloat16 values pass through float32 in blocks that stay in cache.
 _PYTORCH_MAGICS = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")  # Its zip format, and its older pickle.
@@ -46,6 +50,12 @@ class _Slot(NamedTuple):
     shape: list[int]
     start: int
     end: int
+
+
+class Contents(NamedTuple):
+    entries: dict[str, Entry]
+    metadata: dict[str, str]
+    size: int
 
 
 def is_plain(dtype: np.dtype[Any]) -> bool:
@@ -74,7 +84,10 @@ def to_tensor(entry: Entry) -> Tensor:
 def write(file: IO[bytes], entries: dict[str, Entry], metadata: dict[str, str]) -> None:
     """Write the header and then each entry, from its own memory if that is row-major."""
     # Hugging Face's loaders refuse metadata that does not name a tensor layout.
-    header: dict[str, Any] = {METADATA: {"format": "pt", **metadata}}
+    metadata = {"format": "pt", **metadata}
+    digests = {name: _digest(_bytes_of(entry)) for name, entry in entries.items()}
+    metadata[CHECKSUM] = _checksum(entries, digests, metadata)
+    header: dict[str, Any] = {METADATA: metadata}
     # With the widest elements first, every entry is aligned for readers that map the file.
     names, end = sorted(entries, key=lambda name: -entries[name].itemsize), 0
     for name in names:
@@ -89,7 +102,7 @@ def write(file: IO[bytes], entries: dict[str, Entry], metadata: dict[str, str]) 
         _write_all(file, _bytes_of(entries[name]))
 
 
-def read(file: IO[bytes], who: str) -> tuple[dict[str, Entry], dict[str, str]]:
+def read(file: IO[bytes], who: str) -> Contents:
     """A file's entries and metadata. Every size is checked against the bytes that are there."""
     if not (hasattr(file, "seekable") and file.seekable()):
         file = io.BytesIO(file.read())
@@ -104,15 +117,21 @@ def read(file: IO[bytes], who: str) -> tuple[dict[str, Entry], dict[str, str]]:
             raise ValueError(f"its header needs {header_size:,} bytes, but only {size:,} follow")
         header = json.loads(file.read(header_size))
         metadata = dict(header.pop(METADATA, None) or {})
+        if not all(isinstance(text, str) for pair in metadata.items() for text in pair):
+            raise ValueError("its metadata must be strings")
         slots = [_slot(name, fields) for name, fields in header.items()]
         slots.sort(key=lambda slot: (slot.start, slot.end))
         _check_tiling(slots, size - header_size)
-        entries = {slot.name: _read_entry(file, slot) for slot in slots}
+        entries, digests = {}, {}
+        for slot in slots:
+            entries[slot.name], digests[slot.name] = _read_entry(file, slot, CHECKSUM in metadata)
+        if CHECKSUM in metadata and metadata[CHECKSUM] != _checksum(entries, digests, metadata):
+            raise ValueError(f"it has changed since it was saved, and fails its {CHECKSUM}")
     except NotImplementedError as error:
-        raise ValueError(f"{who}: {error}") from None
+        raise ValueError(f"{who}: {error!s:.500}") from None
     except (RecursionError, TypeError, ValueError) as error:
-        raise ValueError(f"{who} is truncated or damaged: {error}") from None
-    return {name: entries[name] for name in header}, metadata
+        raise ValueError(f"{who} is truncated or damaged: {error!s:.500}") from None
+    return Contents({name: entries[name] for name in header}, metadata, size)
 
 
 def _check_start(start: bytes, who: str) -> None:
@@ -136,6 +155,7 @@ def _slot(name: str, fields: Any) -> _Slot:
                     f"{name!r} has dtype {code}, but Emery reads {', '.join(DTYPES)}"
                 )
             is_shape = all(type(size) is int and size >= 0 for size in shape)
+            is_shape &= len(shape) <= _MOST_DIMENSIONS
             if is_shape and math.prod(shape) * DTYPES[code].itemsize == end - start:
                 return _Slot(name, DTYPES[code], shape, start, end)
     raise ValueError(f"{name!r} lacks a dtype, shape and offsets that agree: {fields}")
@@ -151,17 +171,44 @@ def _check_tiling(slots: list[_Slot], size: int) -> None:
         raise ValueError(f"its tensors need exactly {end:,} bytes, but it has {size:,}")
 
 
-def _read_entry(file: Any, slot: _Slot) -> Entry:
-    array = np.empty(slot.shape, slot.dtype)
-    rest = _bytes_of(array)
-    while rest:
-        count = file.readinto(rest[:_TRANSFER_BYTES])
-        if not count:
-            raise ValueError(f"it ends inside {slot.name!r}")
-        rest = rest[count:]
+def _read_entry(file: Any, slot: _Slot, is_checked: bool) -> tuple[Entry, int]:
+    """The entry and, if it `is_checked`, its digest."""
+    array, digest = np.empty(slot.shape, slot.dtype), 0
+    data = _bytes_of(array)
+    for start in range(0, len(data), _TRANSFER_BYTES):
+        rest = block = data[start : start + _TRANSFER_BYTES]
+        while rest:
+            if not (count := file.readinto(rest)):
+                raise ValueError(f"it ends inside {slot.name!r}")
+            rest = rest[count:]
+        if is_checked:  # While the block is in the cache.
+            digest = _digest(block, digest)
     if array.dtype == bool:  # Kernels count on every boolean being 0 or 1.
         np.not_equal(array.view(np.uint8), 0, out=array)
-    return array
+    return array, digest
+
+
+def _digest(data: memoryview, earlier: int = 0) -> int:
+    """The CRC-32 of the 64-bit sum of each whole page, followed by the remaining bytes.
+
+    A CRC of every byte would take longer than reading them.
+    """
+    pages = len(data) // (8 * _PAGE_WORDS)
+    if pages:
+        words = np.frombuffer(data, "<u8", pages * _PAGE_WORDS).reshape(pages, _PAGE_WORDS)
+        earlier = zlib.crc32(words.sum(axis=1).data, earlier)
+    return zlib.crc32(data[8 * _PAGE_WORDS * pages :], earlier)
+
+
+def _checksum(entries: dict[str, Entry], digests: dict[str, int], metadata: dict[str, str]) -> str:
+    """Covers what a file means, so it survives another program's layout of the same entries."""
+    checksum = 0
+    for key in sorted(metadata.keys() - {CHECKSUM}):
+        checksum = zlib.crc32(f"{key}={metadata[key]}\n".encode(errors="replace"), checksum)
+    for name, entry in sorted(entries.items()):
+        line = f"{name}={_CODES[entry.dtype]}{list(entry.shape)}{digests[name]}\n"
+        checksum = zlib.crc32(line.encode(errors="replace"), checksum)
+    return f"{checksum:08x}"
 
 
 def _write_all(file: IO[bytes], rest: memoryview) -> None:

@@ -159,7 +159,8 @@ class Encoder:
             return ["metric", self._meet(value).__name__]
         if type(value).__name__ in ("rv_continuous_frozen", "rv_discrete_frozen"):
             family = value.dist
-            if type(_classes.find_distribution(family.name)) is type(family):
+            is_listed = type(_classes.find_distribution(family.name)) is type(family)
+            if is_listed and _classes.are_numbers(*value.args, *value.kwds.values()):
                 arguments = self._meet(value).args, dict(value.kwds)
                 return ["distribution", family.name, *self._items(arguments, path)]
         return None
@@ -206,6 +207,21 @@ class Encoder:
             name += f"#{len(self.entries)}"
         self.entries[name] = entry
         return name
+
+
+class _PickleFinder(Encoder):
+    found: tuple[str, Any] | None = None
+
+    def _pickle(self, value: Any, path: str) -> list[Any]:
+        self.found = self.found or (path, value)
+        return ["pickle"]
+
+
+def find_pickled(obj: Any) -> tuple[str, Any] | None:
+    """The first part of `obj` that `save` would pickle, after the keys that lead to it."""
+    finder = _PickleFinder(reserved="")
+    finder.encode(obj)
+    return finder.found
 
 
 def _join(path: str, key: Any) -> str:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import pickle
 from collections import Counter
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import emery
 from emery import Tensor, nn
 from emery._files import check_writable
-from emery.serialization._encoder import Encoder
+from emery.serialization import find_pickled, load_state
 from emery.training._randomness import Randomness
 from emery.training._settings import Settings, describe_fit, differences
 
@@ -70,7 +69,11 @@ class Checkpoint:
             "history": dict(trainer.history),
             "best_epoch": trainer.history.best_epoch,
         }
-        _DataOnly(reserved="").encode(state)
+        if pickled := find_pickled(state):
+            raise TypeError(
+                f"Trainer: a checkpoint holds tensors and plain values, but {pickled[0]} is a "
+                f"{type(pickled[1]).__name__}; convert it in state_dict and load_state_dict"
+            )
         return {**state, "randomness": self.randomness.state_dict()}
 
     def _parts(self) -> dict[str, Any]:
@@ -87,8 +90,8 @@ class Checkpoint:
 
     def _read(self) -> dict[str, Any]:
         try:
-            state = emery.load(self._path)
-        except (ValueError, pickle.UnpicklingError) as error:
+            state = load_state(self._path)
+        except ValueError as error:
             self._refuse(f"cannot be read as a checkpoint ({error})")
         if not isinstance(state, dict) or str(state.get("format")) != _FORMAT:
             self._refuse("is not a checkpoint of this Trainer")
@@ -100,14 +103,6 @@ class Checkpoint:
         raise ValueError(
             f"Trainer: {os.fspath(self._path)} {reason}. It is unchanged; "
             "to start afresh, delete it or give another checkpoint path"
-        )
-
-
-class _DataOnly(Encoder):
-    def _pickle(self, value: Any, path: str) -> NoReturn:
-        raise TypeError(
-            f"Trainer: a checkpoint holds tensors and plain values, but {path} is a "
-            f"{type(value).__name__}; convert it in state_dict and load_state_dict"
         )
 
 

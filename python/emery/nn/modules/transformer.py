@@ -186,7 +186,9 @@ class TransformerDecoderLayer(_Layer):
 class _Stack(Module):
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         super().__init__()
-        take_weights(max(num_layers - 1, 0) * sum(weight.numel() for weight in layer.parameters()))
+        copies = max(num_layers - 1, 0)
+        for weight in layer.parameters():
+            take_weights(copies * weight.numel(), tensors=copies)
         self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
         self.num_layers, self.norm = num_layers, norm
 
