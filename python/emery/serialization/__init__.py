@@ -89,9 +89,9 @@ def blaming(fault: str, *unless: type[Exception]) -> Iterator[None]:
     """
     try:
         yield
-    except (ImportError, MemoryError, *unless):
-        raise
     except Exception as error:
+        if isinstance(error, (ImportError, MemoryError, *unless)):
+            raise
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise ValueError(f"{fault}: {cause[:_LONGEST_CAUSE]}") from error
 
