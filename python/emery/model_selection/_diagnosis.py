@@ -89,8 +89,10 @@ def bias_variance(
         make_random_state(random_state),
     )
     samples = (random.randint(problem.rows, size=problem.rows) for _ in range(n_rounds))
-    tasks = (functools.partial(_predict, problem, sample, X_test) for sample in samples)
-    predictions = np.reshape(Jobs(who, n_jobs, verbose).run(tasks, n_rounds), (-1, *truth.shape))
+    predict = functools.partial(_predict, problem, X_test)
+    predictions = np.reshape(
+        Jobs(who, n_jobs, verbose).run(predict, samples, n_rounds), (-1, *truth.shape)
+    )
     if of_labels:
         classes, (truth, codes) = encode_together(truth, check_labels(who, predictions.ravel()))
         predictions = codes.reshape(n_rounds, rows)
@@ -142,7 +144,7 @@ def diagnose(
     return Diagnosis(verdict, _REMEDIES[verdict], shortfall, gap)
 
 
-def _predict(problem: Problem, sample: Any, X: Any) -> Any:
+def _predict(problem: Problem, X: Any, sample: Any) -> Any:
     model = problem.make({})
     problem.fit(model, sample)
     return np.asarray(model.predict(X))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
 import emery
 from emery._messages import is_terminal, progress_bar, tell
 from emery._parameters import N_JOBS, VERBOSE, check_argument
-from emery._threads import limit_threads
+from emery._threads import default_thread_count, limit_threads
 
+A = TypeVar("A")
 T = TypeVar("T")
 
 _LINES_OF_PROGRESS = 10
@@ -24,20 +26,21 @@ class Jobs(NamedTuple):
     verbose: int
     pre_dispatch: int | str = "2*n_jobs"
 
-    def run(self, tasks: Iterable[Callable[[], T]], count: int) -> list[T]:
-        """The results of the `count` tasks, in order."""
+    def run(self, function: Callable[[A], T], arguments: Iterable[A], count: int) -> list[T]:
+        """`function` of each of the `count` arguments, in order. It should hold what they share."""
         check_argument(self.who, "n_jobs", self.n_jobs, N_JOBS)
         check_argument(self.who, "verbose", self.verbose, VERBOSE)
         workers = min(count, self._count_workers())
         if workers <= 1:
-            return self._collect((task() for task in tasks), count)
+            return self._collect(map(function, arguments), count)
         import joblib
 
         threads = max(1, emery.get_num_threads() // workers)
         run = joblib.Parallel(workers, return_as="generator", pre_dispatch=self.pre_dispatch)
         # Held here too, so that the limit lasts between the tasks of workers that are threads.
         with limit_threads(threads):
-            calls = (joblib.delayed(_run_limited)(task, threads) for task in tasks)
+            work = _Work(function, threads)
+            calls = (joblib.delayed(_Work.do)(work, argument) for argument in arguments)
             return self._collect(run(calls), count)
 
     def _count_workers(self) -> int:
@@ -62,6 +65,26 @@ class Jobs(NamedTuple):
         return collected
 
 
-def _run_limited(task: Callable[[], T], threads: int) -> T:
-    with limit_threads(threads):
-        return task()
+@dataclass(eq=False)
+class _Work:
+    """What all the fits share, the data included."""
+
+    function: Callable[[Any], Any]
+    threads: int
+
+    def __sizeof__(self) -> int:
+        """joblib sends an argument to a Dask cluster just once, if it is over a kilobyte."""
+        return 1 << 12
+
+    def do(self, argument: Any) -> Any:
+        with limit_threads(_share_of_dask_worker() or self.threads):
+            return self.function(argument)
+
+
+def _share_of_dask_worker() -> int | None:
+    """The threads for a task of a Dask worker, of whose cores the client knows nothing."""
+    try:
+        slots = int(sys.modules["distributed"].get_worker().state.nthreads)
+    except (KeyError, AttributeError, ValueError):
+        return None
+    return max(1, default_thread_count() // slots)

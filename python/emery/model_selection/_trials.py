@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -186,7 +185,7 @@ class Trials:
     ) -> tuple[dict[str, NDArray[Any]], list[Any]]:
         """Arrays of this shape, for "fit_time", "test_score" and so on, and the models."""
         check_argument(jobs.who, "error_score", self.error_score, ERROR_SCORE)
-        trials = jobs.run((functools.partial(self._try, *step) for step in plan), len(plan))
+        trials = jobs.run(self._try, plan, len(plan))
         self._report_errors(trials)
         columns = {name: [getattr(t, name) for t in trials] for name in ("fit_time", "score_time")}
         for name in next((trial.test for trial in trials if trial.test), self.scoring.scorers):
@@ -196,8 +195,9 @@ class Trials:
         arrays = {name: np.array(values, float).reshape(shape) for name, values in columns.items()}
         return arrays, [trial.model for trial in trials]
 
-    def _try(self, settings: Mapping[str, Any], split: Split) -> Trial:
-        (train, test), model, start = split, self.problem.make(settings), perf_counter()
+    def _try(self, step: tuple[Mapping[str, Any], Split]) -> Trial:
+        settings, (train, test) = step
+        model, start = self.problem.make(settings), perf_counter()
         kept = model if self.keep_models else None
         try:
             fitted_on = self.problem.fit(model, train)

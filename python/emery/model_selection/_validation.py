@@ -125,8 +125,8 @@ def cross_val_predict(
     classes = None
     if method in _ABSENT and y is not None and np.ndim(y) == 1:
         classes = encode_labels(check_labels(problem.who, y))[0]
-    tasks = (functools.partial(_predict, problem, split, method, classes) for split in splits)
-    parts = Jobs(problem.who, n_jobs, verbose, pre_dispatch).run(tasks, len(splits))
+    predict = functools.partial(_predict, problem, method, classes)
+    parts = Jobs(problem.who, n_jobs, verbose, pre_dispatch).run(predict, splits, len(splits))
     if isinstance(parts[0], list):  # One array for each output.
         return [take_rows(_stack(each), places) for each in zip(*parts, strict=True)]
     return take_rows(_stack(parts), places)
@@ -224,7 +224,7 @@ def _count_sizes(train_sizes: Any, most: int) -> NDArray[Any]:
     return np.unique((sizes * most).astype(int).clip(1) if are_shares else sizes)
 
 
-def _predict(problem: Problem, split: Split, method: str, classes: NDArray[Any] | None) -> Any:
+def _predict(problem: Problem, method: str, classes: NDArray[Any] | None, split: Split) -> Any:
     (train, test), model = split, problem.make({})
     problem.fit(model, train)
     output = getattr(model, method)(problem.take(model, test, train)[0])
