@@ -4,6 +4,8 @@
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
+#include <vector>
 
 #include "autograd/history.h"
 #include "autograd/support.h"
@@ -27,6 +29,16 @@ void forbid_second_derivative(Node& node, TensorVector& results, Tensors grads) 
   }
   connect(std::move(guard), guarded, grads, {});
 }
+
+// What is to follow one pass. While it lives, it is the one that `after_backward` adds to.
+struct Sequel {
+  Sequel() : outer(std::exchange(innermost, this)) {}
+  ~Sequel() { innermost = outer; }
+
+  static inline thread_local Sequel* innermost = nullptr;
+  Sequel* const outer;
+  std::vector<std::pair<const void*, std::function<void()>>> actions;
+};
 
 // One walk through a graph, from its newest node to its oldest. It keeps no state in the nodes, so
 // a hook or custom Function may start another.
@@ -192,6 +204,7 @@ void backward(Tensors roots, Tensors seeds, Tensors targets, BackwardOptions opt
   for (const Tensor& target : targets) {
     if (grad_fn(target)) retain_grad(target);
   }
+  Sequel sequel;
   TensorVector grads = Walk(targets, options, true).run(roots, seeds);
   const GradMode mode(options.create_graph);
   std::unordered_set<TensorImpl*> filled;
@@ -200,10 +213,20 @@ void backward(Tensors roots, Tensors seeds, Tensors targets, BackwardOptions opt
       accumulate_grad(targets[i], std::move(grads[i]));
     }
   }
+  for (const auto& [identity, action] : std::exchange(sequel.actions, {})) action();
+}
+
+void after_backward(const void* identity, std::function<void()> action) {
+  if (!Sequel::innermost) return;
+  auto& actions = Sequel::innermost->actions;
+  if (std::ranges::any_of(actions, [&](const auto& known) { return known.first == identity; }))
+    return;
+  actions.emplace_back(identity, std::move(action));
 }
 
 TensorVector gradients(Tensors roots, Tensors seeds, Tensors targets, BackwardOptions options) {
   EMERY_CHECK(!targets.empty(), "grad: the list of inputs is empty");
+  const Sequel never_run;
   return Walk(targets, options, false).run(roots, seeds);
 }
 

@@ -153,6 +153,9 @@ const Bindings autograd_bindings([](py::module_&) {
         return gradients(roots, seeds, targets, {retain_graph, create_graph});
       });
   def("ensure_hook(tensor, make)", kInternal, ensure_hook);
+  def("after_backward(action)", kInternal, [](py::handle action) {
+    after_backward(action.ptr(), [held = py::reinterpret_borrow<py::object>(action)] { held(); });
+  });
   def("begin_write(tensor)", kInternal, [](Self tensor) { begin_write("mark_dirty", tensor); });
   def("record_function(name, rule, outputs, inputs, saved, twice_differentiable)", kInternal,
       record_function);

@@ -30,6 +30,18 @@ const double* as_weights(const Weights& weights, int64_t rows) {
   return weights->data();
 }
 
+// `shard` is None, or has `index`, `count`, `is_empty` and `add_up(array)`. It must outlive the
+// result.
+Shards as_shards(py::handle shard) {
+  if (shard.is_none()) return {};
+  return {shard.attr("index").cast<int64_t>(), shard.attr("count").cast<int64_t>(),
+          shard.attr("is_empty").cast<bool>(), [shard](std::span<double> values) {
+            const py::gil_scoped_acquire locked;
+            // With a base, the array is a view of the values and not a copy.
+            shard.attr("add_up")(Array<double>(values.size(), values.data(), shard));
+          }};
+}
+
 template <class Index>
 bool are_indices(const Array<Index>& indices, int64_t size) {
   Index least = 0, most = 0;
@@ -103,14 +115,14 @@ Array<T> sparse_distances(const HeldSparsePoints<T>& x, const Array<T>& y) {
 
 template <class Input>
 Array<int64_t> seed(const Input& x, const Weights& weights, int64_t trials,
-                    const Array<double>& draws) {
+                    const Array<double>& draws, const py::object& shard) {
   const auto points = as_points(x);
   EMERY_CHECK_AS(Value, trials > 0 && draws.size() > 0 && (draws.size() - 1) % trials == 0,
                  "k-means++: needs one draw and then ", trials, " for each further seed, but has ",
                  draws.size());
   Array<int64_t> rows(1 + (draws.size() - 1) / trials);
   seed_kmeans(points, as_weights(weights, points.count), rows.size(), trials, draws.data(),
-              rows.mutable_data());
+              rows.mutable_data(), as_shards(shard));
   return rows;
 }
 
@@ -118,14 +130,15 @@ template <class Input, class T>
 std::tuple<Array<T>, Array<int32_t>, double, int64_t, int64_t> lloyd(const Input& x,
                                                                      const Weights& weights,
                                                                      const Array<T>& start,
-                                                                     int64_t max_iter, double tol) {
+                                                                     int64_t max_iter, double tol,
+                                                                     const py::object& shard) {
   const auto points = as_points(x);
   const Points<T> initial = as_centres(start, points);
   Array<T> centres({initial.count, initial.features}, initial.data);
   Array<int32_t> labels(points.count);
   const LloydResult result =
       run_lloyd(points, as_weights(weights, points.count), initial.count, centres.mutable_data(),
-                labels.mutable_data(), {max_iter, tol});
+                labels.mutable_data(), {max_iter, tol}, as_shards(shard));
   return {centres, labels, result.inertia, result.iterations, result.clusters_used};
 }
 
@@ -158,8 +171,10 @@ std::pair<double, double> batch_step(const Input& x, const std::optional<Array<i
 template <class Input, class T>
 void bind_kmeans(py::module_& module) {
   const py::arg x = "x"_a.noconvert();
-  module.def("kmeans_seed", seed<Input>, x, "weights"_a, "trials"_a, "draws"_a);
-  module.def("kmeans_lloyd", lloyd<Input, T>, x, "weights"_a, "centres"_a, "max_iter"_a, "tol"_a);
+  const py::arg_v shard = "shard"_a = py::none();
+  module.def("kmeans_seed", seed<Input>, x, "weights"_a, "trials"_a, "draws"_a, shard);
+  module.def("kmeans_lloyd", lloyd<Input, T>, x, "weights"_a, "centres"_a, "max_iter"_a, "tol"_a,
+             shard);
   module.def("kmeans_label", nearest_centres<Input, T>, x, "weights"_a, "centres"_a);
   module.def("kmeans_batch", batch_step<Input, T>, x, "rows"_a, "weights"_a,
              "centres"_a.noconvert(), "masses"_a.noconvert());

@@ -1,11 +1,13 @@
 #pragma once
 
 // k-means on finite points, dense or sparse, read in place. Null weights are all 1; otherwise none
-// is negative and some are positive. Results have the same bits at any thread count.
+// is negative and some, in some shard, are positive. Results have the same bits at any thread
+// count.
 
 #include <cstdint>
 
 #include "kernels/sparse_points.h"
+#include "learn/shards.h"
 
 // Calls `instantiate(Rows, T)` for each kind of points.
 #define EMERY_FOR_EACH_POINTS(instantiate)                                                \
@@ -14,12 +16,15 @@
 
 namespace emery {
 
+// In place of a row that another shard holds.
+constexpr int64_t kRowElsewhere = -1;
+
 // Chooses `clusters` rows by greedy k-means++: each after the first is the best of `trials` rows
 // drawn in proportion to their weighted squared distance from the rows already chosen.
 // `draws` holds 1 + (clusters - 1) * trials uniform numbers in [0, 1), and settles the result.
 template <template <class> class Rows, class T>
 void seed_kmeans(Rows<T> points, const double* weights, int64_t clusters, int64_t trials,
-                 const double* draws, int64_t* chosen);
+                 const double* draws, int64_t* chosen, const Shards& shards = {});
 
 struct LloydOptions {
   int64_t max_iterations;
@@ -37,7 +42,7 @@ struct LloydResult {
 // final ones. An empty cluster takes over the point that is farthest from its own centre.
 template <template <class> class Rows, class T>
 LloydResult run_lloyd(Rows<T> points, const double* weights, int64_t clusters, T* centres,
-                      int32_t* labels, LloydOptions options);
+                      int32_t* labels, LloydOptions options, const Shards& shards = {});
 
 // Labels each point with its nearest centre, and returns the weighted sum of those squares.
 template <class T>

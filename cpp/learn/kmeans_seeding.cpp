@@ -54,8 +54,10 @@ auto measurer(SparsePoints<T> points, Points<T> targets) {
 template <template <class> class Rows, class T>
 class Potentials {
  public:
-  Potentials(Rows<T> points, const double* weights, int64_t slots)
+  Potentials(Rows<T> points, const double* weights, int64_t slots, const Shards& shards)
       : points_(points),
+        shards_(shards),
+        slots_(slots),
         weights_(weights),
         blocks_(points.count, point_cycles(point_length(points), slots) + slots),
         squares_(slots * points.count),
@@ -65,17 +67,22 @@ class Potentials {
       std::fill(&squares_[begin], &squares_[end], T{1});
       sum_block(0, block);
     });
+    total_up({0});
   }
 
   // Whether every point that has weight lies on a seed.
   bool is_spent() const { return total(kept_) == 0; }
 
-  T square(int64_t row) const { return squares_[kept_ * points_.count + row]; }
+  T square(int64_t row) const {
+    return row == kRowElsewhere ? 0 : squares_[kept_ * points_.count + row];
+  }
 
   // The row that a uniform number selects, in proportion to potential.
   int64_t draw(double uniform) const {
     const double* sums = &sums_[kept_ * blocks_.count()];
     double position = uniform * total(kept_);
+    const auto of_shard = [&](int64_t shard) { return totals_[shard * slots_ + kept_]; };
+    if (locate(0, shards_.count, position, of_shard) != shards_.index) return kRowElsewhere;
     const int64_t block = locate(0, blocks_.count(), position, [&](int64_t b) { return sums[b]; });
     return locate(blocks_.begin(block), blocks_.end(block), position,
                   [&](int64_t i) { return square(i) * (weights_ ? weights_[i] : 1); });
@@ -100,6 +107,7 @@ class Potentials {
       }
     });
     seeded_ = true;
+    total_up(contenders);
     kept_ = std::ranges::min(contenders, {}, [&](int64_t slot) { return total(slot); });
     return kept_;
   }
@@ -112,17 +120,30 @@ class Potentials {
         blocks_.end(block) - begin);
   }
 
+  void total_up(const std::vector<int64_t>& slots) {
+    totals_.assign(shards_.count * slots_, 0);
+    for (const int64_t slot : slots) {
+      const auto first = sums_.begin() + slot * blocks_.count();
+      totals_[shards_.index * slots_ + slot] = std::accumulate(first, first + blocks_.count(), 0.0);
+    }
+    shards_.add_up(totals_);
+  }
+
   double total(int64_t slot) const {
-    const auto first = sums_.begin() + slot * blocks_.count();
-    return std::accumulate(first, first + blocks_.count(), 0.0);
+    double sum = 0;
+    for (int64_t shard = 0; shard < shards_.count; ++shard) sum += totals_[shard * slots_ + slot];
+    return sum;
   }
 
   Rows<T> points_;
+  const Shards& shards_;
+  int64_t slots_;
   const double* weights_;
   Blocks blocks_;
-  Scratch<T> squares_;        // [slot][point]
-  std::vector<double> sums_;  // [slot][block]
-  int64_t kept_ = 0;          // The slot that was adopted last.
+  Scratch<T> squares_;          // [slot][point]
+  std::vector<double> sums_;    // [slot][block]
+  std::vector<double> totals_;  // [shard][slot]
+  int64_t kept_ = 0;            // The slot that was adopted last.
   bool seeded_ = false;
 };
 
@@ -132,17 +153,19 @@ class Potentials {
 template <template <class> class Rows, class T>
 class CandidatePool {
  public:
-  CandidatePool(Rows<T> points, const Potentials<Rows, T>& potentials, uint64_t seed)
-      : points_(points), potentials_(potentials), generator_(seed) {}
+  CandidatePool(Rows<T> points, const Potentials<Rows, T>& potentials, uint64_t seed,
+                const Shards& shards)
+      : points_(points), potentials_(potentials), shards_(shards), generator_(seed) {}
 
-  int64_t row(int64_t slot) const { return candidates_[slot].row; }
+  int64_t row(int64_t slot) const { return rows_[slot]; }
 
   // The slots of up to `count` unused candidates.
   std::vector<int64_t> take(int64_t count) {
     std::vector<int64_t> slots;
-    for (; used_ < std::ssize(candidates_) && std::ssize(slots) < count; ++used_) {
-      const auto [row, square] = candidates_[used_];
-      if (uniform() * square < potentials_.square(row)) slots.push_back(used_);
+    if (used_ == std::ssize(rows_)) return slots;
+    const std::vector<double> squares = present_squares();
+    for (; used_ < std::ssize(rows_) && std::ssize(slots) < count; ++used_) {
+      if (uniform() * squares_when_drawn_[used_] < squares[used_]) slots.push_back(used_);
     }
     return slots;
   }
@@ -151,16 +174,20 @@ class CandidatePool {
   // those in `slots`, topped up from `draws`, and `slots` becomes that round's.
   Points<T> refill(std::vector<int64_t>& slots, int64_t count, const double* draws,
                    int64_t rounds) {
-    std::vector<Candidate> fresh(count * rounds);
-    values_.resize(fresh.size() * points_.features);
+    std::vector<int64_t> fresh(count * rounds);
+    values_.assign(fresh.size() * points_.features, 0);
     for (int64_t c = 0; c < std::ssize(fresh); ++c) {
-      const int64_t drawn = c < std::ssize(slots)
-                                ? row(slots[c])
-                                : potentials_.draw(c < count ? draws[c] : uniform());
-      fresh[c] = {drawn, potentials_.square(drawn)};
-      copy_point(points_, drawn, &values_[c * points_.features]);
+      fresh[c] = c < std::ssize(slots) ? row(slots[c])
+                                       : potentials_.draw(c < count ? draws[c] : uniform());
+      if (fresh[c] != kRowElsewhere) copy_point(points_, fresh[c], &values_[c * points_.features]);
     }
-    candidates_ = std::move(fresh);
+    if (shards_.count > 1) {
+      std::vector<double> shared(values_.begin(), values_.end());
+      shards_.add_up(shared);
+      std::ranges::copy(shared, values_.begin());
+    }
+    rows_ = std::move(fresh);
+    if (rounds > 1) squares_when_drawn_ = present_squares();
     used_ = count;
     slots.resize(count);
     std::iota(slots.begin(), slots.end(), 0);
@@ -168,17 +195,21 @@ class CandidatePool {
   }
 
  private:
-  struct Candidate {
-    int64_t row;
-    T square;  // When it was drawn.
-  };
+  std::vector<double> present_squares() const {
+    std::vector<double> squares;
+    for (const int64_t row : rows_) squares.push_back(potentials_.square(row));
+    shards_.add_up(squares);
+    return squares;
+  }
 
   double uniform() { return (generator_() >> 11) * 0x1p-53; }
 
   Rows<T> points_;
   const Potentials<Rows, T>& potentials_;
+  const Shards& shards_;
   std::mt19937_64 generator_;
-  std::vector<Candidate> candidates_;
+  std::vector<int64_t> rows_;
+  std::vector<double> squares_when_drawn_;
   std::vector<T> values_;
   int64_t used_ = 0;
 };
@@ -187,12 +218,12 @@ class CandidatePool {
 
 template <template <class> class Rows, class T>
 void seed_kmeans(Rows<T> points, const double* weights, int64_t clusters, int64_t trials,
-                 const double* draws, int64_t* chosen) {
+                 const double* draws, int64_t* chosen, const Shards& shards) {
   const LongCall unlocked;
   const int64_t most_rounds =
       std::clamp<int64_t>(points.features * sizeof(T) / kPointBytesPerRound, 1, kMostRoundsPerPass);
-  Potentials<Rows, T> potentials(points, weights, trials * most_rounds);
-  CandidatePool<Rows, T> pool(points, potentials, std::bit_cast<uint64_t>(draws[0]));
+  Potentials<Rows, T> potentials(points, weights, trials * most_rounds, shards);
+  CandidatePool<Rows, T> pool(points, potentials, std::bit_cast<uint64_t>(draws[0]), shards);
   for (int64_t seed = 0; seed < clusters; ++seed) {
     check_interrupt();
     if (potentials.is_spent()) {
@@ -209,8 +240,9 @@ void seed_kmeans(Rows<T> points, const double* weights, int64_t clusters, int64_
   }
 }
 
-#define EMERY_INSTANTIATE_SEEDING(Rows, T) \
-  template void seed_kmeans(Rows<T>, const double*, int64_t, int64_t, const double*, int64_t*);
+#define EMERY_INSTANTIATE_SEEDING(Rows, T)                                                     \
+  template void seed_kmeans(Rows<T>, const double*, int64_t, int64_t, const double*, int64_t*, \
+                            const Shards&);
 EMERY_FOR_EACH_POINTS(EMERY_INSTANTIATE_SEEDING)
 
 }  // namespace emery

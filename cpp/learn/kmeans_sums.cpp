@@ -1,5 +1,6 @@
 #include "learn/kmeans_sums.h"
 
+#include <array>
 #include <atomic>
 
 #include "learn/kmeans.h"
@@ -29,14 +30,11 @@ void operator+=(Tally& total, const Tally& part) {
 template <template <class> class Rows, class T>
 ClusterSums<Rows, T>::ClusterSums(Rows<T> points, const double* weights, int64_t clusters,
                                   const int32_t* labels)
-    : points_(points),
+    : Moments(clusters, points.features),
+      points_(points),
       weights_(weights),
-      clusters_(clusters),
       labels_(labels),
-      counted_(points.count),
-      anchors_(clusters * points.features),
-      offsets_(clusters * points.features),
-      totals_(clusters) {
+      counted_(points.count) {
   restart(std::vector<char>(clusters, true));
 }
 
@@ -153,44 +151,44 @@ template <template <class> class Rows, class T>
 bool ClusterSums<Rows, T>::is_worn(int64_t cluster) const {
   const Tally& total = totals_[cluster];
   return total.gross_weight > kMostWear * total.weight ||
-         total.gross_squares > kMostWear * total.weight * variance(cluster);
+         total.gross_squares > kMostWear * total.weight * this->variance(cluster);
 }
 
-template <template <class> class Rows, class T>
-double ClusterSums<Rows, T>::mean(int64_t cluster, int64_t feature) const {
-  const int64_t i = cluster * points_.features + feature;
+template <class T>
+double ClusterMoments<T>::mean(int64_t cluster, int64_t feature) const {
+  const int64_t i = cluster * features_ + feature;
   return anchors_[i] + offsets_[i] / totals_[cluster].weight;
 }
 
-template <template <class> class Rows, class T>
-void ClusterSums<Rows, T>::write_mean(int64_t cluster, T* target) const {
+template <class T>
+void ClusterMoments<T>::write_mean(int64_t cluster, T* target) const {
   if (members(cluster) == 0) return;
 #pragma omp simd
-  for (int64_t f = 0; f < points_.features; ++f) target[f] = static_cast<T>(mean(cluster, f));
+  for (int64_t f = 0; f < features_; ++f) target[f] = static_cast<T>(mean(cluster, f));
 }
 
-template <template <class> class Rows, class T>
-double ClusterSums<Rows, T>::variance(int64_t cluster) const {
+template <class T>
+double ClusterMoments<T>::variance(int64_t cluster) const {
   if (members(cluster) == 0) return 0;
-  const double* offsets = &offsets_[cluster * points_.features];
+  const double* offsets = &offsets_[cluster * features_];
   const double share = 1 / totals_[cluster].weight;
   double anchor_to_mean = 0;
 #pragma omp simd reduction(+ : anchor_to_mean)
-  for (int64_t f = 0; f < points_.features; ++f) {
+  for (int64_t f = 0; f < features_; ++f) {
     anchor_to_mean += (share * offsets[f]) * (share * offsets[f]);
   }
   return std::max(0.0, share * totals_[cluster].squares - anchor_to_mean);
 }
 
-template <template <class> class Rows, class T>
-double ClusterSums<Rows, T>::total_variance() const {
+template <class T>
+double ClusterMoments<T>::total_variance() const {
   // Merges the clusters one by one, by the update of Chan, Golub and LeVeque.
-  std::vector<double> grand_mean(points_.features);
+  std::vector<double> grand_mean(features_);
   double weight = 0, squares = 0;
   for (int64_t j = 0; j < clusters_; ++j) {
     if (members(j) == 0) continue;
     const double added = totals_[j].weight, share = added / (weight + added);
-    for (int64_t f = 0; f < points_.features; ++f) {
+    for (int64_t f = 0; f < features_; ++f) {
       const double gap = mean(j, f) - grand_mean[f];
       grand_mean[f] += share * gap;
       squares += weight * share * gap * gap;
@@ -201,6 +199,51 @@ double ClusterSums<Rows, T>::total_variance() const {
   return squares / weight;
 }
 
+template <class T>
+const ClusterMoments<T>& ClusterMoments<T>::pooled(const Shards& shards) {
+  if (shards.count == 1) return *this;
+  if (!pooled_) pooled_ = std::make_unique<ClusterMoments>(clusters_, features_);
+
+  // Each cluster takes its anchor from the first shard that has members of it.
+  std::vector<double> counts(clusters_), anchors(anchors_.size());
+  for (int64_t j = 0; j < clusters_; ++j) counts[j] = members(j);
+  counts = shards.gather(counts);
+  for (int64_t j = 0; j < clusters_; ++j) {
+    int64_t first = 0;
+    while (first < shards.index && counts[first * clusters_ + j] == 0) ++first;
+    if (first < shards.index || members(j) == 0) continue;
+    std::copy_n(&anchors_[j * features_], features_, &anchors[j * features_]);
+  }
+  shards.add_up(anchors);
+
+  // For each cluster: its offsets about that anchor, then its members, weight and squares.
+  const int64_t width = features_ + 3;
+  std::vector<double> sums(clusters_ * width);
+  for (int64_t j = 0; j < clusters_; ++j) {
+    if (members(j) == 0) continue;
+    const double weight = totals_[j].weight;
+    double* row = &sums[j * width];
+    double squares = totals_[j].squares;
+    for (int64_t f = 0, i = j * features_; f < features_; ++f, ++i) {
+      const double shift = anchors_[i] - anchors[i];
+      row[f] = offsets_[i] + weight * shift;
+      squares += shift * (offsets_[i] + row[f]);
+    }
+    std::ranges::copy(std::array<double, 3>{1.0 * members(j), weight, squares}, row + features_);
+  }
+  shards.add_up(sums);
+
+  std::ranges::copy(anchors, pooled_->anchors_.begin());
+  for (int64_t j = 0; j < clusters_; ++j) {
+    std::copy_n(&sums[j * width], features_, &pooled_->offsets_[j * features_]);
+    const double* tally = &sums[j * width + features_];
+    pooled_->totals_[j] = {static_cast<int64_t>(tally[0]), tally[1], tally[2], 0, 0};
+  }
+  return *pooled_;
+}
+
+template class ClusterMoments<float>;
+template class ClusterMoments<double>;
 #define EMERY_INSTANTIATE_SUMS(Rows, T) template class ClusterSums<Rows, T>;
 EMERY_FOR_EACH_POINTS(EMERY_INSTANTIATE_SUMS)
 

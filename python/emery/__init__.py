@@ -5,9 +5,11 @@
 
 from math import e, inf, nan, pi
 
+from emery._launch import claim_rank as _claim_rank
 from emery._lazy import lazy_attributes as _lazy_attributes
 from emery._threads import load_extension as _load_extension
 
+_claim_rank()
 _load_extension()
 
 from emery import autograd, random

@@ -1317,6 +1317,7 @@ def addcmul_(
     *,
     value: Tensor | builtins.float = 1,
 ) -> Tensor: ...
+def after_backward(action: Any) -> None: ...
 def all(
     input: Tensor,
     dim: builtins.int | Sequence[builtins.int] | None = None,
@@ -2001,6 +2002,7 @@ def kmeans_lloyd(
     centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     max_iter: typing.SupportsInt | typing.SupportsIndex,
     tol: typing.SupportsFloat | typing.SupportsIndex,
+    shard: Any = None,
 ) -> tuple[
     numpy.typing.NDArray[numpy.float32],
     numpy.typing.NDArray[numpy.int32],
@@ -2015,6 +2017,7 @@ def kmeans_lloyd(
     centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     max_iter: typing.SupportsInt | typing.SupportsIndex,
     tol: typing.SupportsFloat | typing.SupportsIndex,
+    shard: Any = None,
 ) -> tuple[
     numpy.typing.NDArray[numpy.float32],
     numpy.typing.NDArray[numpy.int32],
@@ -2029,6 +2032,7 @@ def kmeans_lloyd(
     centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     max_iter: typing.SupportsInt | typing.SupportsIndex,
     tol: typing.SupportsFloat | typing.SupportsIndex,
+    shard: Any = None,
 ) -> tuple[
     numpy.typing.NDArray[numpy.float64],
     numpy.typing.NDArray[numpy.int32],
@@ -2043,6 +2047,7 @@ def kmeans_lloyd(
     centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     max_iter: typing.SupportsInt | typing.SupportsIndex,
     tol: typing.SupportsFloat | typing.SupportsIndex,
+    shard: Any = None,
 ) -> tuple[
     numpy.typing.NDArray[numpy.float64],
     numpy.typing.NDArray[numpy.int32],
@@ -2056,6 +2061,7 @@ def kmeans_seed(
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     trials: typing.SupportsInt | typing.SupportsIndex,
     draws: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    shard: Any = None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 @typing.overload
 def kmeans_seed(
@@ -2063,6 +2069,7 @@ def kmeans_seed(
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     trials: typing.SupportsInt | typing.SupportsIndex,
     draws: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    shard: Any = None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 @typing.overload
 def kmeans_seed(
@@ -2070,6 +2077,7 @@ def kmeans_seed(
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     trials: typing.SupportsInt | typing.SupportsIndex,
     draws: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    shard: Any = None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 @typing.overload
 def kmeans_seed(
@@ -2077,6 +2085,7 @@ def kmeans_seed(
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     trials: typing.SupportsInt | typing.SupportsIndex,
     draws: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    shard: Any = None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 def layer_norm(
     input: Tensor,

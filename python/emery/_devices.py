@@ -19,7 +19,6 @@ __all__ = [
     "compile",
     "compiler",
     "cuda",
-    "distributed",
     "get_default_device",
     "is_autocast_enabled",
     "jit",
@@ -139,7 +138,6 @@ backends = _module(
     ),
     mps=_module("backends.mps", is_available=_answer(False), is_built=_answer(False)),
 )
-distributed = _module("distributed", is_available=_answer(False), is_initialized=_answer(False))
 version = _module("version", cuda=None, hip=None)
 compiler = _module("compiler", compile=compile, disable=compile, is_compiling=_answer(False))
 jit = _module(

@@ -104,7 +104,9 @@ def check_array(who: str, data: Any, name: str = "X") -> NDArray[Any]:
     return array
 
 
-def check_weights(who: str, data: Any, rows: int) -> NDArray[np.float64] | None:
+def check_weights(
+    who: str, data: Any, rows: int, *, allow_all_zero: bool = False
+) -> NDArray[np.float64] | None:
     """Return one float64 weight for each row, or None if there are no weights."""
     if data is None:
         return None
@@ -118,7 +120,7 @@ def check_weights(who: str, data: Any, rows: int) -> NDArray[np.float64] | None:
     _check_finite(who, weights, "sample_weight")
     if weights.min() < 0:
         raise ValueError(f"{who}: sample_weight must not be negative, but holds {weights.min()}")
-    if not weights.any():
+    if not (allow_all_zero or weights.any()):
         raise ValueError(f"{who}: sample_weight must have a positive entry, but all are zero")
     return weights
 

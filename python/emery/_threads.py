@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from emery._cgroups import read_limits
+from emery._launch import inherited_place
 
 # Idle workers spin for a few hundred microseconds: long enough to bridge the Python between two
 # ops, and short enough not to fight NumPy's own workers for the cores.
@@ -41,13 +42,29 @@ def load_extension() -> None:
 
 
 def default_thread_count(root: str = "/") -> int:
-    """OMP_NUM_THREADS if it is set; otherwise the CPUs that affinity and cgroup quotas allow."""
+    """OMP_NUM_THREADS if it is set; otherwise this process's share of the machine."""
     requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if requested.isdigit() and int(requested) > 0:
         return min(int(requested), 1024)
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    place = inherited_place()
+    return share_of_cpus(place.local_size if place else 1, root)
+
+
+def share_of_cpus(processes: int, root: str = "/") -> int:
+    """The CPUs that affinity and cgroup quotas allow, for one of so many sibling processes."""
     quotas = read_limits(root, "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], ["cpu.max"])
-    return max(1, min([cpus or 1, *(quota // period for quota, period in quotas)]))
+    own = _count_cpus(0)
+    # A launcher may have bound each process to its share already, so the launcher's are divided.
+    shared = max(own, _count_cpus(os.getppid())) if processes > 1 else own
+    total = min([shared, *(quota // period for quota, period in quotas)])
+    return max(1, min(own, total // processes))
+
+
+def _count_cpus(process: int) -> int:
+    if hasattr(os, "sched_getaffinity"):
+        with contextlib.suppress(OSError):
+            return len(os.sched_getaffinity(process))
+    return os.cpu_count() or 1
 
 
 def one_blas_thread() -> contextlib.AbstractContextManager[None]:

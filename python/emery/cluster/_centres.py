@@ -87,8 +87,10 @@ class CentreClusterer(ClusterMixin, TransformerMixin, BaseEstimator):
     def _start(self, points: Matrix, weights: Weights, random: np.random.RandomState) -> Floats:
         """New centres to start from."""
         if isinstance(self.init, str):
-            choose = choose_at_random if self.init == "random" else choose_spread_out
-            return dense(points[choose(points, weights, int(self.n_clusters), random)])
+            count = int(self.n_clusters)
+            if self.init == "random":
+                return dense(points[choose_at_random(points.shape[0], weights, count, random)])
+            return dense(points[choose_spread_out(points, weights, count, random)])
         if callable(self.init):
             return self._check_start(
                 self.init(points, self.n_clusters, random_state=random), points

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from emery import _core, _sklearn
 from emery._inputs import Floats, check_weights
-from emery._parameters import BOOLEAN, Rule, Seed, make_random_state, one_of
+from emery._parameters import BOOLEAN, Rule, Seed, check_argument, make_random_state, one_of
 from emery.cluster._centres import CentreClusterer
 from emery.cluster._seeding import as_native, check_enough_rows
 from emery.exceptions import ConvergenceWarning
@@ -89,17 +89,35 @@ class KMeans(CentreClusterer):
         self.copy_x = copy_x
         self.algorithm = algorithm
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres of X, (samples, features). `y` is ignored."""
-        points = self._begin_fit(X)
-        weights = check_weights(self._name, sample_weight, points.shape[0])
-        check_enough_rows(self._name, self.n_clusters, points.shape[0])
-        native, random = as_native(points), make_random_state(self.random_state)
-        best = None
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, sharded: bool = False
+    ) -> Self:
+        """Find the centres of X, (samples, features). `y` is ignored.
+
+        If `sharded`, every rank that `mpiexec` started calls this with its own rows, and all get
+        the fit of one process to the ranks' rows in order. `labels_` are of the rank's own rows.
+        """
+        check_argument(self._name, "sharded", sharded, BOOLEAN)
+        shard, choose_start = None, self._start
+        if sharded:
+            from emery.cluster._shard import Shard
+
+            shard = Shard(self, X, sample_weight)
+            points, weights, random, choose_start = (
+                shard.points,
+                shard.weights,
+                shard.random,
+                shard.start,
+            )
+        else:
+            points, random = self._begin_fit(X), make_random_state(self.random_state)
+            weights = check_weights(self._name, sample_weight, points.shape[0])
+            check_enough_rows(self._name, self.n_clusters, points.shape[0])
+        native, best = as_native(points), None
         for _ in range(self._count_starts(_RUNS_FROM_RANDOM_STARTS)):
-            start = self._start(points, weights, random)
-            run = _Run(*_core.kmeans_lloyd(native, weights, start, self.max_iter, self.tol))
-            if self.verbose:
+            start = choose_start(points, weights, random)
+            run = _Run(*_core.kmeans_lloyd(native, weights, start, self.max_iter, self.tol, shard))
+            if self.verbose and not (shard and shard.index):
                 print(f"{self._name}: inertia {run.inertia:.6g} after {run.iterations} iterations")
             if best is None or run.inertia < best.inertia:
                 best = run
@@ -111,6 +129,9 @@ class KMeans(CentreClusterer):
                 f"n_clusters={self.n_clusters}; X may have too few distinct rows"
             )
             _sklearn.warn(ConvergenceWarning, message)
-        self.cluster_centers_, self.labels_ = best.centres, best.labels
+        self.cluster_centers_, self.labels_ = (
+            best.centres,
+            best.labels[:0] if shard and shard.is_empty else best.labels,
+        )
         self.inertia_, self.n_iter_ = best.inertia, best.iterations
         return self._end_fit(X, points.shape[1])

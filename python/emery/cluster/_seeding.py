@@ -79,17 +79,18 @@ def choose_spread_out(
     count: int,
     random: np.random.RandomState,
     trials: int | None = None,
+    shard: object = None,
 ) -> NDArray[np.int64]:
     trials = int(trials or 2 + math.log(count))  # The customary number for greedy k-means++.
     draws = random.random_sample(1 + (count - 1) * trials)
-    return _core.kmeans_seed(as_native(points), weights, trials, draws)
+    return _core.kmeans_seed(as_native(points), weights, trials, draws, shard)
 
 
 def choose_at_random(
-    points: Matrix, weights: Weights, count: int, random: np.random.RandomState
+    rows: int, weights: Weights, count: int, random: np.random.RandomState
 ) -> NDArray[np.int64]:
-    weights = np.ones(points.shape[0]) if weights is None else weights
+    weights = np.ones(rows) if weights is None else weights
     # With too few rows of any weight, some are used twice.
     distinct = min(count, int(np.count_nonzero(weights)))
-    rows = random.choice(points.shape[0], distinct, replace=False, p=weights / weights.sum())
-    return np.resize(rows, count)
+    chosen = random.choice(rows, distinct, replace=False, p=weights / weights.sum())
+    return np.resize(chosen, count)

@@ -40,4 +40,5 @@ def make_trainer(network: nn.Module, rows: int, epochs: int | None, progress: bo
         schedule_by="step",
         metrics={"accuracy": lambda labels, logits: accuracy_score(labels, logits.argmax(1))},
         progress=progress,
+        distributed=False,
     )

@@ -40,6 +40,7 @@ class Descent(Trainer):
             patience=min(estimator.n_iter_no_change, epochs) + 1,
             min_delta=estimator.tol,
             progress=bool(estimator.verbose),
+            distributed=False,
         )
 
     def should_stop(self, watched: float) -> bool:

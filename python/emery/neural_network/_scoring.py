@@ -77,6 +77,7 @@ class ScoringNetwork(BaseEstimator):
             epochs=self.max_iter,
             scheduler=optim.lr_scheduler.CosineAnnealingLR(adam, self.max_iter),
             progress=bool(self.verbose),
+            distributed=False,
         )
         self.loss_curve_, self.n_iter_ = trainer.fit(batches)["loss"], self.max_iter
 

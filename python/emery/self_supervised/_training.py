@@ -200,6 +200,7 @@ def _fit(
     check_argument(batches.who, "epochs", epochs, integer(1))
     optimizer = optim.AdamW(model.parameters(), lr, weight_decay=weight_decay)
     cycle = optim.lr_scheduler.OneCycleLR(optimizer, lr, epochs * len(batches))
+    options = {"distributed": False, **options}
     trainer = Trainer(
         model, loss, optimizer, epochs=epochs, scheduler=cycle, schedule_by="step", **options
     )

@@ -21,32 +21,32 @@ class TensorBatches:
     """Batches of the rows of tensors that are already in memory."""
 
     def __init__(self, arrays: Sequence[Any], size: int, shuffle: bool) -> None:
-        self._tensors = [emery.as_tensor(array) for array in arrays]
+        self.tensors = [emery.as_tensor(array) for array in arrays]
         self._size, self._shuffle = size, shuffle
-        counts = {tensor.shape[:1] for tensor in self._tensors}
+        counts = {tensor.shape[:1] for tensor in self.tensors}
         if len(counts) != 1 or counts & {(), (0,)}:
-            shapes = [tuple(tensor.shape) for tensor in self._tensors]
+            shapes = [tuple(tensor.shape) for tensor in self.tensors]
             raise ValueError(
                 f"Trainer: the arrays must have the same, positive number of rows, "
                 f"but their shapes are {shapes}"
             )
 
     def __str__(self) -> str:
-        arrays = ", ".join(f"{tensor.dtype} {tuple(tensor.shape)}" for tensor in self._tensors)
+        arrays = ", ".join(f"{tensor.dtype} {tuple(tensor.shape)}" for tensor in self.tensors)
         return f"{arrays} with batch_size={self._size}"
 
     def __len__(self) -> int:
-        return math.ceil(len(self._tensors[0]) / self._size)
+        return math.ceil(len(self.tensors[0]) / self._size)
 
     def __iter__(self) -> Iterator[Sequence[Tensor]]:
         if not self._shuffle:
-            return self._cut(self._tensors)
-        batch_bytes = self._size * sum(tensor[0].nbytes for tensor in self._tensors)
+            return self._cut(self.tensors)
+        batch_bytes = self._size * sum(tensor[0].nbytes for tensor in self.tensors)
         together = max(1, _GATHER_BYTES // max(1, batch_bytes))
-        if any(tensor.requires_grad for tensor in self._tensors):
+        if any(tensor.requires_grad for tensor in self.tensors):
             together = 1  # A backward pass frees the history of its gather.
-        runs = emery.randperm(len(self._tensors[0])).split(self._size * together)
-        gathered = ([tensor.index_select(0, rows) for tensor in self._tensors] for rows in runs)
+        runs = emery.randperm(len(self.tensors[0])).split(self._size * together)
+        gathered = ([tensor.index_select(0, rows) for tensor in self.tensors] for rows in runs)
         return itertools.chain.from_iterable(map(self._cut, gathered))
 
     def _cut(self, tensors: Sequence[Tensor]) -> Iterator[Sequence[Tensor]]:
@@ -67,6 +67,15 @@ def as_batches(data: Any, size: int, shuffle: bool) -> Iterable[Batch]:
             f"can be read repeatedly, such as a DataLoader, but is {type(data).__name__}"
         )
     return data
+
+
+def sharing_sampler(batches: Any) -> Any:
+    """A loader's DistributedSampler, if it has one, which makes its batches this rank's own."""
+    for holder in (batches, getattr(batches, "batch_sampler", None)):
+        sampler = getattr(holder, "sampler", None)
+        if sampler is not None and isinstance(sampler, emery.utils.data.DistributedSampler):
+            return sampler
+    return None
 
 
 def input_batches(data: tuple[Any, ...], size: int) -> Iterator[Batch]:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import emery
 from emery import Tensor, nn
 from emery._files import check_writable
+from emery.distributed._world import ProcessGroup
 from emery.serialization import find_pickled, load_state
-from emery.training._randomness import Randomness
+from emery.training._randomness import Randomness, parts_of
 from emery.training._settings import Settings, describe_fit, differences
 
 if TYPE_CHECKING:
@@ -22,12 +23,18 @@ _FUNCTION = "<a function, which the program supplies>"
 
 
 class Checkpoint:
-    """Everything that the rest of a run depends on, at `path`."""
+    """Everything that the rest of a run depends on, at `path`. Only rank 0 opens the file."""
 
     def __init__(
         self, path: str | os.PathLike[str], trainer: Trainer, parts: Settings, *data: Any
     ) -> None:
+        if any(part.get("persistent_workers") for part in parts_of(data)):
+            raise ValueError(
+                "Trainer: a checkpoint cannot hold the random state of persistent workers; "
+                "give the DataLoader persistent_workers=False"
+            )
         self._path, self._trainer = path, trainer
+        self._world = trainer._team.world if trainer._team else ProcessGroup()
         self.randomness = Randomness(*data)
         self._settings = {
             **describe_fit(trainer, *data),
@@ -37,18 +44,18 @@ class Checkpoint:
 
     def resume(self) -> bool:
         """Puts the trainer where the file left off, if there is one. Fails now if saving would."""
-        if not os.path.exists(self._path):
-            check_writable(self._path)
-            self._state()
+        world, trainer = self._world, self._trainer
+        state = world.run_on_first("Trainer's reading of its checkpoint", self._open)
+        if state is None:
             return False
-        state, trainer = self._read(), self._trainer
-        if not state["counters"]["_is_finished"]:
-            check_writable(self._path)
         for name, part in self._parts().items():
             part.load_state_dict(_with_functions(state[name], part.state_dict()))
         for weight, saved in zip(self._loose_weights(), state["loose_weights"], strict=True):
             weight.detach().copy_(saved)
-        self.randomness.load_state_dict(state["randomness"])
+        of_ranks = [state["randomness"], *state.get("randomness_of_other_ranks", ())]
+        self.randomness.load_state_dict(
+            of_ranks[world.rank() if len(of_ranks) == world.size() else 0]
+        )
         for name in _COUNTERS:
             setattr(trainer, name, state["counters"][name])
         trainer.history.update(state["history"])
@@ -56,7 +63,20 @@ class Checkpoint:
         return True
 
     def save(self) -> None:
-        emery.save(self._state(), self._path)
+        world, purpose = self._world, "Trainer's writing of its checkpoint"
+        first, *others = world.gather_objects(purpose, self.randomness.state_dict())
+        randomness = {"randomness": first, "randomness_of_other_ranks": others}
+        world.run_on_first(purpose, lambda: emery.save(self._state() | randomness, self._path))
+
+    def _open(self) -> dict[str, Any] | None:
+        if not os.path.exists(self._path):
+            check_writable(self._path)
+            self._state()
+            return None
+        state = self._read()
+        if not state["counters"]["_is_finished"]:
+            check_writable(self._path)
+        return state
 
     def _state(self) -> dict[str, Any]:
         trainer = self._trainer
@@ -74,7 +94,7 @@ class Checkpoint:
                 f"Trainer: a checkpoint holds tensors and plain values, but {pickled[0]} is a "
                 f"{type(pickled[1]).__name__}; convert it in state_dict and load_state_dict"
             )
-        return {**state, "randomness": self.randomness.state_dict()}
+        return state
 
     def _parts(self) -> dict[str, Any]:
         trainer = self._trainer

@@ -25,7 +25,8 @@ class Randomness:
     """
 
     def __init__(self, *data: Any) -> None:
-        self._generators: list[Any] = [emery.default_generator, random, np.random, *_held_by(data)]
+        held = [v for part in parts_of(data) for v in part.values() if isinstance(v, _GENERATORS)]
+        self._generators: list[Any] = [emery.default_generator, random, np.random, *held]
         self._epoch_start: list[Any] = []
         # The model draws on Emery's generator between batches, so its state is kept for each.
         self._before_batches: list[Tensor] = []
@@ -33,10 +34,10 @@ class Randomness:
 
     def state_dict(self) -> dict[str, Any]:
         before = emery.stack(self._before_batches) if self._before_batches else None
-        return {"now": self._states(), "epoch_start": self._epoch_start, "before_batches": before}
+        return {"now": self.states(), "epoch_start": self._epoch_start, "before_batches": before}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._restore(state["now"])
+        self.restore(state["now"])
         if state["before_batches"] is not None:
             self._before_batches = list(state["before_batches"])
             self._epoch_start, self._resume_at = state["epoch_start"], state["now"]
@@ -47,15 +48,15 @@ class Randomness:
     def follow(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """The batches that are left of this epoch."""
         if self._resume_at is None:
-            self._epoch_start = self._states()
+            self._epoch_start = self.states()
             stream = iter(batches)
         else:
-            self._restore(self._epoch_start)
+            self.restore(self._epoch_start)
             stream = iter(batches)
             for state in self._before_batches:
                 emery.set_rng_state(state)
                 next(stream, None)
-            self._restore(self._resume_at)
+            self.restore(self._resume_at)
         while True:
             self._before_batches.append(emery.get_rng_state())
             if (batch := next(stream, _END)) is _END:
@@ -63,10 +64,10 @@ class Randomness:
             yield batch
         self._epoch_start, self._before_batches, self._resume_at = [], [], None
 
-    def _states(self) -> list[Any]:
+    def states(self) -> list[Any]:
         return [_state_of(generator) for generator in self._generators]
 
-    def _restore(self, states: list[Any]) -> None:
+    def restore(self, states: list[Any]) -> None:
         for generator, state in zip(self._generators, states, strict=True):
             if isinstance(generator, np.random.Generator):
                 generator.bit_generator.state = state
@@ -82,13 +83,9 @@ def _state_of(generator: Any) -> Any:
     return generator.getstate() if hasattr(generator, "getstate") else generator.get_state()
 
 
-def _held_by(holders: Iterable[Any]) -> Iterator[Any]:
-    for holder in holders:
+def parts_of(data: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    """The attributes of each loader, and of its datasets, samplers and transforms."""
+    for holder in data:
         attributes = getattr(holder, "__dict__", {})
-        if attributes.get("persistent_workers"):
-            raise ValueError(
-                "Trainer: a checkpoint cannot hold the random state of persistent workers; "
-                "give the DataLoader persistent_workers=False"
-            )
-        yield from (value for value in attributes.values() if isinstance(value, _GENERATORS))
-        yield from _held_by(attributes[name] for name in _PARTS_OF_DATA if name in attributes)
+        yield attributes
+        yield from parts_of(attributes[name] for name in _PARTS_OF_DATA if name in attributes)

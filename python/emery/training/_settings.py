@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sized
 from typing import TYPE_CHECKING, Any
 
 from emery import nn
-from emery.training._batches import TensorBatches
+from emery.training._batches import TensorBatches, sharing_sampler
 
 if TYPE_CHECKING:
     from emery.training._trainer import Trainer
@@ -80,6 +80,8 @@ def _describe_data(data: Any) -> str:
         names = "batch_size", "drop_last", "num_workers"
         options = (f"{name}={getattr(data, name, None)}" for name in names)
         sampler = type(getattr(data, "sampler", None)).__name__
+        if sharing := sharing_sampler(data):
+            sampler += f" for {sharing.num_replicas} ranks with seed={sharing.seed}"
         return f"{rows} rows ({', '.join(options)}, {sampler})"
     return f"{len(data)} batches" if isinstance(data, Sized) else type(data).__name__
 

@@ -6,12 +6,14 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import emery
 from emery import Tensor, _core, nn, optim
+from emery._launch import own_place
 from emery._modes import evaluating
 from emery._parameters import (
+    BOOLEAN,
     NONE,
     Rule,
     above,
@@ -22,11 +24,21 @@ from emery._parameters import (
     one_of,
     real,
 )
-from emery.training._batches import Batch, as_batches, input_batches, join, split_batch
+from emery.training._batches import (
+    Batch,
+    as_batches,
+    input_batches,
+    join,
+    sharing_sampler,
+    split_batch,
+)
 from emery.training._checkpoint import Checkpoint
 from emery.training._diagnosis import not_finite
 from emery.training._progress import Progress
 from emery.training._settings import Settings, describe_parts
+from emery.training._team import Team
+
+T = TypeVar("T")
 
 _NO_BATCHES = "Trainer: the data gave no batches"
 _MINIMISED = re.compile(r"loss|error|perplexity|(?<![a-z])(mae|r?mse)(?![a-z])", re.IGNORECASE)
@@ -78,6 +90,8 @@ class Trainer:
             ends with the bits of a run that was never interrupted. Another run's file is refused.
         checkpoint_every: Whether it is written after each "epoch", or every so many steps.
         progress: Whether to show a bar, or off a terminal a line per epoch, on standard error.
+        distributed: Whether the ranks that `mpiexec` started share each batch of `fit`, which all
+            must then call with the same data. If False, each rank's fit is its own.
 
     >>> x = emery.randn(64, 2)
     >>> model = emery.nn.Linear(2, 1)
@@ -99,6 +113,7 @@ class Trainer:
         "min_delta": real(0),
         "checkpoint": NONE | instance_of("a path", str, os.PathLike),
         "checkpoint_every": one_of("epoch") | integer(1),
+        "distributed": BOOLEAN,
     }
 
     def __init__(
@@ -121,6 +136,7 @@ class Trainer:
         checkpoint: str | os.PathLike[str] | None = None,
         checkpoint_every: Literal["epoch"] | int = "epoch",
         progress: bool = True,
+        distributed: bool = True,
     ) -> None:
         check_argument("Trainer", "model", model, instance_of("an nn.Module", nn.Module))
         check_argument("Trainer", "metrics", metrics, NONE | _METRICS)
@@ -141,6 +157,8 @@ class Trainer:
         self.checkpoint = checkpoint
         self.checkpoint_every = checkpoint_every
         self.progress = progress
+        self.distributed = distributed
+        self._team: Team | None = None
         self._parts_at_first: Settings | None = None
         self._reset()
         check_parameters(self, {**self._rules, "monitor": one_of("loss", *self.metrics)})
@@ -171,12 +189,28 @@ class Trainer:
         elif self.monitor != "loss":
             raise ValueError(f"Trainer: monitor={self.monitor!r} needs validation data")
         self._reset()
-        checkpoint = self._open_checkpoint(batches, validation)
-        with contextlib.closing(Progress(self.epochs, batches, self.progress)) as progress:
+        if self.distributed and (place := own_place()) and place.size > 1:
+            self._team = Team(self, batches, validation)
+        try:
+            self._run_epochs(batches, validation)
+        finally:
+            self._team = None
+        if self._best_weights is not None:
+            self.model.load_state_dict(self._best_weights)
+            self._best_weights = None
+        self.model.eval()
+        return self.history
+
+    def _run_epochs(self, batches: Iterable[Batch], validation: Iterable[Batch] | None) -> None:
+        checkpoint, sampler = self._open_checkpoint(batches, validation), sharing_sampler(batches)
+        is_shown = self.progress and (self._team is None or self._team.world.rank() == 0)
+        with contextlib.closing(Progress(self.epochs, batches, is_shown)) as progress:
             if checkpoint is not None and checkpoint.resume():
                 progress.resume(self.checkpoint, self.step, self._is_finished)
             saves_steps = self.checkpoint_every != "epoch"
             while not self._is_finished:
+                if sampler is not None:
+                    sampler.set_epoch(self._epoch() - 1)
                 if checkpoint is not None and saves_steps:
                     self._train_epoch(
                         progress.count(checkpoint.randomness.follow(batches)), checkpoint
@@ -186,32 +220,34 @@ class Trainer:
                 self._end_epoch(validation, progress)
                 if checkpoint is not None and (self._is_finished or not saves_steps):
                     checkpoint.save()
-        if self._best_weights is not None:
-            self.model.load_state_dict(self._best_weights)
-            self._best_weights = None
-        self.model.eval()
-        return self.history
 
     def evaluate(self, data: Any) -> dict[str, float]:
         """The mean loss and each metric over `data`, in evaluation mode."""
-        total, rows, outputs, targets = 0.0, 0, [], []
+        batches, apply = (
+            as_batches(data, self.batch_size, shuffle=False),
+            self._team.map_batches if self._team else map,
+        )
         with evaluating(self.model):
-            for batch in as_batches(data, self.batch_size, shuffle=False):
-                inputs, target = split_batch(batch)
-                output = self.model(*inputs)
-                loss = self.loss(output, target).item()
-                if not math.isfinite(loss):
-                    raise not_finite(self, f"the validation loss is {loss}", batch)
-                total += loss * len(target)
-                rows += len(target)
-                if self.metrics:
-                    outputs.append(output)
-                    targets.append(target.detach())
-        scores = {"loss": _mean(total, rows)}
+            results = list(apply(self._evaluate_batch, batches))
+        if not results:
+            raise ValueError(_NO_BATCHES)
+        totals, rows, targets, outputs = zip(*results, strict=True)
+        scores = {"loss": _mean(sum(totals), sum(rows))}
         if self.metrics:
             arrays = join(targets, as_numpy=True), join(outputs, as_numpy=True)
             scores |= {name: float(metric(*arrays)) for name, metric in self.metrics.items()}
         return scores
+
+    def _evaluate_batch(self, batch: Batch) -> tuple[float, int, Any, Any]:
+        """The loss's sum over the rows, their number, and for any metrics the target and output."""
+        inputs, target = split_batch(batch)
+        output = self.model(*inputs)
+        loss = self.loss(output, target).item()
+        if not math.isfinite(loss):
+            raise not_finite(self, f"the validation loss is {loss}", batch)
+        if not self.metrics:
+            return loss * len(target), len(target), None, None
+        return loss * len(target), len(target), target.detach(), output
 
     def predict(self, *data: Any) -> Any:
         """The model's outputs, computed a batch at a time in evaluation mode, and joined.
@@ -257,7 +293,7 @@ class Trainer:
         return Checkpoint(self.checkpoint, self, self._parts_at_first, train, validation)
 
     def _train_epoch(self, batches: Iterable[Batch], checkpoint: Checkpoint | None) -> None:
-        model, criterion, optimizer = self.model, self.loss, self.optimizer
+        model, criterion, optimizer, team = self.model, self.loss, self.optimizer, self._team
         scheduler = self.scheduler if self.schedule_by == "step" else None
         weights, max_norm = self._weights(), self.max_grad_norm
         total, rows = self._epoch_loss
@@ -265,17 +301,22 @@ class Trainer:
         model.train()
         with emery.enable_grad():
             for batch in batches:
-                match batch:
-                    case (only, target):  # The general case costs a tiny model 2% of its step.
-                        loss = criterion(model(only), target)
-                    case _:
-                        inputs, target = split_batch(batch)
-                        loss = criterion(model(*inputs), target)
-                value, count = loss.item(), len(target)
+                if team is None:
+                    match batch:
+                        case (only, target):  # The general case costs a tiny model 2% of its step.
+                            loss = criterion(model(only), target)
+                        case _:
+                            inputs, target = split_batch(batch)
+                            loss = criterion(model(*inputs), target)
+                    value, count = loss.item(), len(target)
+                else:
+                    loss, value, count = team.compute_loss(batch, self.step)
                 if not math.isfinite(value):
                     raise self._failure(f"the loss is {value}", self.step + 1, batch)
                 optimizer.zero_grad()
                 loss.backward()
+                if team is not None:
+                    team.end_backward()
                 if max_norm is not None:
                     self._check_norm(
                         nn.utils.clip_grad_norm_(weights, max_norm), self.step + 1, batch
@@ -304,7 +345,8 @@ class Trainer:
         epoch, watched = self._epoch(), _mean(*self._epoch_loss)
         scores = {"loss": watched}
         if validation is not None:
-            scores |= {f"val_{name}": value for name, value in self.evaluate(validation).items()}
+            found = self._agreed(self.evaluate(validation))
+            scores |= {f"val_{name}": value for name, value in found.items()}
             watched = scores[f"val_{self.monitor}"]
             if self._is_best(watched):
                 self.history.best_epoch = epoch
@@ -314,7 +356,17 @@ class Trainer:
         self._schedule_epoch(watched)
         progress.end_epoch(epoch, scores)
         self._epoch_loss = 0.0, 0
-        self._is_finished = bool(self.should_stop(watched) or epoch == self.epochs)
+        self._is_finished = self._agreed(bool(self.should_stop(watched) or epoch == self.epochs))
+        if self._team is not None:
+            self._team.align_generators()
+
+    def _agreed(self, finding: T) -> T:
+        """That of rank 0, since a metric or a rule for stopping may draw or read the clock."""
+        return (
+            self._team.world.broadcast_object("Trainer's end of an epoch", finding)
+            if self._team
+            else finding
+        )
 
     def _epoch(self) -> int:
         return len(self.history.get("loss", ())) + 1
