@@ -65,6 +65,7 @@ def write_files(
     os.makedirs(folder, exist_ok=True)
     with replacing(folder / VOCAB) as vocab_file, replacing(folder / MERGES) as merges_file:
         vocab_file.write(json.dumps(vocab, indent=0).encode())
+        vocab_file.flush()  # A full disk must show before either file is replaced.
         merges_file.write("\n".join([header, *map(" ".join, merges), ""]).encode())
 
 
