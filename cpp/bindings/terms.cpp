@@ -7,6 +7,7 @@
 
 #include "bindings/points.h"
 #include "bindings/strings.h"
+#include "bindings/vectors.h"
 #include "core/error.h"
 
 namespace py = pybind11;
@@ -38,14 +39,6 @@ Pieces as_pieces(const py::list& strings) {
     pieces.close(end);
   }
   return pieces;
-}
-
-template <class T>
-py::array hand_over(std::vector<T>& values) {
-  using Vector = std::vector<T>;
-  const Vector* const moved = new Vector(std::move(values));
-  const py::capsule owner(moved, [](void* vector) { delete static_cast<Vector*>(vector); });
-  return PointArray<T>(std::ssize(*moved), moved->data(), owner);
 }
 
 py::tuple as_tuple(Corpus corpus) {
@@ -86,8 +79,8 @@ Lengths as_lengths(int64_t least, int64_t most) {
   return {least, most};
 }
 
-// `unit` is "word", for which `least` is the shortest, "char" or "char_wb". Unlike a list, the
-// tuple keeps its strings alive while other threads run.
+// `unit` is "word", "word_or_sign" or "unspaced", for which `least` is the shortest, or "char" or
+// "char_wb". Unlike a list, the tuple keeps its strings alive while other threads run.
 py::tuple split_texts(const py::tuple& texts, const std::string& unit, bool lowercase,
                       int64_t least, int64_t most) {
   static const Alphabet written(as_written), lowered(in_lower_case);
@@ -103,8 +96,10 @@ py::tuple split_texts(const py::tuple& texts, const std::string& unit, bool lowe
       documents.back() = view_of("CountVectorizer", copy, &written);
     }
   }
-  return as_tuple(unit == "word" ? split_words(documents, least)
-                                 : split_characters(documents, lengths, unit == "char_wb"));
+  if (unit == "word") return as_tuple(split_words(documents, least, Signs::kDropped));
+  if (unit == "word_or_sign") return as_tuple(split_words(documents, least, Signs::kAlone));
+  if (unit == "unspaced") return as_tuple(split_words(documents, least, Signs::kInWords));
+  return as_tuple(split_characters(documents, lengths, unit == "char_wb"));
 }
 
 // Tokens may be anything hashable, and each document's are dropped before the next is asked for.

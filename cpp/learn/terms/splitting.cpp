@@ -85,7 +85,8 @@ void add_character(char32_t code, Pieces& pieces) {
   pieces.close(write_utf8(code, pieces.open(kLongestUtf8)));
 }
 
-void add_words(const Document& document, int64_t shortest, Pieces& scratch, Corpus& corpus) {
+void add_words(const Document& document, int64_t shortest, Signs signs, Pieces& scratch,
+               Corpus& corpus) {
   const Alphabet& alphabet = *document.alphabet;
   char* const text = scratch.open(kLongestUtf8 * document.size);
   char *word = text, *end = text;
@@ -98,9 +99,12 @@ void add_words(const Document& document, int64_t shortest, Pieces& scratch, Corp
   };
   document.for_each_code([&](char32_t code) {
     const Character character = alphabet[code];
-    if (!character.in_word) return end_word();
+    if (!character.in_word && (signs == Signs::kDropped || character.is_space)) return end_word();
+    const bool is_alone = !character.in_word && signs == Signs::kAlone;
+    if (is_alone) end_word();
     end = write_utf8(character.code, end);
     ++letters;
+    if (is_alone) end_word();
   });
   end_word();
   add_runs(scratch, {1, 1}, 0, corpus);
@@ -146,11 +150,11 @@ void add_characters_of_words(const Document& document, Lengths lengths, Pieces& 
 
 }  // namespace
 
-Corpus split_words(std::span<const Document> documents, int64_t shortest) {
+Corpus split_words(std::span<const Document> documents, int64_t shortest, Signs signs) {
   return analyse_in_shards(
       std::ssize(documents), [&](int64_t i) { return documents[i].size; }, kCyclesPerCharacter,
       [&](int64_t i, Pieces& scratch, Corpus& shard) {
-        add_words(documents[i], shortest, scratch, shard);
+        add_words(documents[i], shortest, signs, scratch, shard);
       });
 }
 

@@ -77,8 +77,11 @@ struct Lengths {
   int64_t least, most;
 };
 
+// What becomes of characters that are neither word characters nor spaces.
+enum class Signs { kDropped, kAlone, kInWords };
+
 // Runs of at least `shortest` word characters.
-Corpus split_words(std::span<const Document> documents, int64_t shortest);
+Corpus split_words(std::span<const Document> documents, int64_t shortest, Signs signs);
 
 // N-grams of characters, where two or more spaces are one blank. Or, if `within_words`, those of
 // each run without spaces, with a blank on either side; a run shorter than n counts once.

@@ -19,12 +19,17 @@ if TYPE_CHECKING:
 Step = Callable[[Any], Any]
 
 DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
-# The token patterns that mean "a run of word characters", with the length of the shortest.
-_SHORTEST_WORD = {
-    re.compile(f"{flag}{edge}{letters}{edge}"): shortest
+# The token patterns that run natively, with their unit and the length of the shortest token.
+_NATIVE_PATTERNS = {
+    re.compile(flag + pattern): (unit, shortest)
     for flag in ("", "(?u)")
-    for edge in ("", r"\b")
-    for letters, shortest in ((r"\w+", 1), (r"\w\w+", 2))
+    for unit, shortest, patterns in (
+        ("word", 1, (r"\w+", r"\b\w+\b")),
+        ("word", 2, (r"\w\w+", r"\b\w\w+\b")),
+        ("word_or_sign", 1, (r"\w+|[^\w\s]", r"\w+|[^\s\w]", r"\w+|\S")),
+        ("unspaced", 1, (r"\S+", r"[^\s]+")),
+    )
+    for pattern in patterns
 }
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
@@ -131,9 +136,10 @@ class Analyzer:
 
     def analyze_all(self, documents: Iterable[Any]) -> Corpus:
         if self.tokenize is None:
-            return self._split(documents, *self.ngram_range)
-        if shortest := _shortest_word(self.tokenize):
-            words = self._split(documents, shortest, shortest)
+            return self._split(documents, self.unit, *self.ngram_range)
+        if native := _native_splitting(self.tokenize):
+            unit, shortest = native
+            words = self._split(documents, unit, shortest, shortest)
         else:
             texts = map(self.preprocess, map(self.decode, documents))
             words = Corpus.of_tokens(map(self.tokenize, texts))
@@ -153,7 +159,7 @@ class Analyzer:
         except Exception:  # A user's steps may take only whole documents, such as records.
             return []
 
-    def _split(self, documents: Iterable[Any], least: int, most: int) -> Corpus:
+    def _split(self, documents: Iterable[Any], unit: str, least: int, most: int) -> Corpus:
         is_plain = (
             self.keeps_strings
             and isinstance(documents, Collection)  # An iterator's files may close as it moves on.
@@ -165,7 +171,7 @@ class Analyzer:
         if not is_plain:
             texts = map(self._check_text, texts)
         lowercase = self.preprocess is lower
-        return Corpus(*_core.split_texts(tuple(texts), self.unit, lowercase, least, most))
+        return Corpus(*_core.split_texts(tuple(texts), unit, lowercase, least, most))
 
     def _check_text(self, text: Any) -> str:
         if not isinstance(text, str):
@@ -186,8 +192,8 @@ class Analyzer:
         return Corpus(distinct.terms, numbers[words.ids], words.starts)
 
 
-def _shortest_word(tokenize: Step) -> int | None:
+def _native_splitting(tokenize: Step) -> tuple[str, int] | None:
     pattern = getattr(tokenize, "__self__", None)
     if isinstance(pattern, re.Pattern) and tokenize == pattern.findall:
-        return _SHORTEST_WORD.get(pattern)
+        return _NATIVE_PATTERNS.get(pattern)
     return None
