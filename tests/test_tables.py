@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import emery
-from emery.tables import _limits, find_column, infer_schema, read_table, write_table
+from emery.tables import Column, Schema, _limits, find_column, infer_schema, read_table, write_table
 
 CLEAN = """\
 price,city,zip,sold
@@ -52,6 +52,7 @@ DIALECTS = {
     "question mark": CLEAN.replace("\n,", "\n?,"),
     "NA": CLEAN.replace("\n,", "\nna,"),
     "letter case": CLEAN.replace("8,Oslo", "8,OSLO"),
+    "units": f"{HEADER}\n[EUR],,,day\n{BODY}",
     "total": CLEAN + "Total,,,\n",
     "repeated header": CLEAN.replace("\n8,", f"\n{HEADER}\n8,"),
     **{
@@ -92,8 +93,14 @@ def test_what_is_written_reads_back(tmp_path, suffix):
     assert parsed(read_table(tmp_path / f"table.{suffix}")) == EXPECTED
 
 
+@pytest.fixture(params=["python", "pyarrow"])
+def either_storage(request):
+    with pd.option_context("mode.string_storage", request.param):
+        yield
+
+
 @pytest.mark.parametrize("separator", ",;\t|")
-def test_awkward_cells_written_by_the_csv_module_read_back(tmp_path, separator):
+def test_awkward_cells_written_by_the_csv_module_read_back(tmp_path, separator, either_storage):
     pieces = np.random.default_rng(0).choice(list('ab ,;\t|"\né'), (60, 3, 6))
     rows = [["<" + "".join(cell) + ">" for cell in row] for row in pieces]
     with open(tmp_path / "t.csv", "w", newline="", encoding="utf-8") as stream:
@@ -328,3 +335,96 @@ def test_a_header_may_share_a_word_with_its_column(tmp_path, first, rest, is_hea
     table = read_table(tmp_path / "t.csv", report=remarks.append)
     assert table.attrs["header"] == is_header and len(table) == 7 - is_header
     assert ("--no-header" if is_header else "--header") in remarks[0]
+
+
+def test_every_kind_of_space_around_a_cell_is_dropped(file, either_storage):
+    spaces = [chr(code) for code in range(0x3001) if chr(code).isspace() and code != ord("\r")]
+    table = read_table(file("a,b,c\n" + "".join(f'"{s}à{s}x{s}","{s}"\n' for s in spaces)))
+    nothing = [None] * len(spaces)
+    assert lists(table) == {"a": [f"à{s}x" for s in spaces], "b": nothing, "c": nothing}
+
+
+@pytest.mark.parametrize(
+    ("second", "is_units"),
+    [
+        ("m2,kg,", True),
+        ("(m),,", True),
+        ("length,weight,where", True),
+        ("unknown,unknown,Oslo", False),
+        ("two,,Lima", False),
+        ("$5,5%,Lima", False),
+        ("none,-,Lima", False),
+        ("m,7,Lima", False),
+    ],
+)
+def test_a_row_of_units_is_told_from_a_row_with_gaps(file, second, is_units):
+    remarks = []
+    table = read_table(file(f"a,b,c\n{second}\n1,2,Oslo\n3,4,Oslo\n"), report=remarks.append)
+    assert table.index[0] == 2 + is_units
+    assert any("row 2 holds units" in remark for remark in remarks) == is_units
+
+
+def test_serial_numbers_never_pass_for_dates():
+    schema, remarks = Schema((Column("day", "date"),)), []
+    with pytest.raises(ValueError, match="holds dates, but has '45323'"):
+        schema.parse(pd.DataFrame({"day": ["45323", "45324"]}))
+    assert schema.parse(pd.DataFrame({"day": [45323]}), report=remarks.append)["day"].isna().all()
+    assert "read as missing" in remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "with_point", "with_comma"),
+    [
+        ("-12", -12, -12),
+        ("+1e3", 1000, 1000),
+        ("1.001", 1.001, 1001),
+        ("-999,999", -999999, -999.999),
+        ("0.123", 0.123, None),
+        ("1234,567", None, 1234.567),
+        (",5e-1", None, 0.05),
+        ("007.5", 7.5, None),
+        ("1e-999", 0, 0),
+        *((text, None, None) for text in ("1e999", "inf", "1_2", "--1", "1e", "0x1", "1.2.3")),
+    ],
+)
+def test_numbers_under_each_mark(text, with_point, with_comma):
+    schema, frame = Schema((Column("a", "number"),)), pd.DataFrame({"a": [text]})
+    found = [lists(schema.parse(frame, decimal=mark))["a"][0] for mark in ".,"]
+    assert found == [with_point, with_comma]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["%Y-%m-%dT%H:%M:%S.%f%z", "%d/%m/%y %I:%M %p", "%a, %d %B %Y %H:%M:%S"]
+)
+def test_dates_agree_with_the_standard_library(pattern):
+    zone = datetime.timezone(-datetime.timedelta(hours=3, minutes=30))
+    moments = np.random.default_rng(0).uniform(0, 3e9, 300)
+    texts = [datetime.datetime.fromtimestamp(each, zone).strftime(pattern) for each in moments]
+    expected = pd.to_datetime([datetime.datetime.strptime(t, pattern) for t in texts], utc=True)
+    assert parsed(pd.DataFrame({"at": texts}))["at"] == expected.tz_localize(None).tolist()
+
+
+def test_impossible_dates_are_missing():
+    texts = ["2024-02-29", "2023-02-29", "2024-13-01", "2024-01-00", "2024-01-01 24:00", "1 Foo 24"]
+    found = Schema((Column("at", "date"),)).parse(pd.DataFrame({"at": texts}))
+    assert lists(found)["at"] == [pd.Timestamp(2024, 2, 29), *[None] * 5]
+
+
+@pytest.mark.parametrize("columns", [slice(None), slice(1), slice(1, 2)])
+def test_csv_is_written_as_pandas_writes_it(tmp_path, columns):
+    random = np.random.default_rng(0)
+    edges = [0.0, -0.0, 1e-4, 1e15, 1e16, 5e-324, np.inf, np.nan]
+    numbers = np.append(random.normal(size=492) * 10.0 ** random.integers(-20, 20, 492), edges)
+    frame = pd.DataFrame(
+        {
+            "a,b": numbers,
+            "text": random.choice(["é", 'a "b"', "c,d", "e\nf", "", None], 500),
+            "single": random.random(500, np.float32),
+            "whole": pd.array([1, None] * 250),
+            "mixed": [1, 1.0, True, "x", None] * 100,
+            "flag": numbers > 0,
+            "day": pd.to_datetime(["2024-02-01", None] * 250),
+        }
+    ).iloc[:, columns]
+    write_table(frame, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text("utf-8") == frame.to_csv(index=False)

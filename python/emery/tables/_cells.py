@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from emery import _core
 from emery.tables._names import quoted
 
 MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"))
 # These can be the names of categories, but among numbers or dates they mark a gap.
-_GAPS = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "nat", "n.a.", "missing"))
+GAPS = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "nat", "n.a.", "missing"))
 _WHOLE = re.compile(r"(-?\d+)[.,]00?")
 
 _SAMPLED_VALUES = 500
@@ -24,7 +25,12 @@ Mask = NDArray[np.bool_]
 
 
 class Cells:
-    """`values[codes]` is the column, where the code of a missing cell is -1."""
+    """`values[codes]` is the column, where the code of a missing cell is -1.
+
+    Attributes:
+        plain: (values, 2). What each is worth under a decimal point and a decimal comma, if it is
+            a number without ornaments. Such values are too many to be examined in Python.
+    """
 
     def __init__(self, column: pd.Series, missing: Iterable[str] = ()) -> None:
         self.rows = column.index
@@ -34,22 +40,50 @@ class Cells:
             codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
         self.codes: NDArray[np.intp] = codes
         if distinct.dtype.kind == "M":
-            self.values = np.asarray(pd.to_datetime(distinct, utc=True).tz_localize(None))
+            distinct = pd.to_datetime(distinct, utc=True).tz_localize(None)
         elif distinct.dtype.kind == "m":
-            self.values = np.asarray(distinct.total_seconds())
+            distinct = distinct.total_seconds()
+        self.values = distinct.array
+        self.is_typed = distinct.dtype.kind in "iufM"
+        if distinct.dtype.kind in "iuf":
+            self.plain = np.repeat(distinct.to_numpy(np.float64), 2).reshape(-1, 2)
+        elif self.is_typed:
+            self.plain = np.full((len(distinct), 2), np.nan)
         else:
-            self.values = distinct.to_numpy(None if distinct.dtype.kind in "iuf" else object)
-        markers = {marker.strip().casefold() for marker in missing}
-        if markers or self.values.dtype == object:
-            markers |= MISSING
-            known = np.array([text.casefold() not in markers for text in self.text], bool)
+            self.plain = _core.read_plain_numbers(distinct.to_numpy(object).tolist())
+        self._drop({marker.strip().casefold() for marker in missing})
+        self.counts = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def _drop(self, markers: set[str]) -> None:
+        """Count the usual words for a missing value as such, and the `markers` too."""
+        if self.is_typed and not markers:
+            return
+        suspects = ~self.is_plain | any(re.search(r"\d", marker) for marker in markers)
+        markers, known = markers | MISSING, ~suspects
+        known[suspects] = [text.casefold() not in markers for text in self.text_of(suspects)]
+        if not known.all():
             self.codes = self.spread(np.where(known, np.cumsum(known) - 1, -1), -1)
-            self.values, self.text = self.values[known], self.text[known]
-        self.counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.values))
+            self.values, self.plain = self.values[known], self.plain[known]
+            if "text" in vars(self):
+                self.text = self.text[known]
+
+    @property
+    def is_plain(self) -> Mask:
+        return np.asarray(~np.isnan(self.plain[:, 0]) | ~np.isnan(self.plain[:, 1]))
 
     @cached_property
     def text(self) -> NDArray[np.object_]:
-        return np.fromiter(map(as_text, self.values), object, len(self.values))
+        return self._as_texts(self.values)
+
+    def text_of(self, chosen: Mask) -> NDArray[np.object_]:
+        """`text[chosen]`, without the cost of the rest."""
+        if "text" in vars(self) or chosen.all():
+            return self.text[chosen]
+        return self._as_texts(self.values[chosen]) if chosen.any() else np.empty(0, object)
+
+    def _as_texts(self, values: Any) -> NDArray[np.object_]:
+        values = np.asarray(values, None if self.is_typed else object)
+        return np.fromiter(map(as_text, values), object, len(values))
 
     def sample(self) -> "Cells":
         """Some of the distinct values, from all over the column."""
@@ -68,15 +102,16 @@ class Cells:
     def strays(self, understood: Mask) -> Mask:
         """The values that were not understood, and do not mark a gap either."""
         strays = ~understood
-        if strays.any():
-            strays[strays] = [text.casefold() not in _GAPS for text in self.text[strays]]
+        strays[strays] = [text.casefold() not in GAPS for text in self.text_of(strays)]
         return strays
 
     def locate(self, chosen: Mask) -> str:
         """Where the chosen values are, for a message."""
         positions = np.flatnonzero(self.spread(chosen, False))
+        texts = self._as_texts(self.values[self.codes[positions[:3]]])
         shown = [
-            f"{quoted(self.text[self.codes[at]])} in row {self.rows[at]}" for at in positions[:3]
+            f"{quoted(text)} in row {self.rows[at]}"
+            for text, at in zip(texts, positions, strict=False)
         ]
         return ", ".join(shown) + (
             f" and {len(positions) - 3:,} more" if len(positions) > 3 else ""

@@ -1,22 +1,19 @@
-"""Splits CSV and its relatives into cells.
-
-pandas does the reading, but it says nothing of short rows and lets a stray quote swallow the lines
-after it. So the standard library's strict reader first counts the cells of every row.
-"""
+"""Splits CSV and its relatives into cells."""
 
 import codecs
+import contextlib
 import csv
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from emery import _core
+from emery._lazy import import_optional
 from emery.tables import _limits
 from emery.tables._names import ColumnFinder
 
@@ -25,13 +22,12 @@ _SEPARATORS = "\t;,|"
 _SAMPLED_LINES = 200
 
 Widths = NDArray[np.int32]
-Quoting = Literal[0, 3]
 
 
 def read_delimited(
     data: bytes, separator: str | None, encoding: str, lone_column: str | None
 ) -> tuple[pd.DataFrame, Widths, str]:
-    """Every row as strings, the number of cells that each had, and the separator."""
+    """Every row as trimmed strings or NaN, the number of cells that each had, and the separator."""
     data = _as_utf8(data, encoding)
     if not data or data.isspace():
         raise ValueError("it is empty")
@@ -41,22 +37,24 @@ def read_delimited(
     if separator is None and lone_column and _is_headed_by(data, lone_column):
         separator = "\t"
     separator = _find_separator(data) if separator is None else _check_separator(separator)
-    quoting, widths = _find_quoting(data, separator)
+    quoted, widths = _find_quoting(data, separator)
     _limits.check_shape(len(widths), int(widths.max()))
-    # pandas takes the table's width from its first line, so it gets one that is wide enough.
-    ruler = separator.join("x" * int(widths.max())).encode() + b"\n"
-    grid = pd.read_csv(
-        io.BytesIO(ruler + data),
-        sep=separator,
-        quoting=quoting,
-        header=None,
-        names=range(widths.max()),
-        dtype=str,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    return grid.iloc[1:], widths, separator
+    return _split(data, separator, quoted, len(widths)), widths, separator
+
+
+def _split(data: bytes, separator: str, quoted: bool, rows: int) -> pd.DataFrame:
+    strings = pd.Series(dtype=str).dtype
+    if getattr(strings, "storage", None) != "pyarrow":
+        columns = _core.split_columns(data, separator, quoted, rows, as_strings=True)
+        return pd.DataFrame(dict(enumerate(columns)), dtype=strings)
+    # Where pandas keeps its strings in Arrow's layout, they need never be Python objects.
+    arrow = import_optional("pyarrow", "pandas")
+    columns = []
+    for text, starts in _core.split_columns(data, separator, quoted, rows, as_strings=False):
+        is_filled = np.packbits(starts[1:] > starts[:-1], bitorder="little")
+        buffers = map(arrow.py_buffer, (starts, text, is_filled))
+        columns.append(pd.array(arrow.LargeStringArray.from_buffers(rows, *buffers), strings))
+    return pd.DataFrame(dict(enumerate(columns)), copy=False)
 
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:
@@ -97,55 +95,39 @@ def _check_separator(separator: str) -> str:
     return separator
 
 
-def _rows(
-    data: bytes, separator: str, quoting: Quoting, strict: bool = True
-) -> Iterator[list[str]]:
-    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
-    return csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
-    )
-
-
 def _find_separator(data: bytes) -> str:
     """The one that cuts the most rows into the same number of cells."""
     lines = (line for line in io.BytesIO(data) if line.strip())
-    sample = b"".join(itertools.islice(lines, _SAMPLED_LINES))
+    sample = b"".join(itertools.islice(lines, _SAMPLED_LINES)).decode()
 
     def agreement(separator: str) -> float:
-        widths, _ = _count_cells(_rows(sample, separator, csv.QUOTE_MINIMAL, strict=False))
-        split = Counter(widths[widths > 1].tolist())
+        # This reader is lenient, since quotes are out of place under the wrong separator.
+        rows = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
+        widths: list[int] = []
+        with contextlib.suppress(csv.Error):
+            widths.extend(map(len, rows))
+        split = Counter(width for width in widths if width > 1)
         return max(split.values()) / len(widths) if 2 * split.total() > len(widths) else 0
 
     # With none, there is one column, and the tab that wins the tie leaves its commas alone.
     return max(_SEPARATORS, key=agreement)
 
 
-def _count_cells(rows: Iterator[list[str]]) -> tuple[Widths, csv.Error | None]:
-    """The width of each row up to the first malformed one, and what is wrong with that."""
-    widths: list[int] = []
-    try:
-        widths.extend(map(len, rows))
-    except csv.Error as error:
-        return np.array(widths, np.int32), error
-    return np.array(widths, np.int32), None
-
-
-def _find_quoting(data: bytes, separator: str) -> tuple[Quoting, Widths]:
+def _find_quoting(data: bytes, separator: str) -> tuple[bool, Widths]:
     """Whether quotes enclose cells or are ordinary characters, and the rows' widths if so."""
-    unpadded = re.sub(rb'" +(?=[%b\n]|\Z)' % re.escape(separator.encode()), b'"', data)
-    widths, error = _count_cells(_rows(unpadded, separator, csv.QUOTE_MINIMAL))
+    widths, is_sound = _core.count_row_cells(data, separator, True, _limits.MAX_CELL_CHARACTERS)
     # Tab-separated text is seldom quoted, and two stray quotes can pass for a cell of many lines.
-    is_suspect = error or (separator == "\t" and len(widths) < data.count(b"\n"))
+    is_suspect = not is_sound or (separator == "\t" and len(widths) < data.count(b"\n"))
     if is_suspect and not _is_often_quoted(data, separator):
-        literal, literal_error = _count_cells(_rows(data, separator, csv.QUOTE_NONE))
-        if not literal_error and _is_even(literal) and (error or literal.max() > 1):
-            return csv.QUOTE_NONE, literal
-    if error:
+        literal, fits = _core.count_row_cells(data, separator, False, _limits.MAX_CELL_CHARACTERS)
+        if fits and _is_even(literal) and (not is_sound or literal.max() > 1):
+            return False, literal
+    if not is_sound:
         raise ValueError(
             f"row {len(widths) + 1} has an unmatched quote, or a cell of more than "
-            f'{csv.field_size_limit():,} characters; a quote inside a quoted cell is written ""'
+            f'{_limits.MAX_CELL_CHARACTERS:,} characters; a quote within quotes is written ""'
         )
-    return csv.QUOTE_MINIMAL, widths
+    return True, widths
 
 
 def _is_often_quoted(data: bytes, separator: str) -> bool:

@@ -89,7 +89,7 @@ def _decide(
     if _IDENTIFIER_NAME.search(name) and is_mostly_distinct and not is_target:
         return "identifier", "named like one, and its values seldom repeat", None
 
-    doubt, sample = "", cells.sample()
+    doubt, sample = "", cells if cells.is_plain.all() else cells.sample()
     for kind in NOTATIONS:
         if sample is not cells and not Reading(name, sample, kind).understood.any():
             continue
@@ -123,9 +123,9 @@ def _are_few(strays: Mask, reading: Reading) -> bool:
 
 def _are_codes(cells: Cells) -> bool:
     """Whether leading zeros matter. One 07 among numbers of all lengths is only a slip."""
-    if cells.values.dtype != object or any("." in text or "," in text for text in cells.text):
+    padded = sum(bool(_ZERO_LED.fullmatch(text)) for text in cells.text_of(~cells.is_plain))
+    if not padded or any("." in text or "," in text for text in cells.text):
         return False
-    padded = sum(bool(_ZERO_LED.fullmatch(text)) for text in cells.text)
     is_one_length = len({len(text) for text in cells.text if text.isdecimal()}) == 1
     return padded > (0 if is_one_length else max(1, _STRAY_SHARE * len(cells.text)))
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from emery.tables._cells import MISSING, as_text
+from emery.tables._cells import GAPS, MISSING, Mask, as_text
 from emery.tables._names import numbered, quoted
 
 _SAMPLED_ROWS, _SAMPLED_ROWS_IF_WIDE, _WIDE = 200, 20, 50
 _FIGURES = r"[-+]?[.,]?\d[\d\s.,:/-]*(?:[eE][-+]?\d+)?"  # A number or a date.
+_AMOUNT = re.compile(r"[^a-z]*\d[^a-z]*", re.IGNORECASE)
 _NUMBERED = re.compile(r"column\d+")
 _NAME = re.compile(r"\w+(?:[ .-]\w+)?")
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -24,8 +25,10 @@ def find_table(
     header: bool | None,
     report: Callable[[str], None],
 ) -> pd.DataFrame:
-    """The named columns of `grid`, whose rows had `widths` cells if they came from a text file."""
-    grid = pd.DataFrame({position: _trim(cells) for position, cells in grid.items()})
+    """The named columns of `grid`, whose rows had `widths` cells if they came from a text file.
+
+    The grid's cells have no spaces around them, and are NaN where empty.
+    """
     grid = grid.set_axis(pd.RangeIndex(1, len(grid) + 1)).dropna(how="all")
     if grid.empty:
         raise ValueError("it is empty")
@@ -44,7 +47,9 @@ def find_table(
             "(--header overrides this)"
         )
     if header:
-        grid = _name_columns(grid.iloc[1:], first)
+        if has_units := _begins_with_units(top.iloc[1:]):
+            report(f"row {top.index[1]} holds units or descriptions, and is left out")
+        grid = _name_columns(grid.iloc[1 + has_units :], first)
     else:
         width = len(first) if widths is None else np.bincount(widths[grid.index - 1]).argmax()
         _check_nothing_beyond(grid, int(width), "most rows have")
@@ -53,17 +58,8 @@ def find_table(
     if widths is not None and len(short := grid.index[widths[grid.index - 1] < grid.shape[1]]):
         others = f" and {len(short) - 1:,} more" if len(short) > 1 else ""
         report(f"too few cells in row {short[0]}{others}; the last columns count as missing there")
-    grid.attrs["header"] = header
+    grid.attrs.update(header=header, first_row=int(top.index[0]) + header)
     return grid
-
-
-def _trim(cells: pd.Series) -> pd.Series:
-    if cells.dtype == object:
-        trimmed = [cell.strip() if isinstance(cell, str) else cell for cell in cells]
-        cells = pd.Series(trimmed, cells.index, dtype=object)
-    else:
-        cells = cells.str.strip()
-    return cells.mask(cells == "")
 
 
 def _are_figures(text: pd.DataFrame) -> NDArray[np.bool_]:
@@ -94,12 +90,35 @@ def _count_title_rows(top: pd.DataFrame, header: bool | None) -> int:
     return start
 
 
+def _classify(top: pd.DataFrame) -> tuple[Mask, Mask, Mask]:
+    """Which cells are figures, which are words, and which columns have more figures below row 1."""
+    figures = _are_figures(top)
+    known = np.array([[cell.casefold() not in MISSING for cell in row] for row in top.to_numpy()])
+    words = known & ~figures
+    return figures, words, figures[1:].sum(axis=0) > words[1:].sum(axis=0)
+
+
+def _begins_with_units(body: pd.DataFrame) -> bool:
+    """Whether the first row has words above figures, and nothing that could be data."""
+    if len(body) < 2 or _are_figures(body.iloc[:1]).any():
+        return False
+    (_, words, numeric_below), cells = _classify(body), body.to_numpy()
+    units = [cell for cell in cells[0][words[0] & numeric_below] if _is_unit(cell)]
+    # A word that recurs is a category, or marks a gap.
+    is_data = words[0] & (cells[1:] == cells[0]).any(axis=0) & (cells[0] != "-")
+    # One word above figures may be a slip, unless it is all that the row has or is in brackets.
+    is_plain = len(units) == 1 and (units[0][0] in "([" or words[0].sum() == 1 < len(cells[0]))
+    return bool((len(units) > 1 or is_plain) and not is_data.any())
+
+
+def _is_unit(cell: str) -> bool:
+    """m2 and 1000 t can be, but $5, 5% and "none" are values."""
+    return cell.casefold() not in GAPS and not _AMOUNT.fullmatch(cell)
+
+
 def _has_header(top: pd.DataFrame, report: Callable[[str], None]) -> bool:
     """Whether the first row is unlike those below it. In doubt, it is a header."""
-    figures, cells = _are_figures(top), top.to_numpy()
-    known = np.array([[cell.casefold() not in MISSING for cell in row] for row in cells])
-    words = known & ~figures
-    numeric_below = figures[1:].sum(axis=0) > words[1:].sum(axis=0)
+    (figures, words, numeric_below), cells = _classify(top), top.to_numpy()
     if (words[0] & numeric_below).any():
         return True
     recurring = words[0] & (cells[1:] == cells[0]).any(axis=0)

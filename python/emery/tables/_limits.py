@@ -4,6 +4,7 @@ MAX_BYTES = 2**30
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 16_384
 MAX_CELLS = 100_000_000
+MAX_CELL_CHARACTERS = 131_072  # In a text file, where more point to a quote that was never closed.
 
 
 def check_bytes(size: int) -> None:

@@ -71,8 +71,8 @@ class Reading:
 
     @property
     def has_points_only(self) -> bool:
-        return self.cells.values.dtype != object or not any(
-            "," in text for text in self.cells.text[self.understood]
+        return self.cells.is_typed or not any(
+            "," in text for text in self.cells.text_of(self.understood)
         )
 
 

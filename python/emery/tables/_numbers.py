@@ -1,7 +1,9 @@
 """Reads numbers that are written with either decimal mark."""
 
+import decimal
 import itertools
 import math
+import numbers
 import re
 import unicodedata
 
@@ -16,9 +18,9 @@ _ORNAMENTS = re.compile(rf"^([-+(]?){_CURRENCY} ?| ?(?:{_CURRENCY}|%)(?=\)?$)")
 _ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
 
 
-def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
+def _grammar(mark: str, grouping: str) -> re.Pattern[str]:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{grouping} '\u2019]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
-    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
+    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
 
 
 _WITH_POINT, _WITH_COMMA = _grammar(".", ","), _grammar(",", ".")
@@ -28,27 +30,18 @@ _FROM_COMMA = str.maketrans(",", ".", ". '\u2019")
 
 def read_numbers(cells: Cells) -> dict[str, NDArray[np.float64]]:
     """Under each decimal mark, the distinct values as numbers, with NaN for those that are none."""
-    if cells.values.dtype.kind in "iuf":
-        pairs = np.repeat(cells.values.astype(np.float64), 2).reshape(-1, 2)
-    else:
-        both = itertools.chain.from_iterable(map(_read, cells.values, cells.text))
-        pairs = np.fromiter(both, np.float64).reshape(-1, 2)
+    pairs, others = cells.plain.copy(), ~cells.is_plain
+    if others.any():
+        values = np.asarray(cells.values[others], object)
+        both = itertools.chain.from_iterable(map(_read, values, cells.text_of(others)))
+        pairs[others] = np.fromiter(both, np.float64).reshape(-1, 2)
     pairs[np.isinf(pairs)] = np.nan
     return {".": pairs[:, 0], ",": pairs[:, 1]}
 
 
 def _read(value: object, text: str) -> tuple[float, float]:
-    # The usual case: one mark at most, which is not where it could mark thousands.
-    if "_" not in text:  # Python would read 1_2 as 12.
-        try:
-            number = float(text.replace(",", "."))
-        except ValueError:
-            pass
-        else:
-            if not isinstance(value, str) or not ("." in text or "," in text):
-                return number, number
-            if text[-4:-3] not in (".", ","):
-                return (number, math.nan) if "." in text else (math.nan, number)
+    if isinstance(value, numbers.Real | decimal.Decimal) and not isinstance(value, bool):
+        return float(value), float(value)
     if not _HAS_DIGIT.search(text):
         return math.nan, math.nan
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import os
 import zipfile
 import zlib
@@ -60,7 +61,7 @@ def read_table(
                 remark(
                     f"errors such as #DIV/0! count as missing; row {errors[0] + 1} has the first"
                 )
-            table = find_table(grid, None, header, remark)
+            table = find_table(grid.apply(_trim), None, header, remark)
         else:
             grid, widths, separator = read_delimited(data, separator, encoding, lone_column)
             table = find_table(grid, widths, header, remark)
@@ -110,6 +111,11 @@ def _read_sheet(data: bytes, sheet: str | None) -> pd.DataFrame:
             return pd.read_excel(workbook, chosen, header=None, dtype=object, na_filter=False)
     except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError) as error:
         raise ValueError(f"it is a zip archive, but no sound xlsx workbook ({error})") from None
+
+
+def _trim(cells: pd.Series) -> pd.Series:
+    trimmed = [(cell.strip() or math.nan) if isinstance(cell, str) else cell for cell in cells]
+    return pd.Series(trimmed, cells.index, dtype=object)
 
 
 def _choose_sheet(workbook: pd.ExcelFile, sheet: str | None) -> str:

@@ -6,14 +6,17 @@ import re
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 
+from emery import _core
 from emery._files import replacing
 from emery._lazy import import_optional
 
 # What a spreadsheet would run. A signed number or a lone sign is harmless.
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![-+]*$|[\d.,]+(?:[eE][-+]?\d+)?$))")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CELLS_AT_ONCE = 1 << 18
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
@@ -60,8 +63,29 @@ def _defuse(value: Any) -> Any:
 
 
 def _write_delimited(frame: pd.DataFrame, file: Any, separator: str) -> None:
-    safe = _map_objects(frame, _defuse).rename(columns=_defuse)
-    safe.to_csv(file, sep=separator, index=False, lineterminator="\n", mode="wb")
+    needs_quotes = re.compile(f'["\n{separator}]').search
+
+    def spell(value: Any) -> str:
+        text = str(_defuse(value))
+        return '"' + text.replace('"', '""') + '"' if needs_quotes(text) else text
+
+    def cells(column: pd.Series) -> Any:
+        if column.dtype == np.float64:
+            return column.to_numpy()
+        if column.dtype == object:  # 1, 1.0 and True are equal, but are spelt differently.
+            column = column.map(str, na_action="ignore")
+        codes, values = pd.factorize(column)
+        if values.dtype.kind in "mM":  # pandas drops the times if no date needs one.
+            values = values.astype(str)
+        return np.array([*map(spell, values.to_numpy()), ""], object)[codes]
+
+    file.write(_core.join_cells([[spell(name)] for name in frame.columns], separator, 1))
+    columns = [cells(column) for _, column in frame.items()]
+    step = max(1, _CELLS_AT_ONCE // max(1, len(columns)))
+    for start in range(0, len(frame), step):
+        parts = [column[start : start + step] for column in columns]
+        parts = [part.tolist() if part.dtype == object else part.copy() for part in parts]
+        file.write(_core.join_cells(parts, separator, min(step, len(frame) - start)))
 
 
 def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
