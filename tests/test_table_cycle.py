@@ -255,13 +255,15 @@ def test_a_number_too_large_to_square_is_named(name):
         train(table)
 
 
-def test_predict_names_the_blank_rows_that_it_skips(run):
+def test_predictions_stay_beside_their_rows_past_a_blank_one(run):
     run("train shop.csv --target price --model linear -o model")
     lines = graded().head(3).to_csv(index=False).splitlines()
     with open("new.csv", "w") as file:
         file.write("\n".join([*lines[:2], ",,,,,,", *lines[2:]]))
     status, out, err = run("predict model new.csv")
-    assert status == 0 and len(out.splitlines()) == 4
+    assert status == 0
+    assert [any(map(str.isalnum, line)) for line in out.splitlines()] == [1, 1, 0, 1, 1]
+    assert json.loads(run("predict model new.csv --json")[1])["predictions"][1] is None
     assert "get no prediction: 1, first row 3" in err
     assert "no prediction" not in run("predict model shop.csv")[2]
 

@@ -47,7 +47,10 @@ def predict(arguments: Namespace) -> None:
     )
     is_table = hasattr(found, "columns")
     if arguments.json:
-        columns = found.to_dict("list") if is_table else {"prediction": found.tolist()}
+        if is_table:
+            columns = found.astype(object).where(found.notna(), None).to_dict("list")
+        else:
+            columns = {"prediction": found.tolist()}
         print(json.dumps({"predictions": columns.pop("prediction"), **columns, "scores": scores}))
         return
     if arguments.output is not None:

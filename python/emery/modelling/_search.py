@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from emery import ensemble, linear_model
+import emery
 from emery._messages import tell
 from emery.modelling._features import columns_of, make_features
 from emery.modelling._report import Outcomes, Trial
 from emery.modelling._scores import choose_labels, score_outcomes
-from emery.neural_network import OrdinalClassifier
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -116,21 +115,23 @@ def _make(task: str, name: str, settings: dict[str, Any], train: Part, seed: int
     options = {**settings, "random_state": seed % 2**32}
     if name == "linear":
         if regression:
-            return linear_model.Ridge(alpha=settings["penalty"])
-        return linear_model.LogisticRegression(C=1 / settings["penalty"], max_iter=1000)
+            return emery.linear_model.Ridge(alpha=settings["penalty"])
+        return emery.linear_model.LogisticRegression(C=1 / settings["penalty"], max_iter=1000)
     if name == "ordinal":
-        return OrdinalClassifier(max_iter=min(max(_ORDINAL_ROW_VISITS // rows, 2), 50), **options)
+        return emery.neural_network.OrdinalClassifier(
+            max_iter=min(max(_ORDINAL_ROW_VISITS // rows, 2), 50), **options
+        )
     if name == "forest":
         options["max_samples"] = min(rows, _ROWS_PER_TREE)
         if regression:
-            return ensemble.RandomForestRegressor(max_features=0.5, **options)
-        return ensemble.RandomForestClassifier(**options)
+            return emery.ensemble.RandomForestRegressor(max_features=0.5, **options)
+        return emery.ensemble.RandomForestClassifier(**options)
     coded = list(range(len(columns_of(train.inputs, "category"))))
     options |= {"categorical_features": coded or None, "early_stopping": True, "warm_start": True}
     if regression:
         # The tolerance has the target's unit squared, so any but 0 stops small targets early.
-        return ensemble.HistGradientBoostingRegressor(tol=0.0, n_iter_no_change=20, **options)
-    return ensemble.HistGradientBoostingClassifier(l2_regularization=1.0, **options)
+        return emery.ensemble.HistGradientBoostingRegressor(tol=0.0, n_iter_no_change=20, **options)
+    return emery.ensemble.HistGradientBoostingClassifier(l2_regularization=1.0, **options)
 
 
 def _boost(estimator: Any, known: Part, held_out: Part, deadline: float) -> bool:

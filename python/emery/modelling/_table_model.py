@@ -100,6 +100,7 @@ class TableModel:
     ) -> tuple[Any, Scores | None]:
         """A DataFrame of predictions and probabilities, and the scores of rows that have a target.
 
+        A file's rows without data, such as blank ones, keep their places and are NaN throughout.
         The options are those of `tables.read_table` and `Schema.parse`.
         """
         import pandas as pd
@@ -113,16 +114,20 @@ class TableModel:
         if self.classes is not None:
             names = (f"probability_{label}" for label in self.classes)
             columns.update(zip(names, np.asarray(outcomes.probabilities).T, strict=True))
-        return pd.DataFrame(columns, frame.index), self._score(frame, outcomes, **notation)
+        predictions = pd.DataFrame(columns, frame.index)
+        if frame is not table and len(skipped := _skipped_rows(frame)):
+            # Predictions that are pasted beside the file would otherwise slip at each of these.
+            labels = {"prediction": object} if self.classes is not None else {}
+            predictions = predictions.astype(labels).reindex(frame.index.union(skipped))
+        return predictions, self._score(frame, outcomes, **notation)
 
     def _read(self, table: Any, **reading: Any) -> Any:
         if not isinstance(table, str | os.PathLike):
             return check_frame("TableModel", table)
         frame = self.schema.read(table, **reading)
-        # Predictions that are pasted beside the file would slip at each of these.
-        if len(skipped := np.setdiff1d(np.arange(frame.index[0], frame.index[-1]), frame.index)):
+        if len(skipped := _skipped_rows(frame)):
             tell(
-                "Rows that are blank or repeat the header get no prediction: "
+                "Rows that hold no data get no prediction: "
                 f"{len(skipped):,}, first row {skipped[0]}."
             )
         return frame
@@ -145,6 +150,14 @@ class TableModel:
         labelled = outcomes._replace(truth=outcomes.predicted).take(known)
         values = values if self.classes is None else as_labels(values)
         return score_outcomes(self.task, labelled._replace(truth=values))
+
+
+def _skipped_rows(frame: Any) -> NDArray[np.intp]:
+    """The rows of a file, from below its header to its last data, that were not read."""
+    first = frame.attrs.get("first_row", 1)
+    is_skipped = np.ones(frame.index[-1] + 1 - first, bool)
+    is_skipped[frame.index - first] = False
+    return np.asarray(first + np.flatnonzero(is_skipped))
 
 
 def check_frame(who: str, table: Any) -> Any:

@@ -209,3 +209,8 @@ def _number_rows(frame: Any) -> NDArray[np.intp]:
     import pandas as pd
 
     return np.asarray(pd.util.hash_pandas_object(frame, index=False).factorize()[0])
+
+
+def refuse_table_options(who: str, options: dict[str, Any]) -> None:
+    if options:
+        raise ValueError(f"{who}: only a table takes {', '.join(options)}, and this data is none")
