@@ -8,6 +8,7 @@ import wave
 import numpy as np
 import pytest
 import soundfile
+from scipy import signal
 
 import emery
 from emery import audio
@@ -112,6 +113,15 @@ def test_resampled_tones_are_the_tones_at_the_new_rate(old, new, dtype):
     np.testing.assert_allclose(result[..., 200:-200], expected[..., 200:-200], atol=1e-4)
 
 
+@pytest.mark.parametrize(("up", "down"), [(1, 3), (2, 1), (160, 441), (33, 2), (3, 700)])
+@pytest.mark.parametrize("time", [1, 37, 2000])
+def test_resampling_is_scipys_with_the_same_filter(up, down, time):
+    length, beta = signal.kaiserord(90, 0.1 / max(up, down))
+    taps = signal.firwin(length | 1, 0.95 / max(up, down), window=("kaiser", beta))
+    expected = signal.resample_poly(sound := noise(2, time), up, down, -1, taps)
+    np.testing.assert_allclose(audio.resample(sound, down, up).numpy(), expected, atol=1e-12)
+
+
 def test_nothing_aliases():
     pitches = np.linspace(8001, 22000, 40)[:, None]
     assert audio.resample(tone(pitches, 44100, 5000), 44100, 16000)[:, 99:-99].abs().max() < 1e-4
@@ -129,12 +139,16 @@ def log_mel_by_definition(samples, rate, n_fft, hop_length, n_mels, f_min, f_max
     return np.log(np.minimum(rising, falling).clip(0) @ np.abs(transform @ frames) ** 2 + 1e-10)
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-3), (np.float64, 1e-9)])
 @pytest.mark.parametrize(
     ("time", "rate", "settings"),
     [
         (30_000, 16000, (400, 160, 64, 0, 8000)),
         (1000, 8000, (255, 100, 20, 300, 3400)),
+        (3000, 44100, (1102, 441, 20, 0, 22050)),
+        (300, 8000, (101, 7, 5, 0, 4000)),
+        (300, 8000, (64, 1000, 5, 0, 4000)),
         (7, 8000, (128, 300, 1, 0, 4000)),
     ],
 )

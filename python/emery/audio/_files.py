@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery._core import Tensor, from_numpy
+from emery._core import Tensor, all_finite, from_numpy
 from emery._lazy import import_optional
 from emery._parameters import BOOLEAN, NONE, check_argument
 from emery.audio._resample import resample
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _BLOCK_SAMPLES = 1 << 20
+_FEWEST_FRAMES = 1 << 10  # In a block, should the header promise too little.
 
 # libsndfile reads what there is of a WAV, AIFF or Ogg file, and mentions the rest only in its log.
 _SHORTFALL = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
@@ -48,7 +49,7 @@ def load(
         except (soundfile.LibsndfileError, ValueError) as error:
             cause = getattr(error, "error_string", error)
             raise ValueError(f"audio.load: {path} is not a readable recording: {cause}") from None
-    if mono:
+    if mono and len(samples) > 1:
         samples = samples.mean(axis=0, keepdims=True)
     if rate is None:
         return from_numpy(samples), recorded_rate
@@ -58,23 +59,27 @@ def load(
 def _decode(sound: Any) -> NDArray[np.float32]:
     if not RATE.accepts(sound.samplerate):
         raise ValueError(f"its rate must be {RATE.description}, but is {sound.samplerate}")
-    for promised, present in _SHORTFALL.findall(sound.extra_info):
+    log = sound.extra_info
+    for promised, present in _SHORTFALL.findall(log) if "should be" in log else ():
         if int(present) < int(promised) < _UNKNOWN_BYTES:
             raise ValueError(f"it is truncated, with {present} of {promised} bytes of sound")
-    if all(sign in sound.extra_info for sign in _CUT_OGG_PAGE):
+    if all(sign in log for sign in _CUT_OGG_PAGE):
         raise ValueError("it is truncated, in the middle of an Ogg page")
 
     # Otherwise soundfile seeks after each read, which garbles MP3 and fails on piped FLAC.
     sound.seekable = lambda: False
     # Memory grows with what arrives, so a header cannot make us allocate what it claims.
-    blocks = [np.empty((sound.channels, 0), np.float32)]
-    while len(block := sound.read(_BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
-        blocks.append(block.T)
-    samples = np.ascontiguousarray(np.concatenate(blocks, axis=1))
-    if sound.format == "FLAC" and samples.shape[1] < sound.frames < _UNKNOWN_FRAMES:
+    channels = sound.channels
+    blocks: list[NDArray[np.float32]] = []
+    frames = min(_BLOCK_SAMPLES // channels, max(sound.frames + 1, _FEWEST_FRAMES))
+    while not blocks or blocks[-1].shape[1] == frames:
+        blocks.append(sound.read(frames, "float32", always_2d=True).T)
+    samples = np.empty((channels, sum(block.shape[1] for block in blocks)), np.float32)
+    np.concatenate(blocks, axis=1, out=samples)
+    if samples.shape[1] < sound.frames < _UNKNOWN_FRAMES and sound.format == "FLAC":
         raise ValueError(f"it is truncated, with {samples.shape[1]} of {sound.frames} samples")
     if not samples.size:  # A recorder that dies leaves a header that says so, whatever follows.
         raise ValueError("it holds no sound, or its header was never completed")
-    if not np.isfinite(samples).all():
+    if not all_finite(samples):
         raise ValueError("it holds NaN or infinity")
     return samples

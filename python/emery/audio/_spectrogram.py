@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery._core import Tensor, from_numpy
+from emery._core import Tensor, band_powers, from_numpy
 from emery._memory import check_fits
 from emery._parameters import above, check_argument, integer, real
 from emery.audio._waveforms import RATE, check_waveform
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 _WHO = "log_mel_spectrogram"
 _WINDOW_SECONDS, _HOP_SECONDS = 0.025, 0.010
-_BLOCK_SAMPLES = 1 << 16  # A block of frames and its spectra stay in a 512 KB L2 cache.
+_LONGEST_FRAME = 1 << 16
 _MEL_CORNER_HZ = 700
 
 
@@ -44,13 +43,11 @@ def log_mel_spectrogram(
     >>> log_mel_spectrogram(emery.randn(8, 16000), 16000).shape
     emery.Size([8, 64, 101])
     """
-    from scipy.fft import rfft
-
     check_argument(_WHO, "sample_rate", sample_rate, RATE)
     n_fft = round(_WINDOW_SECONDS * sample_rate) if n_fft is None else n_fft
     hop_length = round(_HOP_SECONDS * sample_rate) if hop_length is None else hop_length
     f_max = sample_rate / 2 if f_max is None else f_max
-    check_argument(_WHO, "n_fft", n_fft, integer(2, _BLOCK_SAMPLES))
+    check_argument(_WHO, "n_fft", n_fft, integer(2, _LONGEST_FRAME))
     check_argument(_WHO, "hop_length", hop_length, integer(1))
     check_argument(_WHO, "n_mels", n_mels, integer(1, n_fft))
     check_argument(_WHO, "f_min", f_min, real(0, sample_rate / 2))
@@ -61,27 +58,25 @@ def log_mel_spectrogram(
     shape = (math.prod(batch), n_mels, 1 + time // hop_length)
     check_fits(_WHO, f"a result of shape {shape}", math.prod(shape) * samples.itemsize)
 
-    bands = from_numpy(_mel_bands(sample_rate, n_fft, n_mels, f_min, f_max).astype(samples.dtype))
-    window = np.hanning(n_fft + 1)[:-1].astype(samples.dtype)
-    padded = np.pad(samples.reshape(shape[0], time), [(0, 0), (n_fft // 2, (n_fft + 1) // 2)])
-    frames = np.lib.stride_tricks.sliding_window_view(padded, n_fft, axis=1)[:, ::hop_length]
-    result = from_numpy(np.empty(shape, samples.dtype))
-    for clips, times in _blocks(*frames.shape):
-        power = np.square(np.abs(rfft(frames[clips, times] * window)))
-        result[clips, :, times] = (from_numpy(power) @ bands.T).transpose(1, 2)
-    return result.add_(eps).log_().reshape(*batch, *shape[1:])
-
-
-def _blocks(clips: int, frames: int, n_fft: int) -> Iterator[tuple[slice, slice]]:
-    """Cover (clips, frames) with blocks that are part of a long clip, or several short ones."""
-    width = min(frames, _BLOCK_SAMPLES // n_fft)
-    height = _BLOCK_SAMPLES // (n_fft * width)
-    for clip in range(0, clips, height):
-        for frame in range(0, frames, width):
-            yield slice(clip, clip + height), slice(frame, frame + width)
+    filters = _filters(sample_rate, n_fft, n_mels, f_min, f_max, samples.dtype)
+    padded = np.zeros((shape[0], time + n_fft), samples.dtype)
+    padded[:, n_fft // 2 : n_fft // 2 + time] = samples.reshape(shape[0], time)
+    powers = from_numpy(band_powers(padded, min(hop_length, time + 1), *filters))
+    return powers.add_(eps).log_().reshape(*batch, *shape[1:])
 
 
 @functools.lru_cache(maxsize=4)
+def _filters(
+    rate: int, n_fft: int, n_mels: int, f_min: float, f_max: float, dtype: np.dtype[Any]
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[np.int64]]:
+    """The window, the roots of unity, the bands, and the range of bins that each band covers."""
+    bands = _mel_bands(rate, n_fft, n_mels, f_min, f_max)
+    roots = np.exp(-2j * np.pi * np.arange(n_fft) / n_fft)
+    window, firsts = (1 - roots.real) / 2, np.argmax(bands > 0, axis=1)
+    spans = np.column_stack([firsts, firsts + np.count_nonzero(bands, axis=1)])
+    return window.astype(dtype), roots.view(float).astype(dtype), bands.astype(dtype), spans
+
+
 def _mel_bands(
     rate: int, n_fft: int, n_mels: int, f_min: float, f_max: float
 ) -> NDArray[np.float64]:
