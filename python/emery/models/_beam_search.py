@@ -22,29 +22,35 @@ def beam_search(
 ) -> Tensor:
     """The best sequence found in each of `count` searches, padded and without `start_id`.
 
-    `next_logits(searches, prefixes)` is given hypotheses (M, length) and the search (M,) to which
-    each belongs, and returns logits (M, vocab_size). A hypothesis that has ended keeps its score
-    and competes for its place in the beam by growing padding, at no cost.
+    `next_logits(parents, prefixes)` is given hypotheses (M, length) and returns logits
+    (M, vocab_size). `parents` (M,) has the place of the one that each extends among those of the
+    last call, or at first, its search. A hypothesis that has ended keeps its score and competes
+    for its place in the beam by growing padding, at no cost.
     """
     searches = emery.arange(count)
     tokens = emery.full((count, 1, 1), start_id)  # (search, hypothesis, position)
     scores = emery.zeros(count, 1)  # Log-probabilities; -inf marks a place that nothing fills.
     is_open = emery.ones(count, 1, dtype=emery.bool)
-    for _ in range(max_length):
-        if not is_open.any():
-            break
-        logits = next_logits(is_open.nonzero()[:, 0], tokens[is_open])
-        vocab_size = logits.shape[1]
-        gains = logits.new_full((*scores.shape, vocab_size), -inf)
-        gains[is_open] = logits.log_softmax(1)
-        gains[..., start_id] = -inf
-        gains[..., padding_id] = emery.where(is_open, -inf, 0.0)
+    parents = searches
+    for _ in range(max_length if count else 0):
+        gains = next_logits(parents, tokens[is_open]).log_softmax(1)
+        gains[:, start_id] = gains[:, padding_id] = -inf
+        # Only a hypothesis's own best continuations can be among the best of its beam.
+        gains, ids = gains.topk(choices := min(beam_size, gains.shape[1]))
+        all_gains = gains.new_full((*scores.shape, choices), -inf)
+        all_gains[..., 0] = 0
+        all_ids = ids.new_full(all_gains.shape, padding_id)
+        all_gains[is_open], all_ids[is_open] = gains, ids
 
-        candidates = (scores[..., None] + gains).flatten(1)
+        candidates = (scores[..., None] + all_gains).flatten(1)
         scores, chosen = candidates.topk(min(beam_size, candidates.shape[1]))
-        parents, last = chosen // vocab_size, chosen % vocab_size
-        tokens = emery.cat([tokens[searches[:, None], parents], last[..., None]], 2)
+        extended, last = chosen // choices, all_ids.flatten(1).gather(1, chosen)
+        tokens = emery.cat([tokens[searches[:, None], extended], last[..., None]], 2)
+        places = is_open.flatten().cumsum(0).view(is_open.shape) - 1
         is_open = (last != end_id) & (last != padding_id) & (scores > -inf)
+        parents = places.gather(1, extended)[is_open]
+        if not len(parents):
+            break
 
     tokens = tokens[..., 1:]
     lengths = (tokens != padding_id).sum(2).clamp(min=1).double()

@@ -7,6 +7,7 @@ from emery import Tensor, nn
 from emery._modes import evaluating
 from emery._parameters import Rule, check_argument, integer, real
 from emery.models._beam_search import beam_search
+from emery.models._decoding import CachedDecoder
 from emery.models._padding import check_ids, trim_padding
 from emery.models._ready import SHARE, SIZE, ReadyModel
 
@@ -145,9 +146,15 @@ class Seq2Seq(ReadyModel):
             )
         with evaluating(self):
             memory, padding = self._encode(source)
+            decoder = CachedDecoder(self.transformer.decoder, memory, padding)
+            code = _sinusoids(0, self.width)
 
-            def next_logits(rows: Tensor, prefixes: Tensor) -> Tensor:
-                return self._logits(self._decode(prefixes, memory[rows], padding[rows])[:, -1])
+            def next_logits(parents: Tensor, prefixes: Tensor) -> Tensor:
+                nonlocal code
+                if (length := prefixes.shape[1]) >= len(code):
+                    code = _sinusoids(4 * length + 16, self.width).to(memory.dtype)
+                vectors = self.target_embedding(prefixes[:, -1]) * self.width**0.5 + code[length]
+                return self._logits(decoder.step(vectors, parents))
 
             best = beam_search(
                 next_logits,
