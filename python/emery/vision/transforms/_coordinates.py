@@ -28,6 +28,15 @@ def padded_positions(
     return along(height, top, bottom), along(width, left, right)
 
 
+@functools.lru_cache(maxsize=32)
+def padded_pieces(height: int, width: int, margins: Margins, mode: str) -> tuple[Any, list[Any]]:
+    """`padded_positions`, with the columns in pieces, of which the image's own is a slice."""
+    rows, columns = padded_positions(height, width, margins, mode)
+    left, _, right, _ = margins
+    before, after = columns[: max(left, 0)], columns[len(columns) - max(right, 0) :]
+    return rows, [before, slice(max(-left, 0), width + min(right, 0)), after]
+
+
 def rotation(
     degrees: Any, height: int, width: int, center: Sequence[float] | None
 ) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ from emery import _core
 from emery._core import Tensor
 from emery.vision._pillow import pillow
 from emery.vision.transforms._arguments import PILLOW_FILTERS, Colour, Margins
-from emery.vision.transforms._coordinates import padded_positions
+from emery.vision.transforms._coordinates import padded_pieces
 
 
 def dimensions(image: Any) -> tuple[int, int, int]:
@@ -30,7 +30,10 @@ def pixels(image: Any) -> Tensor:
 
 def from_pixels(values: Tensor) -> Any:
     array = values.numpy()
-    return pillow().fromarray(array[..., 0] if array.shape[2] == 1 else array)
+    height, width, channels = array.shape
+    if array.dtype == np.uint8 and channels == 3:  # Quicker than the array interface.
+        return pillow().frombytes("RGB", (width, height), np.ascontiguousarray(array).data)
+    return pillow().fromarray(array[..., 0] if channels == 1 else array)
 
 
 def pad(image: Any, margins: Margins, fill: Colour, mode: str) -> Any:
@@ -41,8 +44,9 @@ def pad(image: Any, margins: Margins, fill: Colour, mode: str) -> Any:
         result = pillow().new(image.mode, size, _ink(image, fill))
         result.paste(image, (left, top))
     else:
-        rows, columns = padded_positions(height, width, margins, mode)
-        array = np.asarray(image).take(rows, 0).take(columns, 1)
+        rows, pieces = padded_pieces(height, width, margins, mode)
+        tall = np.asarray(image).take(rows, 0)
+        array = np.concatenate([tall[:, piece] for piece in pieces], 1)
         result = pillow().fromarray(array)
         if result.mode != image.mode:
             result = pillow().frombytes(image.mode, result.size, array.tobytes())

@@ -10,7 +10,7 @@ from emery._core import Tensor
 from emery._types import dtype
 from emery.nn.functional import interpolate
 from emery.vision.transforms._arguments import Colour, Margins
-from emery.vision.transforms._coordinates import expanded, padded_positions, rotation
+from emery.vision.transforms._coordinates import expanded, padded_pieces, rotation
 
 
 def dimensions(image: Tensor) -> tuple[int, int, int]:
@@ -21,8 +21,11 @@ def dimensions(image: Tensor) -> tuple[int, int, int]:
 def pad(image: Tensor, margins: Margins, fill: Colour, mode: str) -> Tensor:
     *lead, height, width = image.shape
     if mode != "constant":
-        rows, columns = map(_core.from_numpy, padded_positions(height, width, margins, mode))
-        return image.index_select(-2, rows).index_select(-1, columns)
+        rows, (before, own, after) = padded_pieces(height, width, margins, mode)
+        rows, before, after = map(_core.from_numpy, (rows, before, after))
+        tall = image.index_select(-2, rows)
+        pieces = [tall.index_select(-1, before), tall[..., own], tall.index_select(-1, after)]
+        return _core.cat(pieces, -1)
     left, top, right, bottom = margins
     result = image.new_empty((*lead, top + height + bottom, left + width + right))
     result.copy_(_per_channel(fill, image))
@@ -79,25 +82,25 @@ def rotate(
     x, y = (a * columns + (b * rows[:, None] + (c - 0.5)) for a, b, c in entries)
 
     # Whatever lies outside the image is read from a frame of zeros.
-    framed = pad(_as_real(image), (1, 1, 1, 1), (0,), "constant").flatten(-2)
+    framed, pitch = pad(_as_real(image), (1, 1, 2, 2), (0,), "constant").flatten(-2), width + 3
+    if mode == "nearest":
+        x, y = np.floor(x + 0.5), np.floor(y + 0.5)
+    x, y = x.clip(-1, width), y.clip(-1, height)
+    left, top = np.floor(x), np.floor(y)
+    places = (top + 1).astype(np.int64) * pitch + (left + 1).astype(np.int64)
+    index = _core.from_numpy(places).flatten(-2).squeeze(0).expand(*lead, -1)
 
-    def read(row: Any, column: Any) -> Tensor:
-        places = (row.clip(-1, height) + 1).astype(np.int64) * (width + 2)
-        places += (column.clip(-1, width) + 1).astype(np.int64)
-        index = _core.from_numpy(places).flatten(-2).squeeze(0).expand(*lead, -1)
-        return framed.gather(-1, index).view(*lead, *size)
+    def read(offset: int) -> Tensor:
+        return framed[..., offset:].gather(-1, index).view(*lead, *size)
 
     def weight(array: Any) -> Tensor:
         return _core.from_numpy(array).squeeze(0).to(framed.dtype)
 
     if mode == "nearest":
-        x, y = np.floor(x + 0.5), np.floor(y + 0.5)
-        values = read(y, x)
+        values = read(0)
     else:
-        left, top = np.floor(x), np.floor(y)
-        upper, lower = (
-            read(row, left).lerp(read(row, left + 1), weight(x - left)) for row in (top, top + 1)
-        )
+        across = weight(x - left)
+        upper, lower = (read(row).lerp(read(row + 1), across) for row in (0, pitch))
         values = upper.lerp(lower, weight(y - top))
     if fill is not None and (mode == "bilinear" or any(fill)):
         cover = np.minimum(x + 1, width - x).clip(0, 1) * np.minimum(y + 1, height - y).clip(0, 1)
@@ -112,7 +115,7 @@ def grey(image: Tensor, channels: int) -> Tensor:
         )
     if image.size(-3) == 3:
         red, green, blue = image.split(1, -3)
-        result = (0.2989 * red + 0.587 * green + 0.114 * blue).to(image.dtype)
+        result = (0.2989 * red).add_(0.587 * green).add_(0.114 * blue).to(image.dtype)
     else:
         result = image.clone()
     return result.expand(*image.shape[:-3], channels, -1, -1).contiguous()
@@ -120,14 +123,17 @@ def grey(image: Tensor, channels: int) -> Tensor:
 
 def enhance(image: Tensor, quality: str, factor: float) -> Tensor:
     """Moves away from black, from the mean grey, or from each pixel's own grey."""
-    dull: Tensor | float = 0.0
+    dull = None
     if quality == "contrast":
         dull = _as_real(grey(image, 1)).mean((-3, -2, -1), keepdim=True)
     elif quality == "saturation":
         if dimensions(image)[0] == 1:
             return image
         dull = grey(image, 1)
-    return (factor * image + (1 - factor) * dull).clamp(0, _white(image)).to(image.dtype)
+    blend = factor * image
+    if dull is not None:
+        blend += (1 - factor) * dull
+    return blend.clamp_(0, _white(image)).to(image.dtype)
 
 
 def turn_hue(image: Tensor, turn: float) -> Tensor:
