@@ -116,7 +116,7 @@ class DQN(NeuralAgent, GreedyAgent):
         self._check_network(network, "network", (self._choices,))
         return network
 
-    def _best_actions(self, observations: Array, deterministic: bool) -> Array:
+    def _best_actions(self, observations: Array) -> Array:
         with emery.no_grad():
             actions: Array = self.q_net(self._as_input(observations)).argmax(1).numpy()
         return actions

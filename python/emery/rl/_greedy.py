@@ -37,11 +37,11 @@ class GreedyAgent(Agent):
         self._choices = int(self.action_space.n)
         self.exploration_rate = float(self.exploration_initial_eps)
 
-    def _best_actions(self, observations: Array, deterministic: bool) -> Array:
+    def _best_actions(self, observations: Array) -> Array:
         raise NotImplementedError
 
     def _act(self, observations: Array, deterministic: bool) -> Array:
-        actions = self._best_actions(observations, deterministic)
+        actions = self._best_actions(observations)
         if not deterministic:
             for copy, draw in enumerate(self._random.random(len(actions)).tolist()):
                 if draw < self.exploration_rate:

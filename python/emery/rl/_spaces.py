@@ -85,9 +85,14 @@ class States(Observations):
         super().__init__(who, space)
         self.shape, self.dtype = (), np.int64
         self._parts = [(int(part.start), int(part.n)) for part in parts]
+        self._is_discrete = isinstance(space, spaces.Discrete)
         self.count = math.prod(size for _, size in self._parts)
 
     def one(self, observation: Any) -> Array:
+        if type(observation) is int and self._is_discrete:  # The usual case, at half the cost.
+            start, size = self._parts[0]
+            if 0 <= observation - start < size:
+                return np.array([observation - start], self.dtype)
         state = 0
         values = np.ravel(self._checked(observation)).tolist()
         for value, (start, size) in zip(values, self._parts, strict=True):

@@ -51,11 +51,24 @@ class QLearning(GreedyAgent):
         check_fits(self._name, f"the {states} x {self._choices} table", 8 * states * self._choices)
         self.q_table = np.zeros((states, self._choices))
 
-    def _best_actions(self, observations: Array, deterministic: bool) -> Array:
-        values = self.q_table[observations]
-        if not deterministic:  # Ties break at random, or a new table would only take action 0.
-            values = (values == values.max(1, keepdims=True)) + self._random.random(values.shape)
-        return values.argmax(1)  # type: ignore[no-any-return]
+    def _best_actions(self, observations: Array) -> Array:
+        return self.q_table[observations].argmax(1)  # type: ignore[no-any-return]
+
+    def _act(self, observations: Array, deterministic: bool) -> Array:
+        if deterministic:
+            return self._best_actions(observations)
+        return np.array([self._explore(state) for state in observations.tolist()], np.int64)
+
+    def _explore(self, state: int) -> int:
+        """For one row, Python finishes before NumPy has started."""
+        draw = self._random.random
+        if draw() < self.exploration_rate:
+            return int(draw() * self._choices)
+        values = self.q_table[state].tolist()
+        top = max(values)
+        # Ties break at random, or a new table would only take action 0.
+        best = [action for action, value in enumerate(values) if not value < top]
+        return best[int(draw() * len(best))]
 
     def _round(self, environments: Environments) -> None:
         self._set_exploration(environments)
@@ -64,9 +77,12 @@ class QLearning(GreedyAgent):
         step = environments.step(self._for_environment(actions))
         for copy, reward in enumerate(step.rewards):
             if step.is_real[copy]:
-                future = 0.0 if step.terminated[copy] else max(table[step.outcomes[copy]].tolist())
-                entry = step.observations[copy], actions[copy]
-                table[entry] += rate * (reward + self.gamma * future - table[entry])
+                future = (
+                    0.0 if step.terminated[copy] else max(table[step.outcomes.item(copy)].tolist())
+                )
+                entry = step.observations.item(copy), actions.item(copy)
+                value = table.item(entry)
+                table[entry] = value + rate * (reward + self.gamma * future - value)
 
     def _state(self) -> dict[str, Any]:
         return {**super()._state(), "q_table": self.q_table}
