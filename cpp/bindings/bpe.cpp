@@ -130,12 +130,43 @@ IdArray learn_byte_pairs(const py::object& batches, const py::list& special_toke
   return pairs;
 }
 
+// An item's value if it is an int below `limit`, or else a negative number.
+long id_below(PyObject* item, size_t limit) {
+  int overflow;
+  const long id = PyLong_CheckExact(item) ? PyLong_AsLongAndOverflow(item, &overflow) : -1;
+  return static_cast<size_t>(id) < limit ? id : -1;
+}
+
+std::span<PyObject*> items_of(const py::list& list) {
+  return {PySequence_Fast_ITEMS(list.ptr()), list.size()};
+}
+
+bool are_ids(const py::list& ids, size_t limit) {
+  return std::ranges::all_of(items_of(ids), [&](PyObject* id) { return id_below(id, limit) >= 0; });
+}
+
+// The tokens' bytes end to end, or None unless all the items are their ids.
+py::object join_tokens(const py::list& tokens, const py::list& ids) {
+  std::string text;
+  for (PyObject* const item : items_of(ids)) {
+    const long id = id_below(item, tokens.size());
+    if (id < 0) return py::none();
+    char* bytes;
+    py::ssize_t size;
+    if (PyBytes_AsStringAndSize(items_of(tokens)[id], &bytes, &size)) throw py::error_already_set();
+    text.append(bytes, size);
+  }
+  return py::bytes(text);
+}
+
 const Bindings bpe_bindings([](py::module_& module) {
   py::class_<BoundEncoder>(module, "BytePairEncoder")
       .def(py::init<const py::list&, const IdArray&, const IdArray&, const IdArray&>(), "tokens"_a,
            "byte_ids"_a, "merges"_a, "special_ids"_a)
       .def("encode_flat", &BoundEncoder::encode_flat, "texts"_a, "match_specials"_a)
       .def("encode_lists", &BoundEncoder::encode_lists, "texts"_a, "match_specials"_a);
+  module.def("are_ids", are_ids, "ids"_a, "limit"_a);
+  module.def("join_tokens", join_tokens, "tokens"_a, "ids"_a);
   module.def("learn_byte_pairs", learn_byte_pairs, "batches"_a, "special_tokens"_a, "byte_ids"_a,
              "most_merges"_a, "min_count"_a);
 });

@@ -165,10 +165,14 @@ class BPETokenizer:
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
         """The text of one sequence of ids. Bytes that form no character become U+FFFD."""
-        numbers = as_ids("BPETokenizer.decode", ids, len(self))
-        if skip_special_tokens:
-            numbers = numbers[~np.isin(numbers, list(self.special_tokens.values()))]
-        return _from_utf8(b"".join(map(self._bytes.__getitem__, numbers.tolist())))
+        data = _core.join_tokens(self._bytes, ids) if type(ids) is list else None
+        if data is None or skip_special_tokens:
+            numbers = as_ids("BPETokenizer.decode", ids, len(self))
+            if skip_special_tokens:
+                specials = set(self.special_tokens.values())
+                numbers = [number for number in numbers if number not in specials]
+            data = _core.join_tokens(self._bytes, numbers)
+        return _from_utf8(data)
 
     def __len__(self) -> int:
         return len(self.tokens)

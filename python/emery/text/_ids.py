@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from emery import Tensor
+from emery import Tensor, _core
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 Ids: TypeAlias = "Iterable[int] | Tensor | NDArray[Any]"
 
 
-def as_ids(who: str, ids: Ids, size: int) -> NDArray[np.int64]:
-    """One sequence of ids below `size`, as an array."""
+def as_ids(who: str, ids: Ids, size: int) -> list[int]:
+    """One sequence of ids below `size`, as a list, which may be the one that was given."""
+    if type(ids) is list and _core.are_ids(ids, size):
+        return ids
     if isinstance(ids, Tensor):
         ids = ids.detach().numpy()
     array = np.asarray(ids if isinstance(ids, np.ndarray | list) else list(ids))
@@ -28,11 +30,14 @@ def as_ids(who: str, ids: Ids, size: int) -> NDArray[np.int64]:
     if array.size and (array.min() < 0 or array.max() >= size):
         outside = array[(array < 0) | (array >= size)][0]
         raise IndexError(f"{who}: ids must be from 0 to {size - 1}, but one is {outside}")
-    return array.astype(np.int64, copy=False)
+    numbers: list[int] = array.tolist()
+    return numbers
 
 
 def refuse_string(who: str, name: str, value: Iterable[Any]) -> None:
     """A string would silently count as its characters, and a frame as its columns' names."""
+    if type(value) is list:
+        return
     if isinstance(value, str | bytes):
         raise TypeError(f"{who}: {name} must be a list, but is the single string {value[:40]!r}")
     if hasattr(value, "columns"):

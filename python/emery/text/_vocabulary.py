@@ -104,17 +104,17 @@ class Vocabulary:
                 "but the vocabulary has none"
             )
         ids = np.full(is_token.shape, self.padding_id or 0, np.int64)
-        ids[is_token] = np.fromiter(chain.from_iterable(rows), np.int64)
+        ids[is_token] = np.fromiter(chain.from_iterable(rows), np.int64, lengths.sum())
         return emery.from_numpy(ids if batch_first else ids.T.copy()), emery.from_numpy(lengths)
 
     def decode(self, ids: Ids, *, strip: bool = True) -> list[str]:
         """The tokens of one sequence. `strip` drops padding, `start`, and all from `end` on."""
-        numbers = as_ids("Vocabulary.decode", ids, len(self)).tolist()
-        if strip:
-            if self.end_id in numbers:
-                del numbers[numbers.index(self.end_id) :]
-            numbers = [n for n in numbers if n != self.padding_id and n != self.start_id]
-        return [self.tokens[number] for number in numbers]
+        tokens = self.tokens
+        numbers = as_ids("Vocabulary.decode", ids, len(tokens))
+        if strip and self.end_id in numbers:
+            numbers = numbers[: numbers.index(self.end_id)]
+        dropped = (self.padding_id, self.start_id) if strip else ()
+        return [tokens[number] for number in numbers if number not in dropped]
 
     def _room(self, who: str, max_length: int | None) -> int | None:
         """How many tokens fit between `start` and `end`."""
@@ -127,7 +127,9 @@ class Vocabulary:
     def _encode(self, tokens: Iterable[str], room: int | None) -> list[int]:
         refuse_string("Vocabulary", "a sequence of tokens", tokens)
         known = self._ids.get  # Quicker than `self[token]`, which settles all other cases.
-        ids = [known(token) or self[token] for token in tokens][:room]
+        ids = [known(token) or self[token] for token in tokens]
+        if room is not None:
+            del ids[room:]
         if self.start_id is not None:
             ids.insert(0, self.start_id)
         if self.end_id is not None:

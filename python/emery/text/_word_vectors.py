@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -11,7 +12,6 @@ import numpy as np
 import emery
 from emery import _core
 from emery._inputs import check_matrix
-from emery._pairwise import unit_rows
 from emery._parameters import NONE, check_argument, integer
 from emery.text._ids import distinct_strings
 from emery.text._vector_files import Path, read_vectors, write_vectors
@@ -84,7 +84,7 @@ class WordVectors:
 
     def similarity(self, w1: Query, w2: Query) -> float:
         """The cosine of the angle between two words or vectors, or 0 if either is all zeros."""
-        return float(_core.cosines_with(self._unit(w1), self._unit(w2))[0])
+        return min(max(float(self._unit(w1).dot(self._unit(w2))), -1.0), 1.0)
 
     def most_similar(
         self,
@@ -105,7 +105,8 @@ class WordVectors:
         if not added and not taken:
             raise ValueError(f"{who}: needs a word or a vector, but has none")
         direction = sum(map(self._unit, added)) - sum(map(self._unit, taken))
-        cosines = _core.cosines_with(self.vectors[:restrict_vocab], unit_rows(direction))
+        unit = _of_length_one(direction).astype(np.float32)[None]
+        cosines = _core.cosines_with(self.vectors[:restrict_vocab], unit)
         given = {query for query in added + taken if isinstance(query, str)}
         best, rows = emery.from_numpy(cosines).topk(min(topn + len(given), len(cosines)))
         found = zip(map(self.index_to_key.__getitem__, rows.tolist()), best.tolist(), strict=True)
@@ -139,18 +140,19 @@ class WordVectors:
             raise KeyError(f"WordVectors: there is no vector for {word!r}")
         return row
 
-    def _unit(self, query: Query) -> NDArray[np.float32]:
-        """A word's vector, or the given one, as a row (1, D) of length 1."""
-        vector = self[query] if isinstance(query, str) else np.asarray(query)
+    def _unit(self, query: Query) -> NDArray[np.float64]:
+        """A word's vector, or the given one, scaled to length 1."""
+        if isinstance(query, str):
+            return _of_length_one(self.vectors[self._row(query)])
+        vector = np.asarray(query)
         if vector.shape != (self.vector_size,):
             raise ValueError(
                 f"WordVectors: needs a word or a vector of {self.vector_size} values, "
                 f"but has shape {vector.shape}"
             )
-        unit: NDArray[np.float32] = unit_rows(
-            check_matrix("WordVectors", vector[None], "the vector", np.float32)
+        return _of_length_one(
+            check_matrix("WordVectors", vector[None], "the vector", np.float32)[0]
         )
-        return unit
 
     def __getitem__(self, words: str | Iterable[str]) -> NDArray[np.float32]:
         """A copy of one word's vector (D,), or of those of several (N, D)."""
@@ -181,6 +183,13 @@ class WordVectors:
     def __sklearn_clone__(self) -> Self:
         """Estimators only read their vectors, so the clones in a search share one table."""
         return self
+
+
+def _of_length_one(vector: Any) -> NDArray[np.float64]:
+    """In float64, where no float32's square overflows. Zeros stay zeros."""
+    wide: NDArray[np.float64] = vector.astype(np.float64)
+    wide /= math.sqrt(wide.dot(wide)) or 1
+    return wide
 
 
 def _as_queries(queries: Query | Iterable[Query]) -> list[Any]:
