@@ -14,6 +14,7 @@ Arrays = Mapping[str, NDArray[Any]]
 LIBRARIES = {
     "emery": "Emery",
     "numpy": "NumPy",
+    "scipy": "SciPy",
     "torch": "PyTorch",
     "torchvision": "torchvision",
     "jax": "JAX",

@@ -2,6 +2,7 @@
 
 from bench.workloads import (
     agents,
+    command,
     decomposition,
     density,
     epoch,
@@ -16,6 +17,7 @@ from bench.workloads import (
     linear_models,
     networks,
     ops,
+    sound,
     tokens,
     transformers,
     trees,
@@ -44,7 +46,9 @@ WORKLOADS = {
         word_vectors,
         images,
         tokens,
+        sound,
         agents,
+        command,
         footprint,
     )
     for workload in module.WORKLOADS
