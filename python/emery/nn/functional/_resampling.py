@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -84,12 +85,22 @@ def _antialiased(values: Tensor, axis: int, length: int, factor: float, cubic: b
     if length == values.size(axis):
         factor = 0  # As in PyTorch, an axis that keeps its length stays put.
     parts = []
-    for block in _core.resizing_matrix(values.size(axis), length, factor, cubic).split(_BAND_ROWS):
-        first, last = np.flatnonzero(block.numpy()[[0, -1]].any(0))[[0, -1]].tolist()
-        weights = block[:, first : last + 1].to(values.dtype)
-        band = values.narrow(axis, first, last + 1 - first)
+    for first, weights in _bands(values.size(axis), length, factor, cubic, values.dtype):
+        band = values.narrow(axis, first, weights.shape[1])
         parts.append(weights @ band if axis == -2 else band @ weights.T)
     return _core.cat(parts, axis) if len(parts) > 1 else parts[0]
+
+
+@functools.lru_cache(maxsize=64)
+def _bands(
+    inputs: int, outputs: int, factor: float, cubic: bool, real: dtype
+) -> list[tuple[int, Tensor]]:
+    """Blocks of the resizing matrix's rows, each cut to the inputs that it reads from the first."""
+    bands = []
+    for block in _core.resizing_matrix(inputs, outputs, factor, cubic).split(_BAND_ROWS):
+        first, last = np.flatnonzero(block.numpy()[[0, -1]].any(0))[[0, -1]].tolist()
+        bands.append((first, block[:, first : last + 1].to(real, copy=True)))
+    return bands
 
 
 def _new_sizes(
