@@ -1375,6 +1375,7 @@ def arange(
     layout: Any = None,
     memory_format: Any = None,
 ) -> Tensor: ...
+def are_ids(ids: list, limit: typing.SupportsInt | typing.SupportsIndex) -> builtins.bool: ...
 def argmax(
     input: Tensor, dim: builtins.int | None = None, keepdim: builtins.bool = False
 ) -> Tensor: ...
@@ -1412,6 +1413,24 @@ def avg_pool2d(
     count_include_pad: builtins.bool = True,
     divisor_override: builtins.int | None = None,
 ) -> Tensor: ...
+@typing.overload
+def band_powers(
+    sound: numpy.typing.NDArray[numpy.float32],
+    hop: typing.SupportsInt | typing.SupportsIndex,
+    window: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    roots: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    spans: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+) -> numpy.typing.NDArray[numpy.float32]: ...
+@typing.overload
+def band_powers(
+    sound: numpy.typing.NDArray[numpy.float64],
+    hop: typing.SupportsInt | typing.SupportsIndex,
+    window: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    roots: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    spans: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None = None,
@@ -1577,6 +1596,12 @@ def count_entries(
     columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     width: typing.SupportsInt | typing.SupportsIndex,
 ) -> numpy.ndarray: ...
+def count_row_cells(
+    text: bytes,
+    separator: str,
+    quoted: builtins.bool,
+    longest: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple: ...
 def count_terms(
     ids: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -1891,6 +1916,10 @@ def isinf(input: Tensor) -> Tensor: ...
 def isinf_(input: Tensor) -> Tensor: ...
 def isnan(input: Tensor) -> Tensor: ...
 def isnan_(input: Tensor) -> Tensor: ...
+def join_cells(
+    columns: list, separator: str, rows: typing.SupportsInt | typing.SupportsIndex
+) -> bytes: ...
+def join_tokens(tokens: list, ids: list) -> object: ...
 @typing.overload
 def kernel_matrix(
     x: numpy.typing.NDArray[numpy.float32],
@@ -2425,6 +2454,7 @@ def randperm(
     layout: Any = None,
     memory_format: Any = None,
 ) -> Tensor: ...
+def read_plain_numbers(values: list) -> numpy.typing.NDArray[numpy.float64]: ...
 def reciprocal(input: Tensor) -> Tensor: ...
 def reciprocal_(input: Tensor) -> Tensor: ...
 def record_function(
@@ -2702,6 +2732,13 @@ def sparse_power_sums(
 def split(
     tensor: Tensor, split_size_or_sections: Any, dim: builtins.int = 0
 ) -> tuple[Tensor, ...]: ...
+def split_columns(
+    text: bytes,
+    separator: str,
+    quoted: builtins.bool,
+    rows: typing.SupportsInt | typing.SupportsIndex,
+    as_strings: builtins.bool,
+) -> list: ...
 def split_texts(
     texts: tuple,
     unit: str,

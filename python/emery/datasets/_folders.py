@@ -13,8 +13,9 @@ def is_hidden(name: str) -> bool:
 
 def has_extension(path: str, extensions: str | Iterable[str]) -> bool:
     """Whether `path` ends in one of `extensions`, in any letter case."""
-    endings = [extensions] if isinstance(extensions, str) else extensions
-    return path.lower().endswith(tuple(map(str.lower, endings)))
+    endings = (extensions,) if isinstance(extensions, str) else tuple(extensions)
+    name = path.lower()
+    return name.endswith(endings) or name.endswith(tuple(map(str.lower, endings)))
 
 
 def class_names(who: str, root: str | os.PathLike[str]) -> list[str]:

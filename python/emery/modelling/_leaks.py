@@ -36,9 +36,9 @@ def find_leaks(
 
     trivial = error(known.mean() if regression else np.bincount(known).argmax())
     tree = DecisionTreeRegressor if regression else DecisionTreeClassifier
-    for name in kinds:
+    for name, cells in typed.iloc[rows][list(kinds)].items():
         # Ranks serve every kind, and make a gap a value of its own.
-        ranks = typed[name].iloc[rows].factorize(sort=True)[0].astype(float)[:, None]
+        ranks = cells.factorize(sort=True)[0].astype(float)[:, None]
         guess = tree(random_state=0).fit(ranks[::2], known).predict(ranks[1::2])
         if error(guess) < _ERROR_LEFT * trivial:
             yield name

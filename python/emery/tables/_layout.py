@@ -58,7 +58,7 @@ def find_table(
     if widths is not None and len(short := grid.index[widths[grid.index - 1] < grid.shape[1]]):
         others = f" and {len(short) - 1:,} more" if len(short) > 1 else ""
         report(f"too few cells in row {short[0]}{others}; the last columns count as missing there")
-    grid.attrs.update(header=header, first_row=int(top.index[0]) + header)
+    grid.attrs.update(header=header, first_row=int(top.index[0]) + bool(header))
     return grid
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -78,8 +79,11 @@ class Schema(_Record):
             raise ValueError("a schema's columns must be Column objects")
 
     def __getitem__(self, name: str) -> Column:
-        named = {column.name: column for column in self.columns}
-        return named[find_column(named, name)]
+        return self._named.get(name) or self._named[find_column(self._named, name)]
+
+    @cached_property
+    def _named(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
 
     def read(self, path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
         """`read_table` for a file like the first one, which may be too short to show its layout."""
@@ -106,10 +110,9 @@ class Schema(_Record):
         row. The saved notations hold unless the table shows others, or `decimal` or `date_order`
         name them.
         """
-        named = {column.name: column for column in self.columns}
         if names is None:
-            names = [name for name, column in named.items() if column.is_used]
-        wanted = [named.get(name) or self[name] for name in names]
+            names = [column.name for column in self.columns if column.is_used]
+        wanted = [self[name] for name in names]
         given, separator = given_ways(decimal, date_order), frame.attrs.get("separator")
         parsed, readings = {}, []
         for column, position in zip(wanted, self._find(frame, wanted), strict=True):
@@ -121,7 +124,7 @@ class Schema(_Record):
                 parsed[column.name] = pd.Series(cells.spread(text, np.nan), dtype=object)
         shared = shared_ways(readings)
         for reading in readings:
-            kind, saved = reading.kind, named[reading.name].notation
+            kind, saved = reading.kind, self[reading.name].notation
             if kind == "number" and separator not in (None, self.separator):
                 saved = None  # Another dialect may have another decimal mark.
             custom = None if saved else customary_way(reading, separator)

@@ -165,7 +165,7 @@ class BPETokenizer:
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
         """The text of one sequence of ids. Bytes that form no character become U+FFFD."""
-        data = _core.join_tokens(self._bytes, ids) if type(ids) is list else None
+        data: Any = _core.join_tokens(self._bytes, ids) if type(ids) is list else None
         if data is None or skip_special_tokens:
             numbers = as_ids("BPETokenizer.decode", ids, len(self))
             if skip_special_tokens:
