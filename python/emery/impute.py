@@ -230,7 +230,9 @@ class SimpleImputer(TransformerMixin, BaseEstimator):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._check_field("statistics_", (self.n_features_in_,), np.float64, np.object_)
-        self._check_field("_kept", (None,), np.int64)
+        kept = self._check_field("_kept", (None,), np.int64)
+        if ((kept < 0) | (kept >= self.n_features_in_)).any():
+            raise ValueError(f"{self._name}: _kept must hold positions of columns, but is {kept}")
 
 
 def _mode(values: NDArray[Any]) -> Any:

@@ -118,9 +118,14 @@ def _train(checkpoint, steps):
     return model
 
 
-def _resume(path):
+def _resume(path, steps):
     with tempfile.TemporaryDirectory() as folder:
-        return _train(shutil.copy(path, Path(folder)), steps=1)
+        return _train(shutil.copy(path, Path(folder)), steps)
+
+
+def _open_checkpoint(path):
+    _resume(path, steps=0)
+    return path
 
 
 _TRANSFORMER = {"width": 4, "heads": 2, "layers": 1}
@@ -168,8 +173,8 @@ SPECIMENS = {
     },
     "checkpoint": Specimen(
         lambda: None,
-        {"weights": lambda model: list(model.parameters())},
+        {"weights": lambda path: list(_resume(path, steps=1).parameters())},
         save=lambda _, path: _train(path, steps=3),
-        load=_resume,
+        load=_open_checkpoint,
     ),
 }

@@ -25,6 +25,7 @@ from emery._parameters import (
     NONE,
     VERBOSE,
     Rule,
+    check_argument,
     check_parameters,
     instance_of,
     one_of,
@@ -296,6 +297,7 @@ class ColumnTransformer(TransformerMixin, Composition):
         if parts is None or not _TRIPLES.accepts(parts) or len(parts) != len(positions):
             raise ValueError(f"{self._name}: transformers_ must be {_TRIPLES.description}")
         for chosen in positions:
+            check_argument(self._name, "_positions", chosen, instance_of("positions", int, list))
             find_positions(self._name, chosen, None, self.n_features_in_)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import shutil
 import tarfile
 import zipfile
@@ -17,6 +18,7 @@ from emery._memory import check_fits
 _DAMAGE = (
     EOFError,
     OSError,
+    OverflowError,
     RuntimeError,
     ValueError,
     tarfile.TarError,
@@ -24,6 +26,7 @@ _DAMAGE = (
     zlib.error,
 )
 _CHUNK_BYTES = 1 << 16
+BEST_GZIP_RATIO = 1032  # Deflate spends at least two bits on each 258 bytes.
 
 Members = Iterator[tuple[str, int, IO[bytes]]]
 
@@ -38,13 +41,14 @@ def read_members(
         try:
             for name, size, stream in members(file):
                 if wanted(path := PurePosixPath(name)):
-                    check_fits(who, f"the contents of {archive}", total := total + size)
+                    _check_claim(file, total := total + size)
+                    check_fits(who, f"the contents of {archive}", total)
                     # Copying by chunks allocates what arrives, rather than what the header claims.
                     shutil.copyfileobj(stream, buffer := io.BytesIO(), _CHUNK_BYTES)
                     contents[path] = buffer.getvalue()
         except _DAMAGE as error:
             raise ValueError(
-                f"{who}: {archive} is a truncated or damaged archive ({error}); "
+                f"{who}: {archive} is a truncated or damaged archive ({error!s:.200}); "
                 "delete it and fetch it again"
             ) from None
     return contents
@@ -68,6 +72,12 @@ def unpack_named(who: str, archive: Path, names: Collection[str], folder: Path) 
             file.write(contents[name])
 
 
+def _check_claim(file: IO[bytes], size: int) -> None:
+    """Sparse and overlapping members would unpack to any size, and a negative one never ends."""
+    if not 0 <= size <= BEST_GZIP_RATIO * os.fstat(file.fileno()).st_size:
+        raise ValueError(f"it claims {size:,} bytes, which it cannot hold")
+
+
 def _zip_members(file: IO[bytes]) -> Members:
     with zipfile.ZipFile(file) as members:
         for member in members.infolist():
@@ -77,9 +87,15 @@ def _zip_members(file: IO[bytes]) -> Members:
 
 
 def _tar_members(file: IO[bytes]) -> Members:
-    with gzip.open(file) as unzipped, tarfile.open(fileobj=unzipped, mode="r:") as members:
+    class Unzipped(gzip.GzipFile):
+        def read(self, size: int | None = -1) -> bytes:
+            """tarfile asks for a long name or a list of attributes whole, whatever its size."""
+            _check_claim(file, size or 0)
+            return super().read(size)
+
+    with Unzipped(fileobj=file) as unzipped, tarfile.open(fileobj=unzipped, mode="r:") as members:
         for member in members:
+            _check_claim(file, member.size)
             if member.isfile() and (stream := members.extractfile(member)):
                 yield member.name, member.size, stream
-        while unzipped.read(_CHUNK_BYTES):  # The checksum is at the end, where tarfile never goes.
-            pass
+        unzipped.seek(0, io.SEEK_END)  # The checksum is there, where tarfile never goes.

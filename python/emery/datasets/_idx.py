@@ -15,13 +15,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from emery._memory import check_fits
+from emery.datasets._archives import BEST_GZIP_RATIO
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _ELEMENT_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _MOST_DIMENSIONS = 32
 _GZIP_MAGIC = b"\x1f\x8b"
-_BEST_GZIP_RATIO = 1032  # Deflate spends at least two bits on each 258 bytes.
 _CHUNK_BYTES = 1 << 20
 
 _FILE_NAME = re.compile(
@@ -85,8 +87,8 @@ def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]:
         size = facts.st_size if stat.S_ISREG(facts.st_mode) else math.inf  # A pipe has no size.
         try:
             if file.peek(2).startswith(_GZIP_MAGIC):
-                return _parse(gzip.GzipFile(fileobj=file), size * _BEST_GZIP_RATIO)
-            return _parse(file, size)
+                return _parse(path, gzip.GzipFile(fileobj=file), size * BEST_GZIP_RATIO)
+            return _parse(path, file, size)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             cause = f"is a truncated or damaged gzip file ({error})"
         except ValueError as error:
@@ -106,7 +108,7 @@ def _look_deeper(folder: Path) -> str:
     return f"; there are some in {found.parent}" if found else ""
 
 
-def _parse(stream: io.BufferedIOBase, most_bytes: float) -> NDArray[Any]:
+def _parse(path: object, stream: io.BufferedIOBase, most_bytes: float) -> NDArray[Any]:
     magic = stream.read(4)
     if len(magic) < 4:
         raise ValueError(f"is truncated: it has {len(magic)} bytes, too few for a header")
@@ -119,6 +121,8 @@ def _parse(stream: io.BufferedIOBase, most_bytes: float) -> NDArray[Any]:
     element = np.dtype(_ELEMENT_TYPES[magic[2]])
     promised = math.prod(shape) * element.itemsize
 
+    if promised <= most_bytes < math.inf:
+        check_fits("read_idx", f"the array {shape} in {path}", promised)
     # The buffer grows with what arrives, so a header cannot make us allocate what it claims.
     data = bytearray()
     while len(data) <= promised <= most_bytes and (chunk := stream.read(_CHUNK_BYTES)):

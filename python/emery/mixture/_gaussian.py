@@ -19,7 +19,6 @@ from emery._parameters import (
     Rule,
     Seed,
     check_argument,
-    check_parameters,
     integer,
     make_random_state,
     one_of,
@@ -355,7 +354,6 @@ class GaussianMixture(BaseEstimator):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_parameters(self, self._rules)
         count, features = self.n_components, self.n_features_in_
         shapes = dict.fromkeys(_COVARIANCE_FIELDS, self._shape(features))
         for name, shape in (shapes | {"weights_": (count,), "means_": (count, features)}).items():

@@ -13,7 +13,6 @@ from emery._parameters import (
     NONE,
     Rule,
     check_argument,
-    check_parameters,
     integer,
     one_of,
     real,
@@ -123,7 +122,6 @@ class NeighborsBase(BaseEstimator):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_parameters(self, self._rules)
         points = check_matrix(self._name, getattr(self, "_fit_X", None), sparse=True)
         check_column_count(self._name, self.n_features_in_, points.shape[1])
         self._remember(points)

@@ -70,10 +70,17 @@ def draw_layers(
     return coefs, intercepts
 
 
-def check_loaded_layers(estimator: object) -> None:
-    """The tensor operations check that the layers fit together."""
+def check_loaded_layers(estimator: Any) -> None:
+    who, width = type(estimator).__name__, estimator.n_features_in_
     for name in ("coefs_", "intercepts_"):
-        check_argument(type(estimator).__name__, name, vars(estimator).get(name), _ARRAYS)
+        check_argument(who, name, vars(estimator).get(name), _ARRAYS)
+    for coef, intercept in zip(estimator.coefs_, estimator.intercepts_, strict=True):
+        if intercept.ndim > 1 or coef.ndim != 2 or coef.shape != (width, len(intercept)):
+            raise ValueError(
+                f"{who}: a layer of {width} inputs cannot have coefs of shape {coef.shape} "
+                f"and intercepts of shape {intercept.shape}"
+            )
+        width = len(intercept)
 
 
 def predict(

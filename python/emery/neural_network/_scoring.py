@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from emery import Tensor, optim
-from emery._parameters import Rule, Seed, check_parameters
+from emery._parameters import Rule, Seed
 from emery.base import BaseEstimator
 from emery.neural_network import _network
 from emery.neural_network._perceptron import Perceptron
@@ -94,7 +94,6 @@ class ScoringNetwork(BaseEstimator):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_parameters(self, self._rules)
         _network.check_loaded_layers(self)
         for name in ("mean_", "scale_"):
             self._check_field(name, (self.n_features_in_,), np.float32, np.float64)

@@ -206,7 +206,6 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_parameters(self, self._rules)
         for name in ("categories_", "_infrequent"):
             if len(getattr(self, name, ())) != self.n_features_in_:
                 raise ValueError(f"{self._name}: {name} must have an entry for each feature")

@@ -10,12 +10,14 @@ import numpy as np
 
 from emery import _core
 from emery._inputs import Matrix, Names, is_sparse
-from emery._parameters import BOOLEAN, Rule, check_parameters, integer, one_of
+from emery._parameters import BOOLEAN, Rule, integer, one_of
 from emery.base import BaseEstimator, Tags, TransformerMixin
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+# Any more factors make over 2**63 terms, and even counting those takes long.
+_MOST_FACTORS = 64
 _DEGREE = integer(0)
 _DEGREES = Rule(
     "a pair of them that does not fall",
@@ -106,7 +108,9 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
         most = min(most, features) if self.interaction_only else most
         self._degrees = range(max(least, 1), most + 1)
         count = int(self.include_bias)
-        if self._degrees:
+        if self._degrees and min(most, features) > _MOST_FACTORS:
+            count = 2**63
+        elif self._degrees:
             count += self._count_up_to(most, features)
             count -= self._count_up_to(self._degrees.start - 1, features)
         if not 0 < count < 2**63:
@@ -160,7 +164,6 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_parameters(self, self._rules)
         self._plan(self.n_features_in_)
 
 

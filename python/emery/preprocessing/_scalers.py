@@ -190,7 +190,6 @@ class MinMaxScaler(_Scaler):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_parameters(self, self._rules)
         shape = (self.n_features_in_,)
         self._keep(*(self._check_field(n, shape, np.float64) for n in ("data_min_", "data_max_")))
 

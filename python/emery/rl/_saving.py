@@ -91,9 +91,11 @@ def load(cls: type[A], path: File, env: Any, replaced: dict[str, Any]) -> A:
         settings |= replaced
         if isinstance(policy := settings.get("policy"), _NotSaved):
             policy()
-        with allowing_weights(saved["state"].get("policy", {}).values()):
+        state = saved["state"]
+        learned = state["policy"].values() if "policy" in state else [state["q_table"]]
+        with allowing_weights(list(map(emery.as_tensor, learned))):
             agent = cls(**settings | {"env": Spaces(*map(rebuild, saved["spaces"]))})
-        agent._restore(saved["state"])
+        agent._restore(state)
     if "seed" in replaced:
         agent._random = np.random.default_rng(agent.seed)
     if env is not None:

@@ -127,6 +127,8 @@ def rebuild(description: list[Any]) -> Space:
         return spaces.Tuple([rebuild(part) for _, part in content])
     if kind not in ("Box", "Discrete", "MultiDiscrete", "MultiBinary"):
         raise ValueError(f"it names the space {kind!r}")
+    if "shape" in content:  # A Box would allocate it.
+        raise ValueError("a space's shape must come from its bounds")
     return getattr(spaces, kind)(**content)
 
 

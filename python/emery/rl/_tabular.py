@@ -7,6 +7,7 @@ import numpy as np
 
 from emery._memory import check_fits
 from emery._parameters import CALLABLE, Rule
+from emery.nn._allowance import take_weights
 from emery.rl._agent import SHARE, Schedule
 from emery.rl._environments import Environments
 from emery.rl._greedy import GreedyAgent
@@ -48,6 +49,7 @@ class QLearning(GreedyAgent):
         super()._build()
         assert isinstance(self._encoder, States)
         states = self._encoder.count
+        take_weights(states * self._choices)
         check_fits(self._name, f"the {states} x {self._choices} table", 8 * states * self._choices)
         self.q_table = np.zeros((states, self._choices))
 

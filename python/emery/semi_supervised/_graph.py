@@ -16,7 +16,7 @@ from emery._inputs import Floats, Matrix, check_column_count, check_matrix, is_s
 from emery._labels import Labels, encode_labels
 from emery._memory import check_fits
 from emery._pairwise import Kernel, Metric, common_type, row_blocks
-from emery._parameters import CALLABLE, N_JOBS, Rule, above, check_parameters, integer, one_of, real
+from emery._parameters import CALLABLE, N_JOBS, Rule, above, integer, one_of, real
 from emery.base import BaseEstimator, Tags
 from emery.exceptions import ConvergenceWarning
 from emery.neighbors._index import Index
@@ -196,7 +196,6 @@ class _GraphClassifier(SemiSupervised):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_parameters(self, self._rules)
         self.X_ = check_matrix(self._name, getattr(self, "X_", None), "X_", sparse=True)
         check_column_count(self._name, self.n_features_in_, self.X_.shape[1])
         shape = self.X_.shape[0], self._check_classes()

@@ -16,6 +16,7 @@ from emery._types import device, require_cpu
 from emery.serialization import _container
 from emery.serialization._budget import Budget, OverBudgetError
 from emery.serialization._decoder import Decoder, PickledPartError
+from emery.serialization._decoder import check_random_state as check_random_state
 from emery.serialization._encoder import Encoder
 from emery.serialization._encoder import find_pickled as find_pickled
 

@@ -22,7 +22,7 @@ from emery.serialization._budget import CYCLE, ITEM_BYTES, Budget, Extent
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_MT19937_WORDS = 624
+_MT19937_WORDS, _PHILOX_WORDS = 624, 4
 # Only what `dtype.str` gives. NumPy's parser takes far more, and divides by a unit of time of zero.
 _DTYPE_TEXT = re.compile(r"[<>|]([biufcSU]\d{1,9}|[mM]8(\[([1-9]\d{0,8})?[A-Za-z]{1,2}\])?)")
 
@@ -188,10 +188,8 @@ class Decoder:
         return generator
 
     def _read_random_state(self, node: Any) -> np.random.RandomState:
-        state, random = self.decode(node), np.random.RandomState()
-        if not 0 <= state["state"]["pos"] <= _MT19937_WORDS:  # NumPy indexes with it unchecked.
-            raise ValueError("a RandomState's position lies outside its state")
-        random.set_state(state)
+        random = np.random.RandomState()
+        random.set_state(check_random_state(self.decode(node)))
         return random
 
     def _read_estimator(self, name: str, params: Any, fitted: Any, output: Any = None) -> Any:
@@ -222,6 +220,22 @@ class Decoder:
                 return decode(node)
 
         return Unpickler(io.BytesIO(self._take(name).tobytes())).load()
+
+
+def check_random_state(state: Any) -> Any:
+    """The saved state of one of NumPy's generators, which index with its position unchecked."""
+    match state:
+        case {"bit_generator": "Philox"}:
+            position, end = state["buffer_pos"], _PHILOX_WORDS
+        case {"bit_generator": "MT19937"}:
+            position, end = state["state"]["pos"], _MT19937_WORDS
+        case {"bit_generator": str()}:
+            return state
+        case _:  # The older form, a sequence.
+            position, end = state[2], _MT19937_WORDS
+    if type(position) is not int or not 0 <= position <= end:
+        raise ValueError("a random generator's position lies outside its state")
+    return state
 
 
 def _plain_dtype(text: str) -> np.dtype[Any]:

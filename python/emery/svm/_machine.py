@@ -19,7 +19,6 @@ from emery._parameters import (
     Rule,
     above,
     check_argument,
-    check_parameters,
     integer,
     one_of,
     real,
@@ -215,7 +214,6 @@ class KernelMachine(BaseEstimator):
         return self._combine(sums) + self.intercept_
 
     def _check_support(self, runs: int, decisions: int) -> None:
-        check_parameters(self, self._rules)
         check_argument(self._name, "_gamma", getattr(self, "_gamma", None), real(0))
         count = len(self._check_field("support_", (None,), np.int32))
         counts = self._check_field("n_support_", (runs,), np.int32)

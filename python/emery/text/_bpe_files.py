@@ -33,7 +33,8 @@ class Files:
         header = filled.pop(first) if _HEADER.match(filled.get(first, "")) else ""
         self._merge_lines = list(filled)
         self.merges: list[Any] = [tuple(line.split()) for line in filled.values()]
-        self._listed = _parse_json(header.partition(_LISTED)[2] or "[]", merges_path, list)
+        listed = _parse_json(header.partition(_LISTED)[2] or "[]", merges_path, list)
+        self._listed = {token for token in listed if isinstance(token, str)}
 
     def find_special_tokens(self) -> list[str]:
         made = set(map("".join, self.merges))
@@ -88,4 +89,5 @@ def _parse_json(text: str, path: Path, kind: type) -> Any:
 
 
 def _fault(path: Path, line: int | None, problem: str) -> ValueError:
-    return ValueError(f"BPETokenizer.load: {path}{f', line {line}' if line else ''}: {problem}")
+    place = f"{path}, line {line}" if line else path
+    return ValueError(f"BPETokenizer.load: {place}: {problem:.300}")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import emery
 from emery import Tensor, nn
 from emery._files import check_writable
+from emery._parameters import BOOLEAN, check_argument, integer
 from emery.distributed._world import ProcessGroup
-from emery.serialization import find_pickled, load_state
+from emery.serialization import blaming, find_pickled, load_state
 from emery.training._randomness import Randomness, parts_of
 from emery.training._settings import Settings, describe_fit, differences
 
@@ -44,10 +46,15 @@ class Checkpoint:
 
     def resume(self) -> bool:
         """Puts the trainer where the file left off, if there is one. Fails now if saving would."""
-        world, trainer = self._world, self._trainer
-        state = world.run_on_first("Trainer's reading of its checkpoint", self._open)
+        state = self._world.run_on_first("Trainer's reading of its checkpoint", self._open)
         if state is None:
             return False
+        with self._blaming():
+            self._restore(state)
+        return True
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        world, trainer = self._world, self._trainer
         for name, part in self._parts().items():
             part.load_state_dict(_with_functions(state[name], part.state_dict()))
         for weight, saved in zip(self._loose_weights(), state["loose_weights"], strict=True):
@@ -60,7 +67,6 @@ class Checkpoint:
             setattr(trainer, name, state["counters"][name])
         trainer.history.update(state["history"])
         trainer.history.best_epoch = state["best_epoch"]
-        return True
 
     def save(self) -> None:
         world, purpose = self._world, "Trainer's writing of its checkpoint"
@@ -115,9 +121,16 @@ class Checkpoint:
             self._refuse(f"cannot be read as a checkpoint ({error})")
         if not isinstance(state, dict) or str(state.get("format")) != _FORMAT:
             self._refuse("is not a checkpoint of this Trainer")
-        if found := differences(state["settings"], self._settings):
-            self._refuse(f"belongs to another run: {found}")
+        with self._blaming():
+            found = differences(state["settings"], self._settings)
+            check_argument("Trainer", "step", state["counters"]["step"], integer(0))
+            check_argument("Trainer", "finished", state["counters"]["_is_finished"], BOOLEAN)
+        if found:
+            self._refuse(f"belongs to another run: {found:.1000}")
         return state
+
+    def _blaming(self) -> AbstractContextManager[None]:
+        return blaming(f"Trainer: {os.fspath(self._path)} cannot be resumed")
 
     def _refuse(self, reason: str) -> NoReturn:
         raise ValueError(

@@ -10,6 +10,7 @@ import numpy as np
 
 import emery
 from emery import Tensor
+from emery.serialization import check_random_state
 from emery.training._batches import Batch
 
 _GENERATORS = emery.Generator, random.Random, np.random.RandomState, np.random.Generator
@@ -37,10 +38,14 @@ class Randomness:
         return {"now": self.states(), "epoch_start": self._epoch_start, "before_batches": before}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.restore(state["now"])
         if state["before_batches"] is not None:
+            # Tried now, so that a fault in them is found while the file can still be named.
+            self.restore(state["epoch_start"])
+            for each in state["before_batches"]:
+                emery.set_rng_state(each)
             self._before_batches = list(state["before_batches"])
             self._epoch_start, self._resume_at = state["epoch_start"], state["now"]
+        self.restore(state["now"])
 
     def __len__(self) -> int:
         return len(self._generators)
@@ -70,11 +75,13 @@ class Randomness:
     def restore(self, states: list[Any]) -> None:
         for generator, state in zip(self._generators, states, strict=True):
             if isinstance(generator, np.random.Generator):
-                generator.bit_generator.state = state
+                generator.bit_generator.state = check_random_state(state)
             elif hasattr(generator, "setstate"):
                 generator.setstate(state)
-            else:
+            elif isinstance(generator, emery.Generator):
                 generator.set_state(state)
+            else:
+                generator.set_state(check_random_state(state))
 
 
 def _state_of(generator: Any) -> Any:

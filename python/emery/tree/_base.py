@@ -180,7 +180,10 @@ class SupervisedTrees(TreeModel):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_trees(self._name, self._trees(), self.n_features_in_, self._leaf_shape())
+        trees = self._trees()
+        if self.n_outputs_ != trees[0].n_outputs:
+            raise ValueError(f"{self._name}: n_outputs_ must be that of its trees")
+        check_trees(self._name, trees, self.n_features_in_, self._leaf_shape())
 
 
 class Classifying(ClassifierMixin, SupervisedTrees):
