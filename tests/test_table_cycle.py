@@ -13,6 +13,7 @@ from sklearn import metrics
 import emery
 from emery import modelling
 from emery.cli import main
+from emery.modelling._leaks import _as_a_tree_predicts
 from emery.modelling._scores import _diagnose
 from emery.modelling._split import join_units, split_units
 from tests.test_serialization import round_trip
@@ -266,6 +267,15 @@ def test_predictions_stay_beside_their_rows_past_a_blank_one(run):
     assert json.loads(run("predict model new.csv --json")[1])["predictions"][1] is None
     assert "get no prediction: 1, first row 3" in err
     assert "no prediction" not in run("predict model shop.csv")[2]
+
+
+@pytest.mark.parametrize("tree", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
+def test_the_search_for_leaks_predicts_as_a_tree_does(tree):
+    random = np.random.default_rng(0)
+    seen, new = random.integers(-1, 150, (2, 200))
+    targets = random.normal(size=200) if "Regressor" in tree else random.integers(3, size=200)
+    expected = getattr(emery.tree, tree)().fit(seen[:, None], targets).predict(new[:, None])
+    np.testing.assert_allclose(_as_a_tree_predicts(seen, targets, new), expected, atol=1e-6)
 
 
 def test_a_full_stop_makes_no_new_class():

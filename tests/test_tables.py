@@ -349,6 +349,7 @@ def test_every_kind_of_space_around_a_cell_is_dropped(file, either_storage):
     [
         ("m2,kg,", True),
         ("(m),,", True),
+        ("$,-,", True),
         ("length,weight,where", True),
         ("unknown,unknown,Oslo", False),
         ("two,,Lima", False),
@@ -428,3 +429,16 @@ def test_csv_is_written_as_pandas_writes_it(tmp_path, columns):
     ).iloc[:, columns]
     write_table(frame, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text("utf-8") == frame.to_csv(index=False)
+
+
+@pytest.mark.parametrize("dtype", [str, object])
+def test_a_long_column_of_numbers_keeps_its_gaps_and_strays_in_place(dtype):
+    numbers = np.arange(3000) / 4
+    texts = pd.Series(numbers.astype(str), dtype=dtype)
+    texts[[5, 700, 2000, 2999]] = ["NA", None, "x", "x"]
+    numbers[[5, 700, 2000, 2999]] = np.nan
+    schema, remarks = Schema((Column("a", "number"),)), []
+    for column in texts, pd.Series(numbers):
+        found = schema.parse(column.to_frame("a"), report=remarks.append)
+        np.testing.assert_array_equal(found["a"], numbers)
+    assert len(remarks) == 1 and "'x' in row 2000, 'x' in row 2999" in remarks[0]

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
@@ -35,10 +33,22 @@ def find_leaks(
         return float(np.mean(np.square(guess - unknown) if regression else guess != unknown))
 
     trivial = error(known.mean() if regression else np.bincount(known).argmax())
-    tree = DecisionTreeRegressor if regression else DecisionTreeClassifier
     for name, cells in typed.iloc[rows][list(kinds)].items():
         # Ranks serve every kind, and make a gap a value of its own.
-        ranks = cells.factorize(sort=True)[0].astype(float)[:, None]
-        guess = tree(random_state=0).fit(ranks[::2], known).predict(ranks[1::2])
-        if error(guess) < _ERROR_LEFT * trivial:
+        ranks = cells.factorize(sort=True)[0]
+        if error(_as_a_tree_predicts(ranks[::2], known, ranks[1::2])) < _ERROR_LEFT * trivial:
             yield name
+
+
+def _as_a_tree_predicts(seen: NDArray[Any], targets: NDArray[Any], new: NDArray[Any]) -> Any:
+    """Fully grown on one column, it gives the mean or the commonest class of the nearest value."""
+    values, groups, counts = np.unique(seen, return_inverse=True, return_counts=True)
+    if targets.dtype.kind == "f":
+        answers: Any = np.bincount(groups, targets) / counts
+    else:
+        classes = targets.max() + 1
+        votes = np.bincount(groups * classes + targets, minlength=len(values) * classes)
+        answers = votes.reshape(-1, classes).argmax(axis=1)
+    cuts = (values[:-1] + values[1:]) / 2
+    by_rank = answers[np.searchsorted(cuts, np.arange(-1, new.max() + 1))]  # A gap's rank is -1.
+    return by_rank[new + 1]

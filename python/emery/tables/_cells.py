@@ -32,10 +32,13 @@ class Cells:
             a number without ornaments. Such values are too many to be examined in Python.
     """
 
-    def __init__(self, column: pd.Series, missing: Iterable[str] = ()) -> None:
+    def __init__(
+        self, column: pd.Series, missing: Iterable[str] = (), *, may_repeat: bool = False
+    ) -> None:
+        """If the values `may_repeat`, equal ones are not sought where the first cells have few."""
         self.rows = column.index
         try:
-            codes, distinct = pd.factorize(column)
+            codes, distinct = _number_values(column, may_repeat)
         except (TypeError, NotImplementedError):  # Lists and the like, which Parquet can hold.
             codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
         self.codes: NDArray[np.intp] = codes
@@ -116,6 +119,17 @@ class Cells:
         return ", ".join(shown) + (
             f" and {len(positions) - 3:,} more" if len(positions) > 3 else ""
         )
+
+
+def _number_values(column: pd.Series, may_repeat: bool) -> tuple[NDArray[np.intp], Any]:
+    cells = column.array
+    is_long = may_repeat and len(cells) > 2 * _SAMPLED_VALUES
+    if is_long and len(cells[:_SAMPLED_VALUES].unique()) > 0.9 * _SAMPLED_VALUES:
+        is_known = ~cells.isna()
+        known = cells if is_known.all() else cells[is_known]
+        return np.where(is_known, np.cumsum(is_known) - 1, -1), pd.Series(known, dtype=column.dtype)
+    codes, distinct = pd.factorize(column)
+    return codes, distinct
 
 
 def as_text(value: Any) -> str:

@@ -103,17 +103,14 @@ def _begins_with_units(body: pd.DataFrame) -> bool:
     if len(body) < 2 or _are_figures(body.iloc[:1]).any():
         return False
     (_, words, numeric_below), cells = _classify(body), body.to_numpy()
-    units = [cell for cell in cells[0][words[0] & numeric_below] if _is_unit(cell)]
+    said = words[0] & [cell.casefold() not in GAPS for cell in cells[0]]
+    # m2 and 1000 t can be units, but $5 and 5% are values.
+    units = [cell for cell in cells[0][said & numeric_below] if not _AMOUNT.fullmatch(cell)]
     # A word that recurs is a category, or marks a gap.
-    is_data = words[0] & (cells[1:] == cells[0]).any(axis=0) & (cells[0] != "-")
+    is_data = said & (cells[1:] == cells[0]).any(axis=0)
     # One word above figures may be a slip, unless it is all that the row has or is in brackets.
-    is_plain = len(units) == 1 and (units[0][0] in "([" or words[0].sum() == 1 < len(cells[0]))
+    is_plain = len(units) == 1 and (units[0][0] in "([" or said.sum() == 1 < len(said))
     return bool((len(units) > 1 or is_plain) and not is_data.any())
-
-
-def _is_unit(cell: str) -> bool:
-    """m2 and 1000 t can be, but $5, 5% and "none" are values."""
-    return cell.casefold() not in GAPS and not _AMOUNT.fullmatch(cell)
 
 
 def _has_header(top: pd.DataFrame, report: Callable[[str], None]) -> bool:
@@ -159,10 +156,12 @@ def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
             f"{count} columns are named {quoted(name)}; rename them, or pass --no-header if the "
             "first row holds data"
         )
-    body = body.iloc[:, kept].set_axis(names, axis=1)
+    body = (body.iloc[:, kept] if len(kept) < body.shape[1] else body).set_axis(names, axis=1)
     # Files that were joined end to end repeat their header.
-    suspects = body[body[names[-1]] == names[-1]]
-    return body.drop(suspects.index[(suspects == names).all(axis=1)]) if len(names) > 1 else body
+    if len(names) == 1 or not (is_suspect := body[names[-1]] == names[-1]).any():
+        return body
+    suspects = body[is_suspect]
+    return body.drop(suspects.index[(suspects == names).all(axis=1)])
 
 
 def _check_nothing_beyond(body: pd.DataFrame, width: int, standard: str) -> None:

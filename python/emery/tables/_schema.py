@@ -116,7 +116,7 @@ class Schema(_Record):
         given, separator = given_ways(decimal, date_order), frame.attrs.get("separator")
         parsed, readings = {}, []
         for column, position in zip(wanted, self._find(frame, wanted), strict=True):
-            cells = Cells(frame.iloc[:, position], self.missing)
+            cells = Cells(frame.iloc[:, position], self.missing, may_repeat=column.kind == "number")
             if column.kind in NOTATIONS:
                 readings.append(Reading(column.name, cells, column.kind))
             else:
