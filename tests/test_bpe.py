@@ -195,6 +195,7 @@ def test_files_as_editors_save_them(folder):
         ("merges.txt", b"lo w", b"l o", "merges.txt, line 3: .*repeated"),
         ("merges.txt", b"lo w", b"lo \xff", "merges.txt, line 3: .*UTF-8"),
         ("merges.txt", b"lo w\n", b"", "vocab.json, line 259: no merge makes 'low'.*merges.txt"),
+        ("merges.txt", b"lo w", b"lo " + b"w" * 400, "merges.txt, line 3: .{300}$"),
         ("vocab.json", b'"#": 2', b'"#" 2', "vocab.json, line 4: invalid JSON"),
         ("vocab.json", b'"#": 2', b'"#": "2"', "vocab.json, line 4: .*integers"),
         ("vocab.json", b'"#": 2', b'"#": 1', "vocab.json, line 4: .*share the id 1"),

@@ -99,6 +99,7 @@ def hostile_files():
             "n_outputs_",
             forged("DecisionTreeRegressor", '"n_outputs_",1', '"n_outputs_",2147483648'),
         ),
+        ("_positions", forged("ColumnTransformer", '["list",2]]]]]', '["slice",0,9,1]]]]]')),
         ("cannot have coefs", forged("MLPRegressor", '"n_features_in_",3', '"n_features_in_",4')),
         ("positions of columns", forged("SimpleImputer", _kept=np.array([0, 1, 9]))),
     ]
