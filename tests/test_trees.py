@@ -82,6 +82,22 @@ def test_limits_agree_with_scikit_learn(kind, settings):
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
 
 
+@pytest.mark.parametrize("missing", [0, 0.03, 0.85])
+@pytest.mark.parametrize("kind", ["number", "numbers", "count", "two", "four"])
+def test_features_that_mostly_have_one_value(kind, missing):
+    X, y, weights = make_data(kind, rows=1500, missing=missing)
+    X[:, 1:][abs(X[:, 1:]) < [1.3, 1.6, 2.5, 3.5, 2.5]] = 0.5
+    settings = {"min_samples_leaf": 12, "random_state": 0}
+    settings |= {"criterion": "poisson"} if kind == "count" else {}
+    name = "DecisionTreeClassifier" if kind in ("two", "four") else "DecisionTreeRegressor"
+    ours, theirs = (
+        getattr(library, name)(**settings).fit(X, y, weights)
+        for library in (emery.tree, sklearn.tree)
+    )
+    assert ours.get_n_leaves() == theirs.get_n_leaves() > 10
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-9)
+
+
 def test_the_pruning_path_agrees_and_each_alpha_cuts_a_branch():
     X, y, _ = make_data("number", 120)
     ours = DecisionTreeRegressor().cost_complexity_pruning_path(X, y)

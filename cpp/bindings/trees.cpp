@@ -155,7 +155,7 @@ py::typing::List<NamedArrays> grow(const Array<float>& x, const Array<double>& y
 
 Array<double> bootstrap_counts(int64_t rows, const std::optional<Array<double>>& weights,
                                int64_t draws, uint64_t seed) {
-  RandomStream random(seed);
+  SplitMix random(seed);
   return Array<double>(rows, as_bagging(rows, weights, draws, false).draw(random).data());
 }
 

@@ -14,7 +14,7 @@
 #include "core/parallel.h"
 #include "core/scratch.h"
 #include "kernels/word_vectors.h"
-#include "learn/trees/sampling.h"
+#include "learn/split_mix.h"
 
 namespace emery {
 namespace {
@@ -42,8 +42,7 @@ class alignas(64) SkipGramShard {
   }
 
   // Trains on part of the corpus, while the learning rate goes from `rate` to `last_rate`.
-  void train(std::span<const int32_t> stretch, trees::RandomStream random, double rate,
-             double last_rate) {
+  void train(std::span<const int32_t> stretch, SplitMix random, double rate, double last_rate) {
     copies_ = 0;
     subsample(stretch, random);
     const int64_t count = kept_.size();
@@ -78,7 +77,7 @@ class alignas(64) SkipGramShard {
     std::copy_n(problem_.weights + row * problem_.size, problem_.size, values);
   }
 
-  void subsample(std::span<const int32_t> stretch, trees::RandomStream& random) {
+  void subsample(std::span<const int32_t> stretch, SplitMix& random) {
     kept_.resize(stretch.size());
     size_t count = 0;
     for (const int32_t word : stretch) {
@@ -93,7 +92,7 @@ class alignas(64) SkipGramShard {
     }
   }
 
-  void draw_noise(trees::RandomStream& random) {
+  void draw_noise(SplitMix& random) {
     check_interrupt();
     for (int32_t& word : noise_) {
       // A binary search without branches, so that those of several draws overlap.
@@ -186,7 +185,7 @@ void train_skipgram(const SkipGram& problem, FunctionRef<void(int64_t)> report) 
           const int64_t stretch = first + shard, step = epoch * stretches + stretch;
           const int64_t start = start_of(stretch);
           shards[shard].train(problem.corpus.subspan(start, start_of(stretch + 1) - start),
-                              trees::RandomStream((problem.seed << 32) + step), rate_at(step),
+                              SplitMix((problem.seed << 32) + step), rate_at(step),
                               rate_at(step + 1));
         }
       });

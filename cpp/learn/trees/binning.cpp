@@ -6,7 +6,6 @@
 
 #include "core/integer.h"
 #include "core/parallel.h"
-#include "learn/trees/sorting.h"
 
 namespace emery::trees {
 namespace {
@@ -24,6 +23,30 @@ uint32_t to_key(float value) {
 }
 
 float from_key(uint32_t key) { return std::bit_cast<float>(key ^ (((key >> 31) - 1) | kSignBit)); }
+
+// The keys that differ from the most common one, sorted with their rows, and that key as the row
+// after the last. Empty unless they are few.
+std::vector<Keyed> sort_rarities(const uint32_t* keys, int64_t rows, KeySorter& sorter) {
+  constexpr int64_t kSampled = 15, kRowsPerRarity = 4, kLeastRows = 32;
+  if (rows < kLeastRows) return {};
+  uint32_t sample[kSampled];
+  for (int64_t i = 0; i < kSampled; ++i) sample[i] = keys[i * rows / kSampled];
+  std::ranges::nth_element(sample, sample + kSampled / 2);
+  const uint32_t common = sample[kSampled / 2];
+  const int64_t count = rows - std::count(keys, keys + rows, common);
+  if (count * kRowsPerRarity > rows) return {};
+  std::vector<uint32_t> rare_keys(count + 1, common), rare_rows(count + 1);
+  for (int64_t row = 0, found = 0; found < count; ++row) {
+    rare_rows[found] = row;
+    found += keys[row] != common;
+  }
+  rare_rows[count] = rows;
+  for (int64_t i = 0; i < count; ++i) rare_keys[i] = keys[rare_rows[i]];
+  const Keyed* const sorted = sorter.sort(rare_keys.data(), count + 1, 0, UINT32_MAX);
+  std::vector<Keyed> rarities(sorted, sorted + count + 1);
+  for (Keyed& item : rarities) item.position = rare_rows[item.position];
+  return rarities;
+}
 
 // Calls convert(feature, first row, rows) on blocks that cover the matrix.
 void for_each_block(int64_t rows, int64_t features, double cycles_per_value,
@@ -44,6 +67,7 @@ RankedFeatures::RankedFeatures(Points<float> x)
       features(x.features),
       ranks_(rows * features),
       values_(features),
+      rarities_(features),
       has_missing_(features) {
   for_each_block(rows, features, 3, [&](int64_t feature, int64_t first, int64_t count) {
     for (int64_t row = first; row < first + count; ++row) {
@@ -55,16 +79,30 @@ RankedFeatures::RankedFeatures(Points<float> x)
     std::vector<float> distinct(rows + 1);
     for (int64_t feature = begin; feature < end; ++feature) {
       uint32_t* const column = &ranks_[feature * rows];
-      const Keyed* const sorted = sorter.sort(column, rows, 0, UINT32_MAX);
-      has_missing_[feature] = sorted[0].key == 0;
-      uint32_t rank = 0, previous = 0;
-      for (int64_t i = 0; i < rows; ++i) {
-        rank += sorted[i].key != previous;
-        previous = sorted[i].key;
-        distinct[rank] = from_key(previous);
-        column[sorted[i].position] = rank;
+      const auto rank_sorted = [&](const Keyed* sorted, int64_t count, auto assign) {
+        has_missing_[feature] = sorted[0].key == 0;
+        uint32_t rank = 0, previous = 0;
+        for (int64_t i = 0; i < count; ++i) {
+          rank += sorted[i].key != previous;
+          previous = sorted[i].key;
+          distinct[rank] = from_key(previous);
+          assign(i, rank);
+        }
+        values_[feature].assign(distinct.begin(), distinct.begin() + rank + 1);
+      };
+      std::vector<Keyed>& rare = rarities_[feature] = sort_rarities(column, rows, sorter);
+      if (rare.empty()) {
+        const Keyed* const sorted = sorter.sort(column, rows, 0, UINT32_MAX);
+        rank_sorted(sorted, rows,
+                    [=](int64_t i, uint32_t rank) { column[sorted[i].position] = rank; });
+        continue;
       }
-      values_[feature].assign(distinct.begin(), distinct.begin() + rank + 1);
+      rank_sorted(rare.data(), std::ssize(rare),
+                  [&](int64_t i, uint32_t rank) { rare[i].key = rank; });
+      std::fill_n(column, rows, std::ranges::find(rare, rows, &Keyed::position)->key);
+      for (const auto [rank, row] : rare) {
+        if (row < rows) column[row] = rank;
+      }
     }
   });
   if (features > kMostFeaturesByRow || rows * features < kRanksInL2) return;

@@ -6,6 +6,7 @@
 
 #include "core/pool_vector.h"
 #include "learn/distances.h"
+#include "learn/trees/sorting.h"
 
 namespace emery::trees {
 
@@ -29,12 +30,16 @@ class RankedFeatures {
   bool has_missing(int64_t feature) const { return has_missing_[feature]; }
   // Indexed by rank.
   const std::vector<float>& values(int64_t feature) const { return values_[feature]; }
+  // If most rows share a value, as in sparse or one-hot data: the ranks and rows of the others, in
+  // ascending order. The common rank stands among them, as the row after the last. Otherwise empty.
+  std::span<const Keyed> rarities(int64_t feature) const { return rarities_[feature]; }
 
  private:
   static constexpr int64_t kSparseRatio = 8;  // A column's cache line then holds two of its ranks.
 
   PoolVector<uint32_t> ranks_, by_row_;  // The pool's huge pages spare scattered reads the TLB.
   std::vector<std::vector<float>> values_;
+  std::vector<std::vector<Keyed>> rarities_;
   std::vector<uint8_t> has_missing_;
 };
 

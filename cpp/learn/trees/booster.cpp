@@ -124,7 +124,7 @@ void Booster::divide_rows(const Leaf& parent, Leaf& left, Leaf& right, const Lea
 // Merges the shards' histograms into that of `summed`, and takes it from that of the parent, which
 // `sibling` has inherited.
 void Booster::find_splits(Leaf& summed, Leaf* sibling, const BinSplitter& splitter,
-                          RandomStream& random) {
+                          SplitMix& random) {
   if (free_histograms_.empty()) free_histograms_.emplace_back(x_.features * kBins);
   summed.histogram = std::move(free_histograms_.back());
   free_histograms_.pop_back();
@@ -179,7 +179,7 @@ GrownTree Booster::grow(const float* gradients, const float* hessians, uint64_t 
   const LongCall unlocked(x_.rows * x_.features >= kLeastUnlockedValues);
   const FixedPoint units = choose_units(gradients, hessians);
   const BinSplitter splitter{units, rules_.min_samples_leaf, rules_.l2_regularization};
-  RandomStream random(seed);
+  SplitMix random(seed);
   for_each_shard(2.0 * x_.rows * x_.features, [&](Shard& shard, int64_t) {
     const FixedPoint own_units = units;
     const int64_t first = shard.first_row, count = std::ssize(shard.rows);

@@ -44,7 +44,7 @@ class Booster {
   Leaf make_leaf(int64_t depth, Sums total, const BinSplitter& splitter, GrownTree& tree);
   void write_split(const BinSplit& split, Node& node, GrownTree& tree) const;
   void divide_rows(const Leaf& parent, Leaf& left, Leaf& right, const Leaf* summed, double cycles);
-  void find_splits(Leaf& summed, Leaf* sibling, const BinSplitter& splitter, RandomStream& random);
+  void find_splits(Leaf& summed, Leaf* sibling, const BinSplitter& splitter, SplitMix& random);
   bool may_split(const Leaf& leaf, const FixedPoint& units) const;
   void release_histogram(Leaf& leaf);
 

@@ -45,7 +45,7 @@ void balance_classes(const Targets& y, std::vector<double>& weights) {
 
 GrownTree grow_tree(const RankedFeatures& x, const Targets& y, const Bagging& bagging,
                     const GrowthRules& rules, uint64_t seed, const Cancellation& cancellation) {
-  RandomStream random(seed);
+  SplitMix random(seed);
   std::vector<double> weights = bagging.draw(random);
   if (bagging.balances_classes) balance_classes(y, weights);
   std::vector<uint32_t> rows(x.rows);
@@ -103,7 +103,7 @@ GrownTree grow_tree(const RankedFeatures& x, const Targets& y, const Bagging& ba
 
 }  // namespace
 
-std::vector<double> Bagging::draw(RandomStream& random) const {
+std::vector<double> Bagging::draw(SplitMix& random) const {
   if (!draws) return weights ? std::vector(weights, weights + rows) : std::vector(rows, 1.0);
   std::vector<double> counts(rows);
   if (!weights) {

@@ -40,7 +40,7 @@ struct Bagging {
   int64_t draws;  // If not 0, rows are drawn by weight, and weigh as often as they are drawn.
   bool balances_classes;  // After the draw.
 
-  std::vector<double> draw(RandomStream& random) const;
+  std::vector<double> draw(SplitMix& random) const;
 };
 
 std::vector<GrownTree> grow_trees(const RankedFeatures& x, const Targets& y, const Bagging& bagging,

@@ -2,38 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
+#include "learn/split_mix.h"
 #include "learn/trees/batches.h"
 
 namespace emery::trees {
-
-// SplitMix64. Each tree has a stream of its own, so threads may grow trees in any order.
-class RandomStream {
- public:
-  explicit RandomStream(uint64_t seed) : state_(seed) {}
-
-  // In [0, 1).
-  double uniform() {
-    uint64_t bits = state_ += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return static_cast<int64_t>((bits ^ bits >> 31) >> 11) * 0x1p-53;
-  }
-
-  int64_t below(int64_t bound) { return static_cast<int64_t>(uniform() * bound); }
-
-  // Draws one of the items from `drawn` on, and moves it there: a step of Fisher and Yates'
-  // shuffle.
-  int64_t draw_next(std::vector<int64_t>& items, int64_t drawn) {
-    std::swap(items[drawn], items[drawn + below(std::ssize(items) - drawn)]);
-    return items[drawn];
-  }
-
- private:
-  uint64_t state_;
-};
 
 // Moves the rows for which goes_left(index in `rows`) holds to the front, and counts them. Both
 // sides keep their order, so that a node reads its columns in the order of memory.

@@ -8,8 +8,6 @@
 namespace emery::trees {
 namespace {
 
-enum TallyEntry { kCount, kWeight, kSums };
-
 constexpr int kMostBucketBits = 8;
 // Smaller nodes are sorted even in a bucketed search: it costs little, and places the last splits.
 constexpr int64_t kLeastBucketedRows = 32;
@@ -28,7 +26,7 @@ int bits_of_merged_buckets(uint64_t rows) {
 }  // namespace
 
 Splitter::Splitter(const RankedFeatures& x, const Targets& y, const GrowthRules& rules,
-                   const double* weights, double total_weight, RandomStream& random,
+                   const double* weights, double total_weight, SplitMix& random,
                    const Cancellation& cancellation)
     : x_(x),
       y_(y),
@@ -47,6 +45,7 @@ Splitter::Splitter(const RankedFeatures& x, const Targets& y, const GrowthRules&
       origins_(y.outputs),
       total_(tally_size_),
       left_(tally_size_),
+      common_(tally_size_),
       buckets_(kTallyCopies * ((1 << kMostBucketBits) + 1) * tally_size_) {
   std::iota(features_.begin(), features_.end(), 0);
   rank_memory_.reset(new uint32_t[(batch_.size() + 1) * x.rows]);
@@ -62,108 +61,6 @@ double Splitter::x_log_x(double value) const {
   if (value <= 0) return 0;
   const bool is_listed = value < std::ssize(whole_x_log_x_) && value == static_cast<int>(value);
   return is_listed ? whole_x_log_x_[static_cast<int>(value)] : value * std::log(value);
-}
-
-bool Splitter::enter(std::span<const uint32_t> rows, Node& node, double* values) {
-  rows_ = rows;
-  double weight = 0;
-  for (size_t i = 0; i < rows.size(); ++i) weight += samples_[i].weight = weights_[rows[i]];
-  total_[kCount] = node.samples = rows.size();
-  total_[kWeight] = node.weight = weight;
-  const bool targets_differ =
-      y_.classes ? enter_classes(node, values) : enter_numbers(node, values);
-  node.impurity = targets_differ ? std::max(node.impurity / y_.outputs, 0.0) : 0;
-  return targets_differ;
-}
-
-bool Splitter::enter_classes(Node& node, double* values) {
-  const int64_t count = std::ssize(rows_);
-  if (is_single_) {
-    double first = 0, second = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      Sample& sample = samples_[i];
-      second += sample.weighted_target = sample.weight * y_.values[rows_[i]];
-      first += sample.weight - sample.weighted_target;
-    }
-    values[y_.classes - 1] = second;
-    values[0] = first;
-  }
-  for (int64_t output = 0; !is_single_ && output < y_.outputs; ++output) {
-    uint32_t* const slots = &class_slots_[output * x_.rows];
-    for (int64_t i = 0; i < count; ++i) {
-      slots[i] = output * y_.classes + y_.values[rows_[i] * y_.outputs + output];
-    }
-    for_each_fetched(
-        count, [&](int64_t i) { return slots[i]; },
-        [&](int64_t i, uint32_t slot) { values[slot] += samples_[i].weight; });
-  }
-  const int64_t width = y_.width();
-  std::copy(values + width - (tally_size_ - kSums), values + width, &total_[kSums]);
-  int64_t present = 0;
-  for (double& share : std::span(values, width)) {
-    if (share == 0) continue;
-    ++present;
-    share /= node.weight;
-    node.impurity += share * (rules_.criterion == Criterion::kGini ? 1 - share : -std::log2(share));
-  }
-  return present > y_.outputs;
-}
-
-bool Splitter::enter_numbers(Node& node, double* values) {
-  const bool is_poisson = rules_.criterion == Criterion::kPoisson;
-  bool targets_differ = false;
-  for (int64_t output = 0; output < y_.outputs; ++output) {
-    const auto target = [&](size_t i) { return y_.values[rows_[i] * y_.outputs + output]; };
-    double low = target(0), high = low, sum = 0, spread = 0;
-    for (size_t i = 1; i < rows_.size(); ++i) {
-      low = std::min(low, target(i)), high = std::max(high, target(i));
-    }
-    targets_differ |= low < high;
-    // Unlike the mean, the least target keeps sums of whole numbers exact, and so ties tied.
-    const double origin = origins_[output] = is_poisson ? 0 : low;
-    for (size_t i = 0; i < rows_.size(); ++i) {
-      sum += samples_[i].weighted_target = samples_[i].weight * (target(i) - origin);
-    }
-    total_[kSums + output] = sum;
-    const double mean = values[output] = origin + sum / node.weight;
-    for (size_t i = 0; i < rows_.size(); ++i) {
-      const double value = target(i);
-      spread += samples_[i].weight * (!is_poisson ? (value - mean) * (value - mean)
-                                      : value > 0 ? value * std::log(value / mean)
-                                                  : 0);
-    }
-    node.impurity += spread / node.weight;
-  }
-  return targets_differ;
-}
-
-// The rows of a block stay in L1 while each feature of the batch is read from them.
-void Splitter::gather(std::span<Ranks> batch) const {
-  constexpr int64_t kBlockRows = 128;
-  const uint32_t* const rows = rows_.data();
-  const int64_t count = std::ssize(rows_);
-  for (Ranks& ranks : batch) ranks.low = ranks.high = 0;
-  for (int64_t first = 0; first < count; first += kBlockRows) {
-    const int64_t end = std::min(count, first + kBlockRows);
-    for (Ranks& ranks : batch) {
-      const auto column = x_.ranks(ranks.feature, count);
-      uint32_t* const target = ranks.by_position;
-      // Taking 1 away makes the rank of NaN the largest, which leaves it out of the minimum.
-      uint32_t below_low = ranks.low - 1, high = ranks.high;
-#pragma GCC unroll 4
-      for (int64_t i = first; i < end; ++i) {
-        const uint32_t rank = target[i] = column[rows[i]];
-        below_low = std::min(below_low, rank - 1);
-        high = std::max(high, rank);
-      }
-      ranks.low = below_low + 1, ranks.high = high;
-    }
-  }
-  for (Ranks& ranks : batch) {
-    const uint32_t* const own = ranks.by_position;
-    ranks.has_missing =
-        x_.has_missing(ranks.feature) && std::find(own, own + count, 0) != own + count;
-  }
 }
 
 template <bool kSingle>
@@ -193,8 +90,8 @@ double Splitter::log_gain(const double* left) const {
   if (rules_.criterion == Criterion::kPoisson) {
     for (int64_t k = kSums; k < tally_size_; ++k) {
       const double mean = total_[k] / weight, right = total_[k] - left[k];
-      // A child must not predict 0. The right sum is a difference, and may be rounding alone.
-      if (left[k] <= 0 || right <= 1e-14 * total_[k]) return -INFINITY;
+      // A child must not predict 0. A sum that is a difference may be rounding alone.
+      if (std::min(left[k], right) <= 1e-14 * total_[k]) return -INFINITY;
       gain += left[k] * std::log(left[k] / left_weight / mean) +
               right * std::log(right / (weight - left_weight) / mean);
     }
@@ -349,6 +246,33 @@ Split Splitter::search(const Ranks& ranks) {
       [=](int64_t i) { return sorted[i].key; });
 }
 
+// The rows with the common rank are never read: their tally is what the others leave of the total.
+template <bool kSingle>
+Split Splitter::search_rarities(std::span<const Keyed> sorted) {
+  const int64_t size = kSingle ? kSums + 1 : tally_size_, count = std::ssize(sorted);
+  const uint32_t common_position = rows_.size();
+  double in_registers[kSums + 1];
+  double* const common = kSingle ? in_registers : common_.data();
+  std::fill_n(common, size, 0.0);
+  int64_t missing = 0;
+  for (const auto [rank, position] : sorted) {
+    missing += rank == 0;
+    if (position != common_position) add_sample<kSingle>(common, samples_[position], position);
+  }
+  for (int64_t k = 0; k < size; ++k) common[k] = total_[k] - common[k];
+  return scan<kSingle>(
+      missing, count,
+      [&](double* left, int64_t i) {
+        const uint32_t position = sorted[i].position;
+        if (position != common_position) {
+          return add_sample<kSingle>(left, samples_[position], position);
+        }
+        for (int64_t k = 0; k < size; ++k) left[k] += common[k];
+      },
+      [=](int64_t i) { return i + 1 == count || sorted[i].key != sorted[i + 1].key; },
+      [=](int64_t i) { return sorted[i].key; });
+}
+
 // Searches the buckets on either side of a split again, in finer ones. Otherwise a sharp step in
 // the targets would be missed by a few rows, which later splits on other features would then
 // scatter.
@@ -377,39 +301,35 @@ Split Splitter::find() {
   for (int64_t drawn = 0; drawn < x_.features && (drawn < rules_.max_features || !any_varied);) {
     const std::span batch(batch_.data(),
                           std::clamp<int64_t>(rules_.max_features - drawn, 1, batch_.size()));
-    for (Ranks& ranks : batch) ranks.feature = random_.draw_next(features_, drawn++);
+    for (Ranks& ranks : batch) {
+      ranks.feature = random_.draw_next(features_, drawn++);
+      ranks.by_rarities = prefers_rarities(ranks.feature);
+    }
     gather(batch);
     for (Ranks& ranks : batch) {
       if ((unchecked_values_ += rows_.size()) > kValuesPerCheck) {
         unchecked_values_ = 0;
         cancellation_.check();
       }
-      if (ranks.high == 0 || (ranks.low == ranks.high && !ranks.has_missing)) continue;
+      Split split;
+      if (ranks.by_rarities) {
+        const std::span<const Keyed> sorted = list_rarities(ranks.feature);
+        if (sorted.front().key == sorted.back().key) continue;
+        split = is_single_ ? search_rarities<true>(sorted) : search_rarities<false>(sorted);
+      } else {
+        if (ranks.high == 0 || (ranks.low == ranks.high && !ranks.has_missing)) continue;
+        split = is_single_ ? search<true>(ranks) : search<false>(ranks);
+      }
       any_varied = true;
-      const Split split = is_single_ ? search<true>(ranks) : search<false>(ranks);
       if (split.gain > best.gain) {
         best = split, best.feature = ranks.feature;
         std::swap(ranks, best_ranks_);
       }
     }
   }
+  if (best.feature >= 0 && std::exchange(best_ranks_.by_rarities, false)) gather({&best_ranks_, 1});
   if (!best.merged_bits) return best;
   return is_single_ ? refine<true>(best) : refine<false>(best);
-}
-
-Division Splitter::divide(const Split& split, std::span<uint32_t> rows) {
-  const uint32_t* const ranks = best_ranks_.by_position;
-  // Unsigned differences wrap around, which leaves the other side out of each minimum.
-  const uint32_t last = split.last_rank, first = !split.missing_left;
-  uint32_t gap_below = UINT32_MAX, gap_above = UINT32_MAX;
-  const int64_t left = partition_rows(rows.data(), rows.size(), spare_rows_.data(), [&](int64_t i) {
-    gap_below = std::min(gap_below, last - ranks[i]);
-    gap_above = std::min(gap_above, ranks[i] - last - 1);
-    return ranks[i] - first <= last - first;
-  });
-  // Where training met no NaN, it follows the majority.
-  return {left, last - gap_below, last < best_ranks_.high ? last + 1 + gap_above : 0,
-          best_ranks_.has_missing ? split.missing_left : 2 * left > std::ssize(rows)};
 }
 
 }  // namespace emery::trees

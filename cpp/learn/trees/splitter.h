@@ -32,7 +32,7 @@ struct Division {
 class Splitter {
  public:
   Splitter(const RankedFeatures& x, const Targets& y, const GrowthRules& rules,
-           const double* weights, double total_weight, RandomStream& random,
+           const double* weights, double total_weight, SplitMix& random,
            const Cancellation& cancellation);
 
   // Takes up a node and writes its statistics and values. Returns whether its targets differ.
@@ -43,6 +43,7 @@ class Splitter {
   Division divide(const Split& split, std::span<uint32_t> rows);
 
  private:
+  enum TallyEntry { kCount, kWeight, kSums };
   struct Sample {
     double weight, weighted_target;
   };
@@ -53,15 +54,20 @@ class Splitter {
     uint32_t* by_position;
     uint32_t low, high;  // Of the values that are present.
     bool has_missing;
+    bool by_rarities;  // If so, nothing is gathered.
   };
 
   bool enter_classes(Node& node, double* values);
   bool enter_numbers(Node& node, double* values);
   void gather(std::span<Ranks> batch) const;
+  bool prefers_rarities(int64_t feature) const;
+  std::span<Keyed> list_rarities(int64_t feature);
   double x_log_x(double value) const;
 
   template <bool kSingle>
   Split search(const Ranks& ranks);
+  template <bool kSingle>
+  Split search_rarities(std::span<const Keyed> sorted);
   template <bool kSingle>
   Split refine(const Split& rough);
   template <bool kSingle, class Bucket, class LastRank>
@@ -78,7 +84,7 @@ class Splitter {
   const GrowthRules rules_;
   const double* const weights_;
   const double min_leaf_weight_;
-  RandomStream& random_;
+  SplitMix& random_;
   const Cancellation& cancellation_;
   int64_t unchecked_values_ = 0;  // Read since the last look at `cancellation_`.
   const bool is_single_;
@@ -95,7 +101,12 @@ class Splitter {
   std::vector<uint32_t> spare_rows_;
   std::vector<uint32_t> class_slots_;  // For each output and position, the sum that it adds to.
   std::vector<double> origins_;  // Subtracted from the targets, so that large ones do not cancel.
-  std::vector<double> total_, left_, buckets_;
+  // A row of the node has `first_mark_` plus its position, and any other has less. They are written
+  // when rarities are first needed.
+  std::vector<int64_t> marks_;
+  int64_t first_mark_ = 0, next_mark_ = 1;
+  std::vector<Keyed> own_rarities_;
+  std::vector<double> total_, left_, common_, buckets_;
   KeySorter sorter_;
 };
 
