@@ -129,3 +129,16 @@ def test_separations(name):
         score(X, np.zeros(300))
     with pytest.raises(ValueError, match=f"{name}: X has 300 rows, but there are 299 labels"):
         score(X, labels[1:])
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float32, 1e-5), (np.float64, 1e-11)])
+@pytest.mark.parametrize("gap", [0, 1, 1000])
+def test_silhouettes_in_many_dimensions_survive_offsets_and_duplicates(gap, dtype, atol):
+    random = np.random.default_rng(0)
+    labels = np.arange(250) % 3
+    X = (random.normal(size=(250, 70)) + 500 + gap * (labels[:, None] == 2)).astype(dtype)
+    X[3::30] = X[0]
+    distances = np.linalg.norm(X[:, None].astype(float) - X, axis=2)
+    expected = cluster.silhouette_samples(distances, labels, metric="precomputed")
+    np.testing.assert_allclose(cluster.silhouette_samples(X, labels), expected, atol=atol)

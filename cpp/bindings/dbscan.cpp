@@ -1,28 +1,14 @@
-// DBSCAN and the scores of clusters, which share a file because each costs seconds to compile.
-
 #include "learn/dbscan.h"
 #include "bindings/module.h"
 
 #include "bindings/points.h"
 #include "core/host.h"
-#include "learn/cluster_scores.h"
 
 namespace py = pybind11;
 using namespace py::literals;
 
 namespace emery {
 namespace {
-
-// Calls use(typed) with the array as float32 if it is so, and otherwise as float64.
-template <class Use>
-void with_real_array(const py::array& array, Use use) {
-  PointArray<float>::check_(array) ? use(PointArray<float>(array)) : use(PointArray<double>(array));
-}
-
-bool all_below(const PointArray<int32_t>& indices, int64_t bound) {
-  return std::all_of(indices.data(), indices.data() + indices.size(),
-                     [=](int32_t index) { return index >= 0 && index < bound; });
-}
 
 // Returns the labels, and whether each row is core. Empty weights are all ones.
 py::tuple run_dbscan(int64_t rows, const PointArray<double>& weights, double limit, double least,
@@ -101,34 +87,6 @@ py::tuple cluster_marks(const py::function& mark, int64_t rows, size_t height,
                     [&](const DbscanProblem& problem) { dbscan_by_search(problem, search); });
 }
 
-void check_clusters(const py::array& x, const PointArray<int32_t>& labels, int64_t clusters) {
-  EMERY_CHECK_AS(Value, std::cmp_equal(py::len(x), labels.size()) && all_below(labels, clusters),
-                 "cluster scores: each row needs a label below ", clusters);
-}
-
-py::tuple measure_scatter(const py::array& x, const PointArray<int32_t>& labels, int64_t clusters) {
-  check_clusters(x, labels, clusters);
-  PointArray<double> centres({clusters, int64_t{x.shape(1)}}), squares(labels.size());
-  std::fill_n(centres.mutable_data(), centres.size(), 0);
-  with_real_array(x, [&](const auto& typed) {
-    cluster_scatter(as_points(typed), labels.data(), clusters, centres.mutable_data(),
-                    squares.mutable_data());
-  });
-  return py::make_tuple(centres, squares);
-}
-
-py::tuple measure_silhouettes(const py::array& x, double p, bool squared,
-                              const PointArray<int32_t>& labels, int64_t clusters) {
-  check_clusters(x, labels, clusters);
-  PointArray<double> own_sums(labels.size()), other_means(labels.size());
-  with_real_array(x, [&]<class T>(const PointArray<T>& typed) {
-    const SilhouetteProblem<T> problem{as_points(typed), {p}, squared, labels.data(), clusters};
-    const LongCall unlocked;
-    silhouette_terms(problem, own_sums.mutable_data(), other_means.mutable_data());
-  });
-  return py::make_tuple(own_sums, other_means);
-}
-
 }  // namespace
 
 static const Bindings dbscan_bindings([](py::module_& module) {
@@ -136,9 +94,6 @@ static const Bindings dbscan_bindings([](py::module_& module) {
   module.def("dbscan_graph", cluster_graph, "distances"_a, "starts"_a, "columns"_a, "weights"_a,
              "limit"_a, "least"_a);
   module.def("dbscan_marks", cluster_marks, "mark"_a, "rows"_a, "height"_a, "weights"_a, "least"_a);
-  module.def("cluster_scatter", measure_scatter, "x"_a, "labels"_a, "clusters"_a);
-  module.def("silhouette_terms", measure_silhouettes, "x"_a, "p"_a, "squared"_a, "labels"_a,
-             "clusters"_a);
 });
 
 }  // namespace emery

@@ -4,6 +4,8 @@
 
 #include <pybind11/numpy.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "kernels/distance.h"
 
@@ -28,6 +30,17 @@ Points<T> as_targets(const PointArray<T>& array, Points<T> points) {
   EMERY_CHECK_AS(Value, targets.count < INT32_MAX, "distances: there must be fewer than ",
                  INT32_MAX, " targets, but there are ", targets.count);
   return targets;
+}
+
+// Calls use(typed) with the array as float32 if it is so, and otherwise as float64.
+template <class Use>
+void with_real_array(const pybind11::array& array, Use use) {
+  PointArray<float>::check_(array) ? use(PointArray<float>(array)) : use(PointArray<double>(array));
+}
+
+inline bool all_below(const PointArray<int32_t>& indices, int64_t bound) {
+  return std::all_of(indices.data(), indices.data() + indices.size(),
+                     [=](int32_t index) { return index >= 0 && index < bound; });
 }
 
 }  // namespace emery
