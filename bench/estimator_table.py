@@ -1,37 +1,59 @@
-"""Times every row of bench/estimator_rows beside scikit-learn: on 150 rows, many rows and one."""
+"""Times every row of bench/estimator_rows beside scikit-learn: in each size and dtype."""
 
 import contextlib
 import sys
 import timeit
 import warnings
 from argparse import ArgumentParser
+from itertools import product
 from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
+from typing import NamedTuple
 
 import numpy as np
 
 from bench.estimator_rows import ROWS
-from bench.estimator_rows.spec import ONE_ROW, SIZES, summary
+from bench.estimator_rows.spec import DTYPES, LARGE, ONE_ROW, SIZES, summary
 from bench.machine import Machine, use_default_settings
-from bench.report import LISTED_BELOW, Times, replace_table, summarise
+from bench.report import LISTED_BELOW, format_quantity, replace_table
 from bench.worker import Process
 
 ROOT = Path(__file__).parents[1]
-SAMPLE_SECONDS = 0.005
+SAMPLE_SECONDS = 0.002
 # A case gets no further round once both libraries together have spent this long on it.
-ENOUGH_SECONDS = 0.3
+ENOUGH_SECONDS = 0.08
+
+
+class Case(NamedTuple):
+    """The median seconds of one call. Data without floats are timed once, for both dtypes."""
+
+    module: str
+    name: str
+    size: str
+    dtypes: tuple[str, ...]
+    ours: float
+    theirs: float
+    disagreement: str
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
+
+    def __str__(self) -> str:
+        details = [self.size, *(self.dtypes if len(self.dtypes) == 1 else ())]
+        return f"`{self.name}` ({', '.join(details)}) {self.ratio:.2f}x"
 
 
 def serve(connection: Connection, library: str) -> None:
-    """Answers (row, size) with the names of its calls, and a name with (seconds, summary)."""
+    """Answers (row, size, dtype) with its calls' names, and a name with (seconds, summary)."""
     warnings.simplefilter("ignore")
     with contextlib.suppress(EOFError, ConnectionError):
         connection.send(None)
         while True:
             request = connection.recv()
             if isinstance(request, tuple):
-                calls = ROWS[request[0]].calls(library, request[1])
+                calls = ROWS[request[0]].calls(library, *request[1:])
                 connection.send(list(calls))
                 continue
             modules, start = len(sys.modules), timeit.default_timer()
@@ -43,46 +65,67 @@ def serve(connection: Connection, library: str) -> None:
             connection.send((seconds, summary(result)))
 
 
-def compare(sides: list[Process], index: int, size: str, rounds: int) -> dict[str, list[float]]:
-    """The median seconds of each of a row's calls in each library, which take turns."""
-    names, _ = (side.ask((index, size)) for side in sides)
-    times = {}
+def compare(sides: list[Process], index: int, size: str, dtype: str, rounds: int) -> list[Case]:
+    """Times each of a row's calls in both libraries, which take turns."""
+    row, cases = ROWS[index], []
+    names, _ = (side.ask((index, size, dtype)) for side in sides)
     for name in names:
         samples: list[tuple[float, ...]] = []
         while len(samples) < rounds and np.sum(samples) < ENOUGH_SECONDS:
             seconds, (ours, theirs) = zip(*(side.ask(name) for side in sides), strict=True)
             samples.append(seconds)
         # One row says too little about a randomised fit, which the other sizes have checked.
-        if size != ONE_ROW and not agree(ours, theirs, ROWS[index].tolerance):
-            sys.exit(f"{name}, {size}: Emery gives {ours}, but scikit-learn {theirs}")
-        times[name] = [median(column) for column in zip(*samples, strict=True)]
-    return times
+        agrees = size == ONE_ROW or agree(ours, theirs, row.tolerance)
+        disagreement = "" if agrees else f"Emery gives {ours}, but scikit-learn {theirs}"
+        our_time, their_time = (median(column) for column in zip(*samples, strict=True))
+        dtypes = (dtype,) if row.has_floats else DTYPES
+        cases.append(Case(row.module, name, size, dtypes, our_time, their_time, disagreement))
+    return cases
 
 
 def agree(ours: list[float], theirs: list[float], tolerance: float) -> bool:
     return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=tolerance)
 
 
-def list_slow_cases(times: Times) -> str:
-    slow = [
-        f"`{name}` ({size}) {theirs / ours:.2f}x"
-        for size, cases in times.items()
-        for name, (ours, theirs) in cases.items()
-        if theirs / ours < LISTED_BELOW
+def tabulate(cases: list[Case]) -> list[str]:
+    """The geometric mean of each module's ratios: of all sizes, and of the large one alone."""
+
+    def line(label: str, own: list[Case]) -> str:
+        means = (
+            geometric_mean(c.ratio for c in own if dtype in c.dtypes and c.size in sizes)
+            for sizes in (SIZES, [LARGE])
+            for dtype in DTYPES
+        )
+        return f"| {label} | {len(own)} | {' | '.join(f'{mean:.1f}x' for mean in means)} |"
+
+    headings = ["Module", "Cases", *DTYPES, *(f"{dtype}, large" for dtype in DTYPES)]
+    modules = sorted({case.module for case in cases})
+    return [
+        f"| {' | '.join(headings)} |",
+        "|---" * len(headings) + "|",
+        *(line(f"`{name}`", [case for case in cases if case.module == name]) for name in modules),
+        line("All", cases),
     ]
-    return f"Below {LISTED_BELOW}x: {', '.join(slow) or 'none'}."
 
 
 def main() -> None:
     parser = ArgumentParser("python -m bench.estimator_table", description=__doc__)
-    parser.add_argument(
-        "filters", nargs="*", help="print only these rows, all of them, and leave the page alone"
-    )
+    parser.add_argument("filters", nargs="*", help="time only these rows, and leave the page alone")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--below", type=float, default=LISTED_BELOW, help="print ratios below this")
+    parser.add_argument("--dry-run", action="store_true", help="leave the page alone")
     options = parser.parse_args()
     use_default_settings()
 
-    times: dict[str, dict[str, list[float]]] = {size: {} for size in SIZES}
+    chosen = [
+        index
+        for index, row in enumerate(ROWS)
+        if any(word in f"{row.name} {row.variant}" for word in options.filters or [""])
+    ]
+    if not chosen:
+        parser.error("no row's name contains a filter")
+
+    cases: list[Case] = []
     with contextlib.ExitStack() as stack:
         sides = [
             stack.enter_context(contextlib.closing(Process(library, serve, library)))
@@ -90,14 +133,20 @@ def main() -> None:
         ]
         for side in sides:
             side.wait_until_ready()
-        for index, row in enumerate(ROWS):
-            if any(word in f"{row.name} {row.variant}" for word in options.filters or [""]):
-                for size in SIZES:
-                    times[size] |= compare(sides, index, size, options.rounds)
-    measured = {size: cases for size, cases in times.items() if cases}
-    lines = summarise(measured, np.inf if options.filters else LISTED_BELOW)
-    if not options.filters:
-        lines += ["", list_slow_cases(measured)]
+        for index in chosen:
+            for dtype, size in product(DTYPES if ROWS[index].has_floats else DTYPES[-1:], SIZES):
+                cases += compare(sides, index, size, dtype, options.rounds)
+    cases.sort(key=lambda case: case.ratio)
+    for case in cases:
+        if case.ratio < options.below:
+            print(case, *(format_quantity(time, "seconds") for time in (case.ours, case.theirs)))
+    lines = tabulate(cases)
+    print(*lines, sep="\n")
+    if failures := [f"{case}: {case.disagreement}" for case in cases if case.disagreement]:
+        sys.exit("\n".join(failures))
+    if not (options.filters or options.dry_run):
+        slow = ", ".join(str(case) for case in cases if case.ratio < LISTED_BELOW)
+        lines += ["", f"Below {LISTED_BELOW}x: {slow or 'none'}."]
         machine = Machine(ROOT / "build/emery_bench").describe(["sklearn"])
         replace_table(ROOT / "docs/performance.md", "estimator-table", lines, machine, parser.prog)
 

@@ -1,9 +1,9 @@
 """Turns measurements into the rows of docs/performance.md."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
 from bench.measure import Measurement
 from bench.workload import LIBRARIES, Workload
@@ -18,9 +18,6 @@ UNITS = {
 }
 MEMORY_PEERS = ("torch", "sklearn", "stable_baselines3")
 LISTED_BELOW = 0.9
-
-# times[size][name] is Emery's time and the peer's.
-Times = Mapping[str, Mapping[str, Sequence[float]]]
 
 
 def format_quantity(value: float, unit: str) -> str:
@@ -53,21 +50,6 @@ def format_row(workload: Workload, measurements: list[Measurement]) -> str:
         memories if workload.reports_memory else [],
     ]
     return f"| {' | '.join(', '.join(map(str.strip, cell)) for cell in cells)} |"
-
-
-def summarise(times: Times, below: float) -> list[str]:
-    """Prints the cases whose ratio is below `below`, and returns a table of the means."""
-    lines = ["| Size | Rows | Geometric mean |", "|---|---|---|"]
-    for size, cases in times.items():
-        ratios = {name: theirs / ours for name, (ours, theirs) in cases.items()}
-        for name in sorted(ratios, key=ratios.__getitem__):
-            if ratios[name] < below:
-                both = (format_quantity(seconds, "seconds") for seconds in cases[name])
-                print(f"{ratios[name]:5.2f}x", name, *both)
-        mean = geometric_mean(ratios.values())
-        lines.append(f"| {size} | {len(ratios)} | {mean:.2f}x |")
-        print(f"{size}: {mean:.2f}x over {len(ratios)} rows")
-    return lines
 
 
 def update_page(

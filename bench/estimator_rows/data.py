@@ -36,6 +36,21 @@ def multiclass(random: np.random.Generator, rows: int, features: int) -> Pair:
     return centres[y] + random.normal(size=(rows, features)), y
 
 
+def frame(random: np.random.Generator, rows: int, features: int) -> Pair:
+    """The same blobs as a pandas frame, whose values are column-major, with strings as labels."""
+    import pandas as pd
+
+    X, y = multiclass(random, rows, features)
+    return pd.DataFrame(X).add_prefix("x"), np.array(list("abcde"), object)[y]
+
+
+def one_hot(random: np.random.Generator, rows: int, features: int) -> Pair:
+    """A dense matrix with a 1 in each ten columns, and two classes."""
+    codes = random.integers(10, size=(rows, features // 10))
+    signal = random.normal(size=10)[codes].sum(axis=1) + random.normal(size=rows)
+    return np.eye(10)[codes].reshape(rows, -1), (signal > np.median(signal)).astype(np.int64)
+
+
 def missing(random: np.random.Generator, rows: int, features: int) -> Pair:
     """Two classes, with a tenth of the values NaN."""
     X, y = binary(random, rows, features)
@@ -80,6 +95,12 @@ def scores(random: np.random.Generator, rows: int, features: int) -> Pair:
 def probabilities(random: np.random.Generator, rows: int, features: int) -> Pair:
     """True labels, and a probability for each of `features` classes."""
     return random.integers(features, size=rows), random.dirichlet(np.ones(features), rows)
+
+
+def amounts(random: np.random.Generator, rows: int, features: int) -> Pair:
+    """True and predicted numbers that are positive."""
+    truth, guess = values(random, rows, features)
+    return np.exp(truth), np.exp(guess)
 
 
 def values(random: np.random.Generator, rows: int, features: int) -> Pair:

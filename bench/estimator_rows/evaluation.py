@@ -38,13 +38,19 @@ ROWS = [
     *metrics("accuracy_score balanced_accuracy_score zero_one_loss hamming_loss", data.labels),
     *metrics("confusion_matrix matthews_corrcoef cohen_kappa_score", data.labels),
     *metrics("precision_score recall_score f1_score jaccard_score", data.labels, MACRO),
+    *metrics("precision_recall_fscore_support", data.labels),
+    *metrics("fbeta_score", data.labels, {"beta": 2, **MACRO}),
     *metrics("classification_report", data.labels, {"output_dict": True}),
     *metrics("roc_curve precision_recall_curve roc_auc_score average_precision_score", data.scores),
     *metrics("brier_score_loss hinge_loss", data.scores),
     *metrics("log_loss top_k_accuracy_score", data.probabilities),
-    *metrics("ndcg_score", gains, rows=5000),
+    *metrics("dcg_score ndcg_score", gains, rows=5000),
     *metrics("mean_squared_error root_mean_squared_error mean_absolute_error", data.values),
     *metrics("median_absolute_error r2_score explained_variance_score", data.values),
+    *metrics("max_error mean_absolute_percentage_error", data.values),
+    *metrics("mean_poisson_deviance mean_gamma_deviance", data.amounts),
+    *metrics("mean_squared_log_error root_mean_squared_log_error", data.amounts),
+    Function("metrics.auc", data.values, call=lambda auc, X, y: auc(np.arange(len(y)), y * y)),
     Function("model_selection.train_test_split", data.multiclass, SEEDED),
     Function(
         "model_selection.train_test_split",
@@ -57,9 +63,15 @@ ROWS = [
         for name in ("KFold", "StratifiedKFold", "GroupKFold")
     ),
     *(
+        Function(f"model_selection.{name}", data.categories, {"n_splits": 3}, MANY, 1, call=split)
+        for name in ("ShuffleSplit", "StratifiedShuffleSplit")
+    ),
+    Function("model_selection.LeaveOneOut", data.categories, rows=3000, features=1, call=split),
+    *(
         Function(f"model_selection.{name}", data.regression, params, 20_000, call=validate)
         for name, params in [
             ("cross_val_score", with_ridge()),
+            ("cross_validate", with_ridge()),
             ("cross_val_predict", with_ridge()),
             ("learning_curve", with_ridge()),
             ("validation_curve", with_ridge(param_name="alpha", param_range=GRID["alpha"])),
@@ -82,6 +94,4 @@ ROWS = [
             ("regression", {"n_features": 20}),
         ]
     ),
-    Estimator("neural_network.MLPClassifier", data.multiclass, {"max_iter": 5, **SEEDED}, 20_000),
-    Estimator("neural_network.MLPRegressor", data.regression, {"max_iter": 5, **SEEDED}, 20_000),
 ]

@@ -49,7 +49,10 @@ ROWS = [
             "euclidean_distances",
             "manhattan_distances",
             "cosine_similarity",
+            "cosine_distances",
+            "linear_kernel",
             "rbf_kernel",
+            "pairwise_distances",
         )
     ),
 ]

@@ -6,6 +6,7 @@ WORDS = {"rows": 20_000, "features": 10_000, "variant": "sparse"}
 
 ROWS = [
     Estimator("linear_model.LinearRegression", data.regression, features=50),
+    Estimator("linear_model.LinearRegression", data.regression, {}, 200, 2000, "wide"),
     Estimator("linear_model.Ridge", data.regression, features=100),
     Estimator("linear_model.Ridge", data.counts, **WORDS, tolerance=0.01),
     Estimator("linear_model.Lasso", data.regression, {"alpha": 0.01}, features=100),
@@ -13,6 +14,7 @@ ROWS = [
     Estimator("linear_model.ElasticNet", data.regression, {"alpha": 0.01}, features=100),
     Estimator("linear_model.ElasticNet", data.counts, {"alpha": 0.001}, **WORDS),
     Estimator("linear_model.LogisticRegression", data.multiclass, method="predict_proba"),
+    Estimator("linear_model.LogisticRegression", data.frame, rows=50_000, variant="frame"),
     Estimator("linear_model.LogisticRegression", data.counts, **WORDS),
     Estimator(
         "linear_model.LogisticRegression",

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from bench.estimator_rows.data import Data
+from bench.estimator_rows.data import Data, Pair
 
 SMALL, LARGE, ONE_ROW = SIZES = ("150 rows", "large", "one row")
 SMALL_ROWS = 150
+DTYPES = ("float32", "float64")
 
 # `find("linear_model.Ridge")` is that class of the library that is being timed.
 Find = Callable[[str], Any]
@@ -23,7 +25,8 @@ class Row:
 
     `data` comes from `data.py`, or is any such function. `rows` gives the large size, at which
     scikit-learn should need about 0.2 s. `params` are keyword arguments, or a function of `find`
-    that makes them. The summaries of both libraries' results must agree to `tolerance`.
+    that makes them. The summaries of both libraries' results must agree to `tolerance`. Where
+    scikit-learn lacks the name, `stand_in` gives the path and parameters of its nearest work.
     """
 
     name: str
@@ -33,12 +36,21 @@ class Row:
     features: int = 20
     variant: str = ""
     tolerance: float = 1e-3
+    stand_in: tuple[str, Mapping[str, Any]] | None = None
 
     @property
     def id(self) -> str:
         return f"{self.name.rpartition('.')[2]} {self.variant}".strip()
 
-    def calls(self, library: str, size: str) -> Calls:
+    @property
+    def module(self) -> str:
+        return self.name.partition(".")[0]
+
+    @cached_property
+    def has_floats(self) -> bool:
+        return any(map(_has_floats, _generate(self.data, SMALL_ROWS, self.features)))
+
+    def calls(self, library: str, size: str, dtype: str) -> Calls:
         """What to time, by name, in the order in which it must first be called."""
 
         def find(path: str) -> Any:
@@ -46,9 +58,11 @@ class Row:
             return getattr(import_module(f"{library}.{module}"), attribute)
 
         rows = self.rows if size == LARGE else SMALL_ROWS
-        X, y = self.data(np.random.default_rng(0), rows, self.features)
-        params = self.params(find) if callable(self.params) else self.params
-        return self._calls(find(self.name), params, X, y, size)
+        X, y = (_cast(part, dtype) for part in _generate(self.data, rows, self.features))
+        name, params = self.name, self.params(find) if callable(self.params) else self.params
+        if self.stand_in and library != "emery":
+            name, params = self.stand_in
+        return self._calls(find(name), params, X, y, size)
 
     def _calls(self, found: Any, params: Mapping[str, Any], X: Any, y: Any, size: str) -> Calls:
         raise NotImplementedError
@@ -87,6 +101,22 @@ class Estimator(Row):
             fit()
             return use
         return {f"{self.id} fit": fit, **use}
+
+
+@lru_cache(maxsize=2)
+def _generate(data: Data, rows: int, features: int) -> Pair:
+    return data(np.random.default_rng(0), rows, features)
+
+
+def _has_floats(part: Any) -> bool:
+    dtypes = part.dtypes if hasattr(part, "columns") else [getattr(part, "dtype", None)]
+    return any(getattr(dtype, "kind", "") == "f" for dtype in dtypes)
+
+
+def _cast(part: Any, dtype: str) -> Any:
+    if hasattr(part, "columns"):
+        return part.astype(dict.fromkeys(part.select_dtypes("float").columns, dtype))
+    return part.astype(dtype, copy=False) if _has_floats(part) else part
 
 
 def summary(result: Any) -> list[float]:

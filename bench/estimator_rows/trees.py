@@ -13,9 +13,10 @@ ROWS = [
         ("tree.DecisionTreeClassifier", data.binary, {"criterion": "entropy"}, 10_000, "entropy"),
         ("tree.DecisionTreeRegressor", data.regression, SEED, 10_000, ""),
         ("ensemble.RandomForestClassifier", data.multiclass, FOREST, 5_000, ""),
+        ("ensemble.RandomForestClassifier", data.one_hot, FOREST, 10_000, "one-hot"),
         ("ensemble.RandomForestRegressor", data.regression, FOREST, 2_000, ""),
         ("ensemble.HistGradientBoostingClassifier", data.multiclass, BOOSTING, 10_000, ""),
         ("ensemble.HistGradientBoostingRegressor", data.regression, BOOSTING, 50_000, ""),
         ("ensemble.IsolationForest", data.regression, SEED, 50_000, ""),
     ]
-]
+] + [Estimator("tree.DecisionTreeClassifier", data.counts, SEED, 5000, 1000, "sparse", 0.05)]
