@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import sklearn.linear_model as theirs
 from numpy.testing import assert_allclose
 
-from emery._design import as_design, column_moments
+from emery._design import as_design, centred_gram, column_moments
 from emery.exceptions import ConvergenceWarning
 from emery.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 from tests.test_serialization import round_trip
@@ -193,3 +193,53 @@ def test_stopping_early_warns_and_a_warm_start_goes_on():
     with pytest.warns(ConvergenceWarning, match="Lasso"):
         model.fit(X, y)
     assert model.set_params(max_iter=5000).fit(X, y).n_iter_ > 1 > model.fit(X, y).n_iter_
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_gram_matrix_of_columns_that_are_often_zero(dtype, at_thread_counts):
+    random = np.random.default_rng(0)
+    shares = np.repeat(random.permutation(9) / 60, 67)[:601]
+    X = (random.random((1801, 601)) < shares) * (1 + random.random((1801, 601))).astype(dtype)
+    X[:, 5] += 1000
+    weights = random.integers(3, size=len(X)) / 2
+    (means,), (variances,) = column_moments(X, weights)
+    first, *others = at_thread_counts(lambda: centred_gram(X, means, variances, weights))
+    expected = (X - means).T * weights @ (X - means)
+    lengths = np.sqrt(expected.diagonal())
+    assert (abs(first - expected) <= 100 * np.finfo(dtype).eps * np.outer(lengths, lengths)).all()
+    assert all(np.array_equal(first, other) for other in others)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_few_rows_get_the_shortest_exact_fit(fit_intercept):
+    X, y, weights = problem(20, 70, (2,))
+    ours, reference = (
+        kind(fit_intercept=fit_intercept).fit(X, y, weights + 1)
+        for kind in (LinearRegression, theirs.LinearRegression)
+    )
+    assert_same_model(ours, reference, 1e-12)
+    assert ours.rank_ == 20 - fit_intercept
+    assert_allclose(ours.singular_, reference.singular_, atol=1e-11)
+
+
+@pytest.mark.parametrize("alpha", [1, 0.001])
+def test_many_columns_are_solved_with_or_without_their_gram_matrix(alpha):
+    X, y, _ = problem(520, 410)
+    models = (kind(alpha, tol=1e-10, max_iter=10_000) for kind in (Lasso, theirs.Lasso))
+    assert_same_model(*(model.fit(X, y) for model in models), 1e-6)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize("outputs", [(), (5,), (41,)])
+def test_predictions_find_a_bad_value_even_where_its_coefficient_is_zero(form, outputs):
+    X, y, _ = problem(300, 60, outputs)
+    model = Ridge().fit(X, y)
+    model.coef_[..., 7] = 0
+    assert_allclose(model.predict(form(X)), X @ model.coef_.T + model.intercept_, atol=1e-11)
+    for value in (np.nan, np.inf):
+        X[299, 7] = value
+        for call in (model.predict, lambda data: Ridge().fit(data, y)):
+            with pytest.raises(ValueError, match=r"Ridge: X.* must be finite"):
+                call(form(X))

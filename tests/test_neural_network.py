@@ -107,3 +107,11 @@ def test_lbfgs_sums_many_sparse_rows_and_warns_if_it_stops_early():
     repeated = fit(csr_matrix(np.tile(np.float32(X), (9, 1))), np.tile(Y, 9), None)
     assert_allclose(repeated.coefs_[0], fit(X, Y, 9).coefs_[0], atol=1e-4)
     assert not hasattr(repeated, "partial_fit")
+
+
+@pytest.mark.filterwarnings("ignore::emery.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("layers", [(), (7,), (7, 4)])
+def test_sparse_rows_get_the_predictions_of_dense_ones(layers):
+    model = MLPClassifier(layers, max_iter=2, random_state=0).fit(X, Y)
+    rows = np.maximum(X, 0)
+    assert_allclose(model.predict_proba(csr_matrix(rows)), model.predict_proba(rows), atol=1e-12)

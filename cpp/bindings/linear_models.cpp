@@ -4,12 +4,14 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <cfloat>
 
 #include "core/parallel.h"
 #include "kernels/gemm.h"
 #include "kernels/glm.h"
 #include "kernels/gram.h"
 #include "kernels/projection.h"
+#include "learn/lbfgs.h"
 #include "learn/linear.h"
 
 namespace py = pybind11;
@@ -104,6 +106,15 @@ py::array scores(const HeldDesign& x, const py::object& coef, const py::object& 
   const double *w = sized(matrix, k * x.columns), *b = bias.data();
   Doubles result({x.rows, k});
   double* out = result.mutable_data();
+  if (x.interleaves(k)) {
+    std::vector<double> factor(x.columns * k);
+    for (int64_t j = 0; j < x.columns; ++j) {
+      for (int64_t c = 0; c < k; ++c) factor[j * k + c] = w[c * x.columns + j];
+    }
+    kernels<ProjectionKernels>().project(x, {nullptr, factor.data(), k, false, out});
+    for (int64_t i = 0; i < x.rows; ++i, out += k) std::transform(b, b + k, out, out, std::plus());
+    return result;
+  }
   parallel_for(x.rows, k * (10 + 3.0 * x.stored() / x.rows), [&](int64_t begin, int64_t end) {
     const auto dot = kernels<DesignKernels>().dot;
     for (int64_t c = 0; c < k; ++c) {
@@ -162,19 +173,21 @@ py::array project(const HeldDesign& x, const py::object& factor, const py::objec
   return x.singles ? in_precision(Packed<float>(factor)) : in_precision(Doubles(factor));
 }
 
-Doubles evaluate(const HeldDesign& x, const std::string& name, const Doubles& targets,
-                 const Doubles& weights, const Doubles& parameters,
-                 const std::optional<Doubles>& centre) {
+Glm as_model(const Design& x, const std::string& name, const Doubles& targets,
+             const Doubles& weights, const Doubles& parameters) {
   const auto loss = named<GlmLoss>(
       name, {"squared", "logistic", "multinomial", "poisson", "gamma", "squared_hinge"});
   const int64_t k = std::max<int64_t>(1, parameters.size() / (x.columns + 1));
+  return {loss, k, sized(targets, (loss == GlmLoss::multinomial ? 1 : k) * x.rows),
+          sized(weights, x.rows), sized(parameters, k * (x.columns + 1))};
+}
+
+Doubles evaluate(const HeldDesign& x, const std::string& loss, const Doubles& targets,
+                 const Doubles& weights, const Doubles& parameters,
+                 const std::optional<Doubles>& centre) {
+  Glm model = as_model(x, loss, targets, weights, parameters);
+  model.centre = sized(centre, x.columns);
   Doubles result(parameters.size() + 1);
-  const Glm model{loss,
-                  k,
-                  sized(targets, (loss == GlmLoss::multinomial ? 1 : k) * x.rows),
-                  sized(weights, x.rows),
-                  sized(parameters, k * (x.columns + 1)),
-                  sized(centre, x.columns)};
   kernels<GlmKernels>().evaluate(x, model, result.mutable_data());
   return result;
 }
@@ -283,6 +296,40 @@ Doubles fit_sgd(const HeldDesign& x, Doubles state, const Doubles& targets, cons
   });
 }
 
+std::pair<int64_t, bool> fit_glm(const HeldDesign& x, Doubles parameters, const std::string& loss,
+                                 const Doubles& targets, const Doubles& weights,
+                                 const py::dict& given) {
+  const Glm model = as_model(x, loss, targets, weights, parameters);
+  const auto centre = given["centre"].cast<std::optional<Doubles>>();
+  const auto units = given["units"].cast<Doubles>();
+  const GlmFit fit{given["l1"].cast<double>(),
+                   given["l2"].cast<double>(),
+                   given["has_intercept"].cast<bool>(),
+                   given["intercept_share"].cast<double>(),
+                   sized(centre, x.columns),
+                   sized(units, parameters.size()),
+                   given["tol"].cast<double>(),
+                   given["most_steps"].cast<int64_t>()};
+  double* start = parameters.mutable_data();
+  const LongCall unlocked;
+  const Outcome outcome = descend_by_lbfgs(x, model, fit, start);
+  return {outcome.passes, outcome.converged};
+}
+
+// objective(point) gives a value and a gradient. The other limits are SciPy's defaults.
+std::pair<int64_t, bool> minimise(const py::function& objective, Doubles point, double tol,
+                                  int64_t most_steps, int64_t most_evaluations) {
+  const int64_t size = point.size();
+  const auto call = [&](const double* at, double* gradient) {
+    const auto [value, slopes] = objective(Doubles(size, at)).cast<std::pair<double, Doubles>>();
+    std::copy_n(sized(slopes, size), size, gradient);
+    return value;
+  };
+  const lbfgs::Limits limits{tol, 1e7 * DBL_EPSILON, most_steps, most_evaluations, 20};
+  const auto result = lbfgs::minimise(call, {point.mutable_data(), size_t(size)}, {}, limits);
+  return {result.steps, result.converged};
+}
+
 const Bindings bindings([](py::module_& module) {
   const py::arg coef = "coef"_a.noconvert();
   py::class_<HeldDesign>(module, "Design", "A dense or sparse matrix, as linear models read it.")
@@ -293,11 +340,14 @@ const Bindings bindings([](py::module_& module) {
       .def("gram", gram, "centre"_a, "weights"_a)
       .def("project", project, "factor"_a, "centre"_a = py::none(), "transposed"_a = false)
       .def("evaluate", evaluate, "loss"_a, "targets"_a, "weights"_a, "parameters"_a, "centre"_a)
+      .def("fit_glm", fit_glm, coef, "loss"_a, "targets"_a, "weights"_a, "settings"_a)
       .def("fit_on_gram", fit_on_gram, coef, "products"_a, "y_squared"_a, "settings"_a)
       .def("fit_on_columns", fit_on_columns, coef, "means"_a, "roots"_a, "targets"_a, "settings"_a)
       .def("fit_svm", fit_svm, coef, "costs"_a, "dual"_a, "squared"_a, "bias"_a, "tol"_a,
            "max_iter"_a, "seed"_a)
       .def("fit_sgd", fit_sgd, coef, "targets"_a, "weights"_a, "held_out"_a, "settings"_a);
+  module.def("minimise", minimise, "objective"_a, "point"_a.noconvert(), "tol"_a, "most_steps"_a,
+             "most_evaluations"_a);
   module.def("dense_design", hold_dense, "x"_a);
   module.def("sparse_design", hold_sparse, "values"_a, "indices"_a, "starts"_a, "columns"_a);
 });

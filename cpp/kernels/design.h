@@ -15,6 +15,10 @@ struct Design {
   const int64_t* starts;   // Where each row starts, and the last one ends. Null if dense.
 
   [[gnu::always_inline]] int64_t stored() const { return starts ? starts[rows] : rows * columns; }
+  // Whether it is sparse, and a product repays laying the outputs side by side for each column.
+  [[gnu::always_inline]] bool interleaves(int64_t outputs) const {
+    return starts && outputs > 2 && stored() > 4 * columns;
+  }
 };
 
 // Weighted sums down the columns, apart for each group of rows. The matrices are groups x columns.

@@ -10,6 +10,7 @@
 #include "kernels/glm_tiles.h"
 #include "kernels/math.h"
 #include "kernels/row_shards.h"
+#include "kernels/sparse_rows.h"
 
 namespace emery::EMERY_ISA {
 namespace {
@@ -146,6 +147,8 @@ void evaluate_dense(const Design& x, const Source* values, const Glm& model, dou
   const int64_t height = min(max(fitting, kUnit), kMostRows);
   const Scratch<T> coefficients(free * stride), centre(Centred ? stride : 0);
   for (int64_t j = 0; Centred && j < stride; ++j) centre[j] = j < d ? model.centre[j] : 0;
+  bool has_coefficients = false;  // X'y, and a fit's first step, need no scores.
+  for (int64_t j = 0; j < size; ++j) has_coefficients |= model.parameters[j] != 0;
   for (int64_t output = 0; output < free; ++output) {
     const double *own = model.parameters + output * d, *last = model.parameters + size - d;
     for (int64_t j = 0; j < stride; ++j) {
@@ -160,7 +163,7 @@ void evaluate_dense(const Design& x, const Source* values, const Glm& model, dou
       const Source* rows = values + first * d;
       const auto add_block = [&](auto products) {
         fill_intercepts(model, d, count, scores.data());
-        products.add_scores(coefficients.data(), scores.data());
+        if (has_coefficients) products.add_scores(coefficients.data(), scores.data());
         differentiate(model, x.rows, first, count, scores.data(), sums + size);
         products.add_gradient(scores.data(), gradient.data());
       };
@@ -217,8 +220,50 @@ void evaluate_sparse(const Design& x, const Glm& model, double cycles, double* r
       });
 }
 
+// With a row of coefficients for each column, a stored value meets all outputs in a few vectors.
+void evaluate_interleaved(const Design& x, const Glm& model, double cycles, double* result) {
+  const int64_t k = model.outputs, d = x.columns, width = round_up(k, kLanes<double>);
+  const Scratch<double> coefficients(d * width), totals(d * width + k + 1);
+  for (int64_t j = 0; j < d; ++j) {
+    for (int64_t output = 0; output < width; ++output) {
+      coefficients[j * width + output] = output < k ? model.parameters[output * d + j] : 0;
+    }
+  }
+  const auto add_rows = [&](int64_t begin, int64_t end, double* sums) {
+    const Scratch<double> by_output(k * kMostRows), by_row(kMostRows * width);
+    for (int64_t first = begin; first < end; first += kMostRows) {
+      const int64_t count = min(kMostRows, end - first);
+      const auto each_score = [&](auto visit) {
+        for (int64_t output = 0; output < k; ++output) {
+          for (int64_t i = 0; i < count; ++i) {
+            visit(by_output[output * count + i], by_row[i * width + output]);
+          }
+        }
+      };
+      for (int64_t i = 0; i < count; ++i) {
+        multiply_sparse_row(x, first + i, coefficients.data(), width, &by_row[i * width]);
+      }
+      fill_intercepts(model, d, count, by_output.data());
+      each_score([](double& score, double product) { score += product; });
+      differentiate(model, x.rows, first, count, by_output.data(), sums + d * width);
+      each_score([](double slope, double& copy) { copy = slope; });
+      for (int64_t i = 0; i < count; ++i) {
+        add_outer_product(x, first + i, &by_row[i * width], width, sums);
+      }
+    }
+  };
+  sum_over_rows(x.rows, d * width + k + 1, cycles, totals.data(), add_rows);
+  for (int64_t j = 0; j < d; ++j) {
+    for (int64_t output = 0; output < k; ++output) {
+      result[output * d + j] = totals[j * width + output];
+    }
+  }
+  __builtin_memcpy(result + k * d, &totals[d * width], (k + 1) * sizeof(double));
+}
+
 void evaluate(const Design& x, const Glm& model, double* result) {
   const double cycles = model.outputs * (20.0 * x.rows + (x.starts ? 8 : 0.25) * x.stored());
+  if (x.interleaves(model.outputs)) return evaluate_interleaved(x, model, cycles / 4, result);
   if (x.starts) return evaluate_sparse(x, model, cycles, result);
   with_dense_row(x, 0, [&]<class Source>(const Source* values) {
     if (model.centre) return evaluate_dense<double, true>(x, values, model, cycles, result);

@@ -7,7 +7,8 @@ namespace emery {
 struct GramKernels {
   // result = the sum over the rows r of a dense x of weight * (r - centre)' (r - centre).
   // Products are in x's precision, to which the centre must already be rounded, and are added in
-  // double precision a block of rows at a time. `weights` may be null.
+  // double precision a block of rows at a time. `weights` may be null. Where many values equal
+  // their centre, it takes less time.
   void (*gram)(const Design& x, const double* centre, const double* weights, double* result);
 };
 

@@ -3,6 +3,7 @@
 #include "kernels/gemm.h"
 #include "kernels/gemm/matrix.h"
 #include "kernels/row_shards.h"
+#include "kernels/sparse_rows.h"
 
 namespace emery::EMERY_ISA {
 namespace {
@@ -56,29 +57,6 @@ void project_dense(const Design& x, const T* values, const Projection& task) {
   });
 }
 
-constexpr int kDoubles = kLanes<double>, kMostVectors = 8;
-
-// The first `count` columns, at most kMostVectors vectors, of one row of the product.
-template <int Vectors = kMostVectors>
-void combine_rows(const Design& x, int64_t row, const double* factor, int64_t stride, int count,
-                  double* result) {
-  const int last = count - (Vectors - 1) * kDoubles;
-  if constexpr (Vectors > 1) {
-    if (last <= 0) return combine_rows<Vectors - 1>(x, row, factor, stride, count, result);
-  }
-  Vec<double> sums[Vectors] = {};
-  for (int64_t at = x.starts[row]; at < x.starts[row + 1]; ++at) {
-    const double* source = factor + x.indices[at] * stride;
-    const Vec<double> value = broadcast(x.doubles[at]);
-#pragma GCC unroll 8
-    for (int v = 0; v < Vectors - 1; ++v) sums[v] += value * load(source + v * kDoubles);
-    sums[Vectors - 1] += value * load_first(source + (Vectors - 1) * kDoubles, last);
-  }
-#pragma GCC unroll 8
-  for (int v = 0; v < Vectors - 1; ++v) store(result + v * kDoubles, sums[v]);
-  store_first(result + (Vectors - 1) * kDoubles, sums[Vectors - 1], last);
-}
-
 // Rows differ widely in length, so the threads divide the stored values, plus one for each row.
 void project_sparse(const Design& x, const double* factor, int64_t width, double* result) {
   const auto row_at = [&](int64_t position) {
@@ -93,12 +71,9 @@ void project_sparse(const Design& x, const double* factor, int64_t width, double
     }
     return low;
   };
-  constexpr int64_t kRun = kMostVectors * kDoubles;
   parallel_for(x.stored() + x.rows, 3 + 0.5 * width, [&](int64_t begin, int64_t end) {
     for (int64_t row = row_at(begin), stop = row_at(end); row < stop; ++row) {
-      for (int64_t j = 0; j < width; j += kRun) {
-        combine_rows(x, row, factor + j, width, min(kRun, width - j), result + row * width + j);
-      }
+      multiply_sparse_row(x, row, factor, width, result + row * width);
     }
   });
 }

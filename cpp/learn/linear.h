@@ -1,15 +1,13 @@
 #pragma once
 
-// Solvers for linear models that visit one row or one coefficient at a time.
+// The iterative solvers for linear models.
 
 #include <atomic>
 #include <cstdint>
 #include <optional>
-#include <span>
-#include <utility>
 
 #include "core/host.h"
-#include "kernels/design.h"
+#include "kernels/glm.h"
 
 namespace emery::linear_model {
 
@@ -66,6 +64,21 @@ Outcome ascend_dual(const Design& x, const double* costs, const LinearSvm& svm, 
 Outcome descend_by_newton(const Design& x, const double* costs, const LinearSvm& svm, double* w,
                           Watch& watch);
 
+// Minimises a model's loss + l1 |w|_1 + l2 |w|^2 / 2, until no slope exceeds `tol`. Steps and
+// slopes are measured with the columns centred and each parameter in its own unit.
+struct GlmFit {
+  double l1, l2;
+  bool has_intercept;
+  double intercept_share;  // An intercept is penalised as a coefficient this many times as large.
+  const double* centre;    // Null, or one value for each column.
+  const double* units;
+  double tol;
+  int64_t most_steps;
+};
+
+// Starts from `parameters`, which are laid out as the model's.
+Outcome descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* parameters);
+
 enum class SgdLoss {
   hinge,
   perceptron,
@@ -96,16 +109,6 @@ struct Sgd {
 Outcome descend_stochastically(const Design& x, const double* targets, const double* weights,
                                const Sgd& sgd, uint64_t seed, double* w, double* average,
                                Watch& watch);
-
-// Fisher and Yates's shuffle, on the SplitMix64 generator.
-inline void shuffle(std::span<int64_t> order, uint64_t& state) {
-  for (size_t left = order.size(); left > 1; --left) {
-    uint64_t bits = state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    std::swap(order[left - 1], order[static_cast<__uint128_t>(bits ^ bits >> 31) * left >> 64]);
-  }
-}
 
 // How many rows ahead of a shuffled walk are fetched, and how often it looks for Ctrl-C.
 inline constexpr size_t kLookAhead = 6, kRowsPerInterruptCheck = 1024;

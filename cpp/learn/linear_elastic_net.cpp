@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "learn/linear.h"
+#include "learn/split_mix.h"
 
 namespace emery::linear_model {
 namespace {
@@ -102,13 +103,13 @@ Outcome descend(State state, const ElasticNet& net, std::span<double> w, Watch& 
     return largest_step <= net.tol * largest;
   };
   const double enough = net.tol * state.y_squared;
-  uint64_t random = net.seed.value_or(0);
+  SplitMix random(net.seed.value_or(0));
   double gap = duality_gap(state, net, w);
   // Without a penalty the stand-in for the gap depends on x's units, so it never decides alone.
   if (gap <= enough && net.l1 + net.l2 > 0) return {0, true, gap};
   for (int64_t pass = 1;; ++pass) {
     if (watch.interrupted()) return {};
-    if (net.seed) shuffle(all, random);
+    if (net.seed) random.shuffle(all);
     if (sweep(all) || pass == net.max_iter) {
       gap = duality_gap(state, net, w);
       if (gap <= enough || pass == net.max_iter) return {pass, gap <= enough, gap};

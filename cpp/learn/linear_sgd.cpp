@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "learn/linear.h"
+#include "learn/split_mix.h"
 
 namespace emery::linear_model {
 namespace {
@@ -158,6 +159,7 @@ double held_out_error(const Design& x, const double* targets, const double* weig
 Outcome descend_stochastically(const Design& x, const double* targets, const double* weights,
                                const Sgd& sgd, uint64_t seed, double* w, double* average,
                                Watch& watch) {
+  SplitMix random(seed);
   constexpr double kLargestSlope = 1e12, kLeastAdaptiveRate = 1e-6;
   const DesignKernels& rows = kernels<DesignKernels>();
   std::vector<int64_t> order;
@@ -198,7 +200,7 @@ Outcome descend_stochastically(const Design& x, const double* targets, const dou
   Outcome outcome{};
   while (!outcome.converged && outcome.passes < sgd.max_iter) {
     ++outcome.passes;
-    if (sgd.shuffle) shuffle(order, seed);
+    if (sgd.shuffle) random.shuffle(order);
     double losses = 0;
     for (size_t at = 0; at < order.size(); ++at) {
       if (at % kRowsPerInterruptCheck == 0 && watch.interrupted()) return {};

@@ -5,11 +5,13 @@
 #include <vector>
 
 #include "learn/linear.h"
+#include "learn/split_mix.h"
 
 namespace emery::linear_model {
 
 Outcome ascend_dual(const Design& x, const double* costs, const LinearSvm& svm, uint64_t seed,
                     double* w, Watch& watch) {
+  SplitMix random(seed);
   const DesignKernels& rows = kernels<DesignKernels>();
   struct Multiplier {
     double value, cost, squared_norm;
@@ -24,7 +26,7 @@ Outcome ascend_dual(const Design& x, const double* costs, const LinearSvm& svm, 
   size_t active = order.size();
   double floor = -INFINITY, ceiling = INFINITY;
   for (int64_t pass = 1; pass <= svm.max_iter; ++pass) {
-    shuffle({order.data(), active}, seed);
+    random.shuffle({order.data(), active});
     double lowest = 0, highest = 0;
     size_t kept = 0;
     for (size_t at = 0; at < active; ++at) {

@@ -228,6 +228,14 @@ class Design(metaclass=_Pybind11Type):
         parameters: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
     ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def fit_glm(
+        self,
+        coef: numpy.typing.NDArray[numpy.float64],
+        loss: str,
+        targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        settings: dict,
+    ) -> tuple[builtins.int, builtins.bool]: ...
     def fit_on_columns(
         self,
         coef: numpy.typing.NDArray[numpy.float64],
@@ -2249,6 +2257,13 @@ def mean(
     dtype: _types.dtype | None = None,
 ) -> Tensor: ...
 def median_positions(input: Tensor, dim: builtins.int) -> Tensor: ...
+def minimise(
+    objective: collections.abc.Callable,
+    point: numpy.typing.NDArray[numpy.float64],
+    tol: typing.SupportsFloat | typing.SupportsIndex,
+    most_steps: typing.SupportsInt | typing.SupportsIndex,
+    most_evaluations: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[builtins.int, builtins.bool]: ...
 def minimum(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...
 def minimum_(input: Tensor | builtins.float, other: Tensor | builtins.float) -> Tensor: ...
 @typing.overload

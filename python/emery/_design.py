@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 Doubles: TypeAlias = "NDArray[np.float64]"
 
+_LEAST_VALUES_TO_SKIP = 2**20
+_SAMPLED_ROWS = 200
+
 
 def as_design(X: Matrix) -> _core.Design:
     """Wrap an array or a CSR matrix."""
@@ -58,6 +61,26 @@ def column_moments(
     if targets is None:
         return means, variances
     return means, variances, products[0] - shifts * ((weights * targets).sum() / totals)
+
+
+def centred_gram(
+    X: Floats, means: Doubles, variances: Doubles, weights: Doubles | None = None
+) -> Doubles:
+    """The weighted `(X - means).T @ (X - means)`, from products in the precision of X.
+
+    `means` must be the weighted means, or all zero.
+    """
+    origin = means.astype(X.dtype)
+    if X.size >= _LEAST_VALUES_TO_SKIP:
+        # The kernel skips zeros, which centring would destroy. A column that is often zero has a
+        # mean close to its spread or below, and loses only a bit or two by staying as it is.
+        often_zero = (X[:: max(len(X) // _SAMPLED_ROWS, 1)] == 0).mean(axis=0) > 0.2
+        origin[often_zero & (means * means <= 3 * variances)] = 0
+    gram = as_design(X).gram(origin, weights)
+    if (shift := means - origin).any():
+        shift *= np.sqrt(len(X) if weights is None else weights.sum())
+        _core.from_numpy(gram).addmm_(*map(_core.from_numpy, (-shift[:, None], shift[None])))
+    return gram
 
 
 def softmax(scores: Floats) -> Floats:

@@ -20,6 +20,7 @@ Matrix: TypeAlias = Any  # Floats, or a SciPy CSR matrix where one is allowed.
 Names: TypeAlias = "NDArray[np.object_]"
 
 _MOST_NAMES_LISTED = 5
+_LEAST_NATIVE_COPY = 2**14
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -48,6 +49,44 @@ def check_matrix(
     check_shape(who, matrix, name)
     _check_finite(who, matrix, name, allow_nan)
     return matrix
+
+
+def as_operand(who: str, data: Any, dtype: DTypeLike | None = None) -> Matrix:
+    """`check_matrix` of a sparse or dense X, without the pass that reads a usual one's values.
+
+    The caller must find NaN and infinity in what it computes. CSR may repeat its indices, and
+    `as_design` is left to check their range.
+    """
+    if not is_sparse(data):
+        matrix = _as_floats(who, data, "X", dtype)
+    elif (
+        data.format == "csr"
+        and (data.indices.dtype, len(data.indptr)) == (np.int32, data.shape[0] + 1)
+        and _is_ready(data.data, dtype)
+    ):
+        matrix = data
+    else:
+        return check_matrix(who, data, "X", dtype, sparse=True)
+    check_shape(who, matrix)
+    return matrix
+
+
+def check_squares(who: str, matrix: Matrix, squares: Floats) -> None:
+    """Refuse a matrix whose columns' sums of squares are not finite, and name the cause."""
+    if not np.isfinite(squares).all():
+        check_matrix(who, matrix, sparse=True)
+        raise ValueError(f"{who}: X holds values whose squares overflow; rescale it")
+
+
+def row_major(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """`np.asarray(array, dtype, order="C")`, on all threads if that is a large transposition."""
+    if (
+        array.size >= _LEAST_NATIVE_COPY
+        and not array.flags.c_contiguous
+        and _is_ready(array.T, None)
+    ):
+        array = _core.from_numpy(array).contiguous().numpy()
+    return np.asarray(array, dtype, order="C")
 
 
 def is_sparse(data: Any) -> bool:
@@ -206,7 +245,7 @@ def _as_floats(who: str, data: Any, name: str, dtype: DTypeLike | None) -> NDArr
             raise ValueError(f"its dtype is {array.dtype}")
         if dtype is None:
             dtype = np.float32 if array.dtype.type is np.float32 else np.float64
-        array = np.asarray(array, dtype, order="C")
+        array = row_major(array, dtype)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         message = f"{who}: {name} must be an array of real numbers: {error}"

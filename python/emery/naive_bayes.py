@@ -200,12 +200,14 @@ class MultinomialNB(_NaiveBayes):
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """`log P(x, class)`, (rows, classes), without the multinomial coefficient."""
-        design = as_design(self._check_new_data(X, np.float64))
+        self._check_fitted()
         logarithms = self.feature_log_prob_
         if not np.all(self.alpha):  # A count of 0 times a logarithm of minus infinity must give 0.
             logarithms = np.fmax(logarithms, -1e150)
-        joint: Floats = design.scores(logarithms, self.class_log_prior_)
-        return joint
+        priors = self.class_log_prior_
+        return self._multiply_new_data(
+            X, lambda matrix: as_design(matrix).scores(logarithms, priors), np.float64
+        )
 
     def _check_data(self, X: Any, dtype: Any = None) -> Matrix:
         """Only learning needs counts: a MinMaxScaler takes some new rows a little below 0."""

@@ -4,20 +4,23 @@ import copy
 import functools
 import inspect
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
-from emery import _sklearn
+from emery import _core, _sklearn
 from emery._inputs import (
+    Floats,
     Matrix,
     Names,
+    as_operand,
     check_column_count,
     check_matrix,
     check_not_negative,
     check_same_columns,
     column_names,
+    is_sparse,
 )
 from emery._parameters import ESTIMATOR, Rule, check_parameters
 from emery._sklearn import Tags
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _PLAIN_TAGS = Tags()
+# Below this many values, a pass of its own to find NaN takes a few microseconds.
+_LARGE_MATRIX = 2**14
 
 
 class BaseEstimator:
@@ -163,6 +168,29 @@ class BaseEstimator:
         matrix = self._check_data(X, dtype)
         check_column_count(self._name, self.n_features_in_, matrix.shape[1])
         return matrix
+
+    def _begin_moments(self, X: Any) -> Matrix:
+        """`_begin_fit` for a fit that starts with `check_squares`, and so finds NaN by itself."""
+        check_parameters(self, self._rules)
+        matrix = X if is_sparse(X) else as_operand(self._name, X)
+        return self._check_data(matrix) if is_sparse(X) or matrix.size < _LARGE_MATRIX else matrix
+
+    def _multiply_new_data(
+        self, X: Any, product: Callable[[Matrix], Floats], dtype: DTypeLike | None = None
+    ) -> Floats:
+        """`product(_check_new_data(X))`, in one pass: a product shows any NaN or infinity in X."""
+        self._check_fitted()
+        self._check_column_names(X)
+        matrix = as_operand(self._name, X, dtype)
+        check_column_count(self._name, self.n_features_in_, matrix.shape[1])
+        try:
+            result = product(matrix)
+        except ValueError:
+            self._check_data(X, dtype)  # Its message is the clearer.
+            raise
+        if not (result.size and _core.all_finite(result)):
+            self._check_data(X, dtype)
+        return result
 
     def _check_column_names(self, X: Any) -> None:
         if type(X) is not np.ndarray and hasattr(self, "feature_names_in_"):

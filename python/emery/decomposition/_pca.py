@@ -103,7 +103,7 @@ class PCA(LinearReduction):
 
     def transform(self, X: Any) -> Any:
         """The rows' coordinates, (samples, n_components_)."""
-        return self._as_output(self._coordinates(self._check_new_data(X)), X)
+        return self._as_output(self._multiply_new_data(X, self._coordinates), X)
 
     def inverse_transform(self, X: Any) -> Floats:
         """The rows that have these coordinates."""
@@ -141,7 +141,7 @@ class PCA(LinearReduction):
         return float(self.score_samples(X).mean(dtype=np.float64))
 
     def _fit(self, X: Any) -> Matrix:
-        matrix = self._begin_fit(X)
+        matrix = self._begin_moments(X)
         rows, features = matrix.shape
         Y = Tall(self._name, matrix, centred=True)
         count, total = self._most_components(Y), float(Y.squares.sum())

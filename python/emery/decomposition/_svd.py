@@ -2,7 +2,7 @@
 
 Iterations and Gram matrices square the condition number. Each route therefore estimates its own
 error, and yields to the next if a wanted value is in doubt: iterations, a Gram matrix in the data's
-precision, one in float64, and last an orthogonal factorisation.
+precision, one in float64, one of the data turned to those rough axes, and last QR.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from emery._parameters import Seed, make_random_state
 from emery._threads import one_blas_thread
 from emery.decomposition import _eigen
 from emery.decomposition._eigen import EPSILON, Pairs
-from emery.decomposition._tall import Tall, transpose
+from emery.decomposition._tall import Tall, project, transpose
 from emery.exceptions import ConvergenceWarning
 
 # Up to this size a factorisation takes seconds, even of sparse data.
@@ -30,6 +30,8 @@ _MOST_SPARSE_FALLBACK = 2000
 _GRAM_COPIES = 5
 # Smaller blocks need fewer products, and a sparse one gains little beyond one SIMD vector.
 _SPARSE_BLOCK = 4
+# Of unit columns. Their Gram matrix then costs no more than three digits.
+_LEAST_ROTATED_EIGENVALUE = 1e-3
 
 
 class Plan(NamedTuple):
@@ -54,7 +56,7 @@ def leading_axes(Y: Tall, count: int, plan: Plan) -> tuple[Doubles, Floats]:
     with one_blas_thread():
         found = _by_iterations(Y, count, plan) if iterates(Y, count, plan) else None
         rough = found is not None
-        if found := found or _by_gram(Y, count):
+        if found := found or _by_gram(Y, count) or _by_rotation(Y, count):
             squares, axes = found[0], _feature_axes(Y, *found, rough) if Y.turned else found[1]
     if not found:
         squares, axes = _by_triangle(Y, count)
@@ -169,6 +171,32 @@ def _feature_axes(Y: Tall, squares: Doubles, vectors: Doubles, rough: bool) -> F
     start = random.uniform(-1, 1, (len(squares) - rank, Y.length))
     others = _eigen.extend(axes.astype(np.float64, copy=False), start, random)
     return np.vstack([axes, others], dtype=axes.dtype)
+
+
+def _by_rotation(Y: Tall, count: int) -> Pairs | None:
+    """As accurate as QR, at the speed of products.
+
+    Turned to the Gram matrix's eigenvectors, the scaled columns are nearly orthogonal however short
+    some are, and a second Gram matrix then loses nothing.
+    """
+    if Y.turned or not Y.fits_precision():
+        return None
+    scales = np.sqrt(Y.squares + (Y.squares == 0))
+    rough = Y.double_gram if Y.single else Y.gram
+    rotation = np.linalg.eigh(rough / scales / scales[:, None])[1]
+    axes, origin = rotation.T / scales, np.zeros(Y.size)
+    gram = np.zeros_like(rough)
+    for block in Y.blocks(np.float64):
+        gram += as_design(project(block, axes)).gram(origin, None)
+    lengths = np.sqrt(gram.diagonal())
+    units = lengths + (lengths == 0)
+    cosines = gram / units / units[:, None]
+    np.fill_diagonal(cosines, 1)
+    values, vectors = np.linalg.eigh(cosines)
+    if values[0] < _LEAST_ROTATED_EIGENVALUE:
+        return None
+    root = (vectors * np.sqrt(values)).T * lengths
+    return _from_factor(Y, _eigen.product(root, rotation.T) * scales, count)
 
 
 def _by_triangle(Y: Tall, count: int) -> Pairs:

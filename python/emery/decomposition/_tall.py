@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from emery import _core
-from emery._design import Doubles, as_design, column_moments
-from emery._inputs import Floats, Matrix
+from emery._design import Doubles, as_design, centred_gram, column_moments
+from emery._inputs import Floats, Matrix, check_squares, row_major
 from emery._pairwise import dense
 
 # Blocks take 8 MB in float64.
@@ -43,8 +43,7 @@ class Tall:
             (means,), (self.variances,) = column_moments(X, np.ones(X.shape[0]))
             # Of each column of X, about the centre.
             self.squares = X.shape[0] * (self.variances if centred else self.variances + means**2)
-        if not np.isfinite(self.squares).all():
-            raise ValueError(f"{who}: X holds values whose squares overflow; rescale it")
+        check_squares(who, X, self.squares)
         self.centre = means if centred else np.zeros_like(means)
         # Kernels subtract what they can of the centre, and the rest comes off their results.
         self._rounded = means.astype(X.dtype) if centred and self.dense else None
@@ -91,10 +90,7 @@ class Tall:
             return np.vstack([self.gram_times(rows) for rows in units])
         if self.turned:
             return self._gram_of_blocks(self.X.dtype)
-        gram = self.design.gram(self.centre if self._rounded is None else self._rounded, None)
-        if self._shift.any():
-            gram -= np.outer(self.length * self._shift, self._shift)
-        return gram
+        return centred_gram(self.X, self.centre, self.variances)
 
     @cached_property
     def double_gram(self) -> Doubles:
@@ -135,5 +131,4 @@ class Tall:
 
 
 def transpose(matrix: Floats) -> Floats:
-    """A row-major transpose, made several times as fast as by NumPy."""
-    return _core.from_numpy(matrix).t().contiguous().numpy()
+    return row_major(matrix.T)

@@ -70,7 +70,8 @@ class TruncatedSVD(LinearReduction):
 
     def transform(self, X: Any) -> Any:
         """The rows' coordinates, (samples, n_components)."""
-        return self._as_output(project(self._check_new_data(X), self.components_), X)
+        scores = self._multiply_new_data(X, lambda matrix: project(matrix, self.components_))
+        return self._as_output(scores, X)
 
     def inverse_transform(self, X: Any) -> Floats:
         """The dense rows that have these coordinates."""
@@ -78,7 +79,7 @@ class TruncatedSVD(LinearReduction):
         return self._combine(X, self.components_, np.zeros(self.n_features_in_))
 
     def _fit(self, X: Any) -> Floats:
-        matrix = self._begin_fit(X)
+        matrix = self._begin_moments(X)
         rows, features = matrix.shape
         if self.n_components > features:
             raise ValueError(

@@ -27,11 +27,13 @@ class LinearModel(BaseEstimator):
         """(rows, outputs), in float32 only if both the data and the coefficients are."""
         self._check_fitted()
         coef = self.coef_.toarray() if is_sparse(self.coef_) else np.asarray(self.coef_)
-        matrix = self._check_new_data(X, None if coef.dtype == np.float32 else np.float64)
-        intercepts = np.empty(coef.size // matrix.shape[1])
+        intercepts = np.empty(coef.size // self.n_features_in_)
         intercepts[:] = self.intercept_
-        scores: Floats = as_design(matrix).scores(coef, intercepts)
-        return scores.astype(matrix.dtype, copy=False)
+
+        def product(matrix: Matrix) -> Floats:
+            return as_design(matrix).scores(coef, intercepts).astype(matrix.dtype, copy=False)
+
+        return self._multiply_new_data(X, product, None if coef.dtype == np.float32 else np.float64)
 
     def _row_weights(self, sample_weight: Any, rows: int) -> Doubles:
         weights = check_weights(self._name, sample_weight, rows)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from emery._design import Doubles, as_design
+from emery._inputs import row_major
 from emery._parameters import ARRAY, BOOLEAN, SEED, Rule, Seed, integer, one_of, real
 from emery._sklearn import Tags
 from emery.linear_model._base import LinearRegressor, draw_seed
@@ -12,6 +13,8 @@ from emery.linear_model._least_squares import LeastSquares
 
 # Beyond this, making the Gram matrix costs more than the sweeps that it saves.
 _MOST_GRAM_COLUMNS = 1500
+_GRAM_COLUMNS_PER_PASS = 40
+_LEAST_TRIAL_PASSES = 10
 
 
 class ElasticNet(LinearRegressor):
@@ -77,7 +80,7 @@ class ElasticNet(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit to X, (rows, features), and y, (rows,) or (rows, outputs)."""
-        matrix = self._begin_fit(X)
+        matrix = self._begin_moments(X)
         rows, features = matrix.shape
         targets, weights = self._check_targets(y, rows), self._row_weights(sample_weight, rows)
         problem = LeastSquares(self._name, matrix, targets, weights, centred=self.fit_intercept)
@@ -102,19 +105,34 @@ class ElasticNet(LinearRegressor):
             "seed": draw_seed(self.random_state) if self.selection == "random" else None,
         }
         rows, features = problem.X.shape
-        if problem.dense and features < min(rows, _MOST_GRAM_COLUMNS):
-            # float32 products would put their error, times the condition, into the coefficients.
-            y_squared = (problem.targets**2 * problem.weights).sum(axis=1)
-            gram = as_design(problem.exact_gram)
-            return gram.fit_on_gram(coef, problem.products, y_squared, settings)
-        roots = np.sqrt(problem.weights)
-        if problem.dense:
-            columns, means = problem.centred_rows().T, np.zeros(features)
-        else:
-            columns, means = problem.X.tocsc().T, problem.means
-            columns.data = columns.data * roots[columns.indices]
-        targets = problem.targets * roots
-        return as_design(columns).fit_on_columns(coef, means, roots, targets, settings)
+        if not problem.dense or features >= min(rows, _MOST_GRAM_COLUMNS):
+            return _descend_on_columns(problem, coef, settings)
+        # An easy problem is solved in fewer passes than a large Gram matrix would cost.
+        trial = min(features // (_GRAM_COLUMNS_PER_PASS * len(coef)), self.max_iter - 1)
+        if trial < _LEAST_TRIAL_PASSES:
+            return _descend_on_gram(problem, coef, settings)
+        outcomes = _descend_on_columns(problem, coef, settings | {"max_iter": trial})
+        if not outcomes[:, 1].all():
+            passes, rest = outcomes[:, 0], settings | {"max_iter": self.max_iter - trial}
+            outcomes = _descend_on_gram(problem, coef, rest)
+            outcomes[:, 0] += passes
+        return outcomes
+
+
+def _descend_on_gram(problem: LeastSquares, coef: Doubles, settings: dict[str, Any]) -> Doubles:
+    # float32 products would put their error, times the condition, into the coefficients.
+    y_squared = (problem.targets**2 * problem.weights).sum(axis=1)
+    return as_design(problem.exact_gram).fit_on_gram(coef, problem.products, y_squared, settings)
+
+
+def _descend_on_columns(problem: LeastSquares, coef: Doubles, settings: dict[str, Any]) -> Doubles:
+    roots = np.sqrt(problem.weights)
+    if problem.dense:
+        columns, means = row_major(problem.centred_rows().T), np.zeros_like(problem.means)
+    else:
+        columns, means = problem.X.tocsc().T, problem.means
+        columns.data = columns.data * roots[columns.indices]
+    return as_design(columns).fit_on_columns(coef, means, roots, problem.targets * roots, settings)
 
 
 class Lasso(ElasticNet):

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from emery._design import Doubles, as_design, column_moments
-from emery._inputs import Floats, Matrix
+from emery._design import Doubles, as_design, centred_gram, column_moments
+from emery._inputs import Floats, Matrix, check_squares, row_major
 from emery._threads import one_blas_thread
 
 Solve: TypeAlias = "Callable[[Doubles], Doubles]"
@@ -40,14 +40,15 @@ class LeastSquares:
         self.total = float(weights.sum())
         y = y.reshape(len(y), -1)
         self.y_means = column_moments(y, weights)[0][0] if centred else np.zeros(y.shape[1])
-        self.targets = np.ascontiguousarray((y - self.y_means).T)
+        self.targets = row_major((y - self.y_means).T)
         # The pass that finds the means also gives X'y for one centred target.
         target = self.targets[0] if self.dense and centred and len(self.targets) == 1 else None
-        (means,), (variances,), *covariances = column_moments(X, weights, targets=target)
+        with np.errstate(over="ignore", invalid="ignore"):
+            (means,), (variances,), *covariances = column_moments(X, weights, targets=target)
+            squares = variances + means * means
         self._covariances = covariances[0] if covariances else None
-        squares = variances + means * means
-        if not np.isfinite(squares).all():
-            raise ValueError(f"{who}: X holds values whose squares overflow; rescale it")
+        check_squares(who, X, squares)
+        self.centred, self.variances = centred, variances
         self.means = means if centred else np.zeros_like(means)
         spreads = variances if centred else squares
         self.epsilon = float(np.finfo(X.dtype).eps)
@@ -82,20 +83,17 @@ class LeastSquares:
         """X'X, from products in the precision of X."""
         if not self.dense:
             wide = self.X.astype(np.float64, copy=False)
-            gram, shift = (wide.T @ wide.multiply(self.weights[:, None])).toarray(), self.means
-        elif self.X.dtype == np.float32 and self._fits_float32():
-            centre = self.means.astype(np.float32)
-            gram, shift = self.design.gram(centre, self.weights), self.means - centre
-        else:
-            return self.exact_gram
-        gram -= np.outer(self.total * shift, shift)
-        return np.asarray(gram)
+            gram = (wide.T @ wide.multiply(self.weights[:, None])).toarray()
+            return np.asarray(gram - np.outer(self.total * self.means, self.means))
+        if self.X.dtype == np.float32 and self._fits_float32():
+            return centred_gram(self.X, self.means, self.variances, self.weights)
+        return self.exact_gram
 
     @cached_property
     def exact_gram(self) -> Doubles:
         """X'X of a dense X, from products in float64."""
         if self.X.dtype == np.float64:
-            return self.design.gram(self.means, self.weights)
+            return centred_gram(self.X, self.means, self.variances, self.weights)
         gram = np.zeros((len(self.means),) * 2)
         for rows in self._chunks():
             gram += as_design(self.X[rows].astype(float)).gram(self.means, self.weights[rows])
@@ -104,8 +102,16 @@ class LeastSquares:
     def centred_rows(self, rows: slice = slice(None)) -> Doubles:
         """Rows of a dense X, centred and multiplied by the roots of their weights."""
         centred: Doubles = self.X[rows] - self.means
-        centred *= np.sqrt(self.weights[rows, None])
+        if (self.weights[rows] != 1).any():
+            centred *= np.sqrt(self.weights[rows, None])
         return centred
+
+    @cached_property
+    def kernel(self) -> tuple[Doubles, Doubles]:
+        """The transpose of a dense X's `centred_rows`, zero where it is not live, and XX'."""
+        columns = row_major(self.centred_rows().T)
+        columns[~self.live] = 0
+        return columns, as_design(columns).gram(np.zeros(len(self.weights)), None)
 
     @cached_property
     def triangle(self) -> tuple[Doubles, Doubles]:
@@ -140,7 +146,10 @@ class LeastSquares:
                 return found
         if not self.dense:
             return None
-        return self._by_kernel(alpha) if alpha and rows <= columns else self._by_svd(alpha, cutoff)
+        if rows <= columns and alpha:
+            return self._by_kernel(alpha)
+        found = self._by_interpolation() if rows <= columns and not cutoff else None
+        return found or self._by_svd(alpha, cutoff)
 
     def solve_positive(self, alpha: float) -> Doubles:
         """The minimiser for a dense X among coefficients that are not negative."""
@@ -175,14 +184,16 @@ class LeastSquares:
             direction += scaled
         return coef, max_iter, bool((size <= enough).all())
 
-    def singular_values(self) -> Callable[[], Floats]:
+    def singular_values(self, rank: int) -> Callable[[], Floats]:
         """What computes those of a dense X, centred and weighted, and holds no reference to X."""
         factored = "triangle" in vars(self) or not self.live.any()
         if factored:
             matrix = self.triangle[0]
+        elif "kernel" in vars(self):
+            matrix = self.kernel[1]
         else:
             matrix = self._live_part(self.exact_gram if "exact_gram" in vars(self) else self.gram)
-        return partial(_singular_values, matrix, factored, min(self.X.shape), self.X.dtype)
+        return partial(_singular_values, matrix, factored, rank, min(self.X.shape), self.X.dtype)
 
     def _fits_float32(self) -> bool:
         """Whether products, and a block's sums of them, stay far from the ends of its range."""
@@ -240,6 +251,8 @@ class LeastSquares:
     def _refine(self, solve: Solve, alpha: float, error: float) -> Doubles | None:
         """Apply an approximate inverse, of at most this relative error, until it has converged."""
         coef = solve(self.products[:, self.live])
+        if error <= 4 * self.epsilon:  # The columns are all but orthogonal.
+            return self._widen(coef)
         enough, last = max(self.epsilon, 1e-13), 1.0
         # With large residuals the gradient's rounding is what limits the digits.
         long = (
@@ -267,15 +280,27 @@ class LeastSquares:
 
     def _by_kernel(self, alpha: float) -> tuple[Doubles, int]:
         """Ridge regression through XX', which is the smaller matrix when there are few rows."""
-        matrix, targets = self.centred_rows(), self.targets * np.sqrt(self.weights)
-        kernel = as_design(matrix.T).gram(np.zeros(len(matrix)), None)
-        kernel.flat[:: len(kernel) + 1] += alpha
-        solve, inverse_condition = _factorise(kernel)
+        columns, kernel = self.kernel
+        matrix, targets = columns.T, self.targets * np.sqrt(self.weights)
+        solve, inverse_condition = _factorise(kernel + alpha * np.eye(len(kernel)))
         if inverse_condition > 1e-9:
             return solve(targets) @ matrix, len(matrix)
         left, values, right = np.linalg.svd(matrix, full_matrices=False)
         values[values < _EPSILON * len(values) * values[0]] = 0
         return targets @ left * (values / (values**2 + alpha)) @ right, len(matrix)
+
+    def _by_interpolation(self) -> tuple[Doubles, int] | None:
+        """The shortest exact fit to few rows, through XX', if they are far from dependent."""
+        columns, kernel = self.kernel
+        rows, roots = len(kernel), np.sqrt(self.weights)
+        # Centring leaves the kernel without this one direction, which the targets lack too.
+        filling = self.centred * kernel.trace() / rows / self.total * np.outer(roots, roots)
+        solve, inverse_condition = _factorise(kernel + filling)
+        if inverse_condition < max(1e-6, rows * self.noise.max() ** 2):
+            return None
+        targets = self.targets * roots
+        coef = solve(targets) @ columns.T
+        return coef + solve(targets - coef @ columns) @ columns.T, rows - self.centred
 
     def _by_svd(self, alpha: float, cutoff: float) -> tuple[Doubles, int]:
         matrix, targets, scales = self._penalised_triangle(alpha)
@@ -300,12 +325,12 @@ class LeastSquares:
         return np.asarray(np.maximum(data, 8 * _EPSILON * max(columns, rows**0.5) * largest))
 
 
-def _singular_values(matrix: Doubles, factored: bool, count: int, dtype: Any) -> Floats:
+def _singular_values(matrix: Doubles, factored: bool, rank: int, count: int, dtype: Any) -> Floats:
     with one_blas_thread():
         if factored:
             found = np.linalg.svd(matrix, compute_uv=False)
         else:
-            found = np.sqrt(np.maximum(np.linalg.eigvalsh(matrix)[::-1], 0))
+            found = np.sqrt(np.maximum(np.linalg.eigvalsh(matrix)[::-1][:rank], 0))
     values: Floats = np.zeros(count, dtype)
     values[: len(found)] = found
     return values

@@ -11,6 +11,7 @@ from emery._labels import weigh_rows
 from emery._parameters import (
     BOOLEAN,
     CLASS_WEIGHT,
+    INFINITY,
     N_JOBS,
     NONE,
     SEED,
@@ -24,8 +25,6 @@ from emery._parameters import (
 )
 from emery.linear_model._base import LinearClassifier, both_classes
 from emery.linear_model._glm import Glm
-
-_INFINITY = Rule("infinity", lambda value: isinstance(value, float) and value == math.inf)
 
 
 class LogisticRegression(LinearClassifier):
@@ -43,7 +42,7 @@ class LogisticRegression(LinearClassifier):
 
     _rules: ClassVar[dict[str, Rule]] = {
         "penalty": NONE | one_of("l1", "l2", "elasticnet", "deprecated"),
-        "C": above(0) | _INFINITY,
+        "C": above(0) | INFINITY,
         "l1_ratio": NONE | real(0, 1),
         "dual": BOOLEAN,
         "tol": real(0),

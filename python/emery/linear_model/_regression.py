@@ -24,7 +24,7 @@ class _DirectRegressor(LinearRegressor):
 
     def _pose(self, X: Any, y: Any, sample_weight: Any) -> tuple[LeastSquares, bool]:
         """The checked problem, and whether y is a vector."""
-        matrix = self._begin_fit(X)
+        matrix = self._begin_moments(X)
         targets = self._check_targets(y, matrix.shape[0])
         weights = self._row_weights(sample_weight, len(targets))
         importlib.import_module("scipy.linalg")  # So that its BLAS is limited too.
@@ -95,7 +95,7 @@ class LinearRegression(_DirectRegressor):
             elif found := problem.solve(0, cutoff):
                 coef, rank = found
                 if problem.dense:
-                    self.rank_, self._find_singular = rank, problem.singular_values()
+                    self.rank_, self._find_singular = rank, problem.singular_values(rank)
             else:
                 coef, _ = self._iterate(problem, 0, self.tol)
         self._keep(coef, problem.intercepts(coef), problem.X, single=single)

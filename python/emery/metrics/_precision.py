@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from emery._inputs import check_weights
-from emery._parameters import NONE, Rule, check_argument, one_of, real
+from emery._parameters import INFINITY, NONE, Rule, check_argument, one_of, real
 from emery.metrics._common import check_predictions, warn_undefined
 from emery.metrics._counts import Outcomes, count_outcomes
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Fraction: TypeAlias = "tuple[NDArray[Any], NDArray[Any]]"
 
 _AVERAGES = NONE | one_of("binary", "micro", "macro", "weighted", "samples")
-_BETA = real(0) | Rule("infinity", lambda value: value == math.inf)
+_BETA = real(0) | INFINITY
 _ZERO_DIVISION = one_of("warn") | Rule(
     "0, 1 or NaN", lambda value: value in (0, 1) or (isinstance(value, float) and math.isnan(value))
 )

@@ -11,6 +11,7 @@ import numpy as np
 
 import emery
 from emery import Tensor, nn
+from emery._design import as_design
 from emery._inputs import Matrix
 from emery._parameters import Rule, check_argument
 from emery._rows import take_rows
@@ -93,10 +94,20 @@ def predict(
     """The outputs, (samples, outputs), after the activation `last`."""
     dtype = np.result_type(X.dtype, coefs[0].dtype)
     layers = [(_dense(w, dtype), _dense(b, dtype)) for w, b in zip(coefs, intercepts, strict=True)]
-    step = max(_LEAST_CHUNK_ROWS, _CHUNK_VALUES // max(max(w.shape) for w in coefs))
-    chunks = (_dense(X[start : start + step], dtype) for start in range(0, X.shape[0], step))
+    skipped = int(len(coefs) > 1 and not isinstance(X, np.ndarray))
+
+    def enter(rows: Matrix) -> Tensor:
+        """Sparse rows go through the first layer as they are."""
+        if not skipped:
+            return _dense(rows, dtype)
+        return ACTIVATIONS[hidden](_dense(as_design(rows).project(first), dtype).add_(layers[0][1]))
+
+    first = coefs[0].astype(np.float64, copy=False) if skipped else coefs[0]
+    step = max(_LEAST_CHUNK_ROWS, _CHUNK_VALUES // max(max(w.shape) for w in coefs[skipped:]))
+    chunks = (enter(X[start : start + step]) for start in range(0, X.shape[0], step))
     outputs = [
-        OUTPUT_ACTIVATIONS[last](_forward(chunk, layers, hidden)).numpy() for chunk in chunks
+        OUTPUT_ACTIVATIONS[last](_forward(chunk, layers[skipped:], hidden)).numpy()
+        for chunk in chunks
     ]
     return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import emery
-from emery._threads import one_blas_thread
+from emery import _core
 from emery.neural_network._network import Batches, Network, total_loss
 
 if TYPE_CHECKING:
@@ -23,8 +23,6 @@ def minimise(
 
     Returns the mean loss without the penalty, the iterations, and whether they converged.
     """
-    from scipy.optimize import minimize
-
     network = Network(estimator.coefs_, estimator.intercepts_, estimator.activation)
     arrays = [*estimator.coefs_, *estimator.intercepts_]
     tensors = [*network.weights, *network.biases]
@@ -45,13 +43,14 @@ def minimise(
 
     def objective(point: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         (loss, gradient), pull = measure(point), penalties * point
-        return loss + pull @ point / 2, gradient + pull
+        return loss + (pull * point).sum() / 2, gradient + pull
 
-    start = np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
-    options = {"maxiter": estimator.max_iter, "maxfun": estimator.max_fun, "gtol": estimator.tol}
-    with one_blas_thread(), emery.enable_grad():
-        found = minimize(objective, start, method="L-BFGS-B", jac=True, options=options)
-        loss, _ = measure(found.x)  # The last point tried need not be the best.
+    point = np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
+    with emery.enable_grad():
+        steps, converged = _core.minimise(
+            objective, point, estimator.tol, estimator.max_iter, estimator.max_fun
+        )
+        loss, _ = measure(point)  # The last point tried need not be the best.
     if not np.isfinite(loss):
         raise FloatingPointError(f"{estimator._name}: the loss is {loss}; scale the data")
-    return loss, min(found.nit, estimator.max_iter), bool(found.success)
+    return loss, steps, converged
