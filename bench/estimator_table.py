@@ -84,7 +84,9 @@ def compare(sides: list[Process], index: int, size: str, dtype: str, rounds: int
 
 
 def agree(ours: list[float], theirs: list[float], tolerance: float) -> bool:
-    return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=tolerance)
+    if len(ours) != len(theirs):
+        return False
+    return tolerance == np.inf or np.allclose(ours, theirs, rtol=tolerance)
 
 
 def tabulate(cases: list[Case]) -> list[str]:

@@ -35,7 +35,7 @@ ROWS = [
             variant=kernel,
         )
         for name in ("LabelSpreading", "LabelPropagation")
-        for kernel, rows in (("rbf", 2000), ("knn", 5000))
+        for kernel, rows in (("rbf", 1000), ("knn", 5000))
     ),
     Estimator(
         "semi_supervised.SelfTrainingClassifier",

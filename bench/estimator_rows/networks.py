@@ -5,7 +5,7 @@ from bench.estimator_rows.spec import Estimator
 
 CLASSIFIER, REGRESSOR = (f"neural_network.MLP{kind}" for kind in ("Classifier", "Regressor"))
 EPOCHS = {"max_iter": 5, "random_state": 0}
-FAST = {**EPOCHS, "learning_rate_init": 0.01}
+FAST = {**EPOCHS, "learning_rate_init": 0.01, "batch_size": 128}
 
 ROWS = [
     Estimator(CLASSIFIER, data.multiclass, EPOCHS, 10_000, tolerance=0.01),

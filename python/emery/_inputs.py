@@ -54,15 +54,15 @@ def check_matrix(
 def as_operand(who: str, data: Any, dtype: DTypeLike | None = None) -> Matrix:
     """`check_matrix` of a sparse or dense X, without the pass that reads a usual one's values.
 
-    The caller must find NaN and infinity in what it computes. CSR may repeat its indices, and
-    `as_design` is left to check their range.
+    The caller must find NaN and infinity in what it computes. CSR may repeat its indices and keep
+    its own dtype, since `as_design` reads it as float64, and checks the indices' range.
     """
     if not is_sparse(data):
         matrix = _as_floats(who, data, "X", dtype)
     elif (
         data.format == "csr"
         and (data.indices.dtype, len(data.indptr)) == (np.int32, data.shape[0] + 1)
-        and _is_ready(data.data, dtype)
+        and _is_ready(data.data, None)
     ):
         matrix = data
     else:

@@ -29,11 +29,13 @@ class LinearModel(BaseEstimator):
         coef = self.coef_.toarray() if is_sparse(self.coef_) else np.asarray(self.coef_)
         intercepts = np.empty(coef.size // self.n_features_in_)
         intercepts[:] = self.intercept_
+        dtype = None if coef.dtype == np.float32 else np.float64
 
         def product(matrix: Matrix) -> Floats:
-            return as_design(matrix).scores(coef, intercepts).astype(matrix.dtype, copy=False)
+            scores: Floats = as_design(matrix).scores(coef, intercepts)
+            return scores.astype(dtype or matrix.dtype, copy=False)
 
-        return self._multiply_new_data(X, product, None if coef.dtype == np.float32 else np.float64)
+        return self._multiply_new_data(X, product, dtype)
 
     def _row_weights(self, sample_weight: Any, rows: int) -> Doubles:
         weights = check_weights(self._name, sample_weight, rows)
