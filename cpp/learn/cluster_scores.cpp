@@ -1,64 +1,10 @@
 #include "learn/cluster_scores.h"
 
-#include <optional>
-
 #include "core/host.h"
 #include "core/scratch.h"
-#include "learn/dot_products.h"
 
 namespace emery {
 namespace {
-
-// Squared Euclidean distances as |a|^2 + |b|^2 - 2 a.b of centred points, which in many dimensions
-// is faster than summing differences.
-template <class T>
-class ExpandedSquares {
- public:
-  static constexpr int64_t kLeastFeatures = 64;
-
-  explicit ExpandedSquares(Points<T> points)
-      : points_(points), centred_(points.count * points.features), norms_(points.count) {
-    const std::vector<T> centre = rough_centre(points, {nullptr, points.count});
-    parallel_for(points.count, 2 * point_cycles(points.features), [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        T* const own = &centred_[row * points.features];
-        double norm = 0;
-#pragma omp simd reduction(+ : norm)
-        for (int64_t f = 0; f < points.features; ++f) {
-          own[f] = points[row][f] - centre[f];
-          norm += double{own[f]} * own[f];
-        }
-        norms_[row] = norm;
-      }
-    });
-  }
-
-  // Fills the matrix for two runs of the points. A pair whose terms cancel is measured directly;
-  // if many do, it gives up and returns false.
-  bool fill(Points<T> a, Points<T> b, T* squares) const {
-    constexpr T kMostCancellation = sizeof(T) == sizeof(float) ? 64 : 4096;
-    const int64_t features = points_.features;
-    const int64_t first_a = (a.data - points_.data) / features,
-                  first_b = (b.data - points_.data) / features;
-    dot_products<T>({&centred_[first_a * features], a.count, features},
-                    {&centred_[first_b * features], b.count, features}, squares);
-    int64_t allowance = a.count + a.count * b.count / 8;
-    for (int64_t i = 0; i < a.count; ++i) {
-      for (int32_t j = 0; j < b.count; ++j, ++squares) {
-        const T norms = norms_[first_a + i] + norms_[first_b + j];
-        *squares = norms - 2 * *squares;
-        if (*squares * kMostCancellation > norms) continue;
-        if (--allowance < 0) return false;
-        kernels<DistanceKernels<T>>().paired(a.slice(i, i + 1), b, &j, squares);
-      }
-    }
-    return true;
-  }
-
- private:
-  Points<T> points_;
-  std::vector<T> centred_, norms_;
-};
 
 // Adds up distances by cluster, one square tile of pairs at a time. A block's sums are laid out
 // as [cluster][point].
@@ -70,9 +16,6 @@ class DistanceSums {
   explicit DistanceSums(const SilhouetteProblem<T>& problem)
       : problem_(problem), sizes_(problem.clusters) {
     for (int64_t row = 0; row < problem.points.count; ++row) ++sizes_[problem.labels[row]];
-    if (problem.metric.p == 2 && problem.points.features >= ExpandedSquares<T>::kLeastFeatures) {
-      expanded_.emplace(problem.points);
-    }
   }
 
   // Adds to the sums of block `a` its distances to block `b` and, if they are given, to b's sums
@@ -80,14 +23,8 @@ class DistanceSums {
   void add(int64_t a, int64_t b, double* a_sums, double* b_sums) const {
     const Points<T> ours = block(a), theirs = block(b);
     const Scratch<T> tile(kSide * kSide);
-    if (expanded_ && expanded_->fill(theirs, ours, tile.data())) {
-      const auto take_roots = kernels<DistanceKernels<T>>().take_roots;
-      if (!problem_.squared) take_roots(tile.data(), theirs.count * ours.count);
-    } else if (problem_.squared) {
-      pairwise_powers(theirs, ours, problem_.metric, tile.data());
-    } else {
-      pairwise_distances(theirs, ours, tile.data(), problem_.metric);
-    }
+    problem_.squared ? pairwise_powers(theirs, ours, problem_.metric, tile.data())
+                     : pairwise_distances(theirs, ours, tile.data(), problem_.metric);
     for (int64_t j = 0; j < theirs.count; ++j) {
       double* sums = a_sums + problem_.labels[b * kSide + j] * kSide;
 #pragma omp simd
@@ -121,7 +58,6 @@ class DistanceSums {
 
   SilhouetteProblem<T> problem_;
   std::vector<double> sizes_;
-  std::optional<ExpandedSquares<T>> expanded_;
 };
 
 }  // namespace
