@@ -131,6 +131,52 @@ def test_batches(count, m, k, n, at_thread_counts):
     assert_product(multiply(a[0], b), a[0], b)
 
 
+def with_zeros(rng, values, density):
+    return values * (rng.random(values.shape) < density)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_operands_that_are_mostly_zero(dtype, at_thread_counts):
+    rng = np.random.default_rng(5)
+    for trial in range(40):
+        m, k, n = (2 ** rng.uniform(5, 9.6, 3)).astype(int)
+        a, b = normal(rng, dtype, m, k), normal(rng, dtype, k, n)
+        density = rng.choice([0, 0.05, 0.3, 0.5])
+        a, b = (with_zeros(rng, a, density), b) if trial % 2 else (a, with_zeros(rng, b, density))
+        lay_a, lay_b = rng.choice(LAYOUTS, 2)
+        results = at_thread_counts(partial(multiply, lay_a(a), lay_b(b)))
+        assert_product(results[0], a, b)
+        assert len({result.tobytes() for result in results}) == 1
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("m", "k", "n"), [(200, 700, 300), (1400, 130, 97), (64, 1100, 600)])
+def test_zeros_elsewhere_do_not_change_a_result(m, k, n, dtype):
+    rng = np.random.default_rng(6)
+    x, weight, bias = (emery.tensor(normal(rng, dtype, *shape)) for shape in [(m, k), (n, k), (n,)])
+    x[-3:].relu_()
+    weight[-3:].relu_()
+    expected = F.linear(x, weight, bias)
+    sparse_x, sparse_weight = x.clone(), weight.clone()
+    sparse_x[:-3] = sparse_weight[:-3] = 0
+    assert emery.equal(F.linear(sparse_x, weight, bias)[-3:], expected[-3:])
+    assert emery.equal(F.linear(x, sparse_weight, bias)[:, -3:], expected[:, -3:])
+
+
+@pytest.mark.parametrize("special", [np.nan, np.inf])
+def test_zero_times_a_value_that_is_not_finite_is_nan(special):
+    rng = np.random.default_rng(7)
+    a, b = (
+        with_zeros(rng, normal(rng, np.float32, 150, 210), 0.1),
+        normal(rng, np.float32, 210, 170),
+    )
+    a[7, 100] = b[3, 5] = b[209, 169] = special
+    with np.errstate(invalid="ignore"):
+        expected = np.einsum("ik,kj->ij", a.astype(np.float64), b.astype(np.float64))
+    np.testing.assert_allclose(multiply(a, b), expected, atol=1e-4)
+    np.testing.assert_allclose(multiply(b.T, a.T), expected.T, atol=1e-4)
+
+
 def test_a_sum_of_no_terms_is_zero():
     bias = emery.arange(5.0)
     assert emery.matmul(emery.ones(3, 0), emery.ones(0, 5)).tolist() == [[0] * 5] * 3

@@ -3,7 +3,7 @@
 // What the distance kernels share with those that prune their searches.
 
 #include "kernels/distance.h"
-#include "kernels/simd.h"
+#include "kernels/lane_bits.h"
 
 namespace emery::EMERY_ISA {
 
@@ -17,15 +17,7 @@ inline void prefetch_point(const T* point, int64_t features) {
 
 // A bit for each lane in which `values` is at most `limits`, or either is NaN.
 inline uint32_t lanes_not_above(Vec<float> values, Vec<float> limits) {
-#if defined(__AVX512F__)
-  return _mm512_cmp_ps_mask(values, limits, _CMP_NGT_UQ);
-#elif defined(__AVX2__)
-  return _mm256_movemask_ps(_mm256_cmp_ps(values, limits, _CMP_NGT_UQ));
-#else
-  uint32_t lanes = 0;
-  for (int i = 0; i < kLanes<float>; ++i) lanes |= uint32_t{!(values[i] > limits[i])} << i;
-  return lanes;
-#endif
+  return lane_bits(~(values > limits));
 }
 
 // Lists the indices below `count` that pass a test, in order, and returns how many do. Going

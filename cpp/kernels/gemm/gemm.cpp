@@ -1,5 +1,5 @@
 // Chooses a method for a product and divides it among the threads. Whatever affects a result's
-// bits (the method and how its sums are cut) follows from the shape and strides alone.
+// bits (the order of its sums) follows from the shape and strides alone.
 
 #include "kernels/gemm.h"
 
@@ -19,29 +19,38 @@ constexpr int64_t kLargestSide = 2048, kLargestDepth = 4096;
 
 constexpr double kCallCycles = 100;
 
-enum class Method { tiles, transposed_tiles, dots_narrow_a, dots_narrow_b, vectors };
+// An operand is searched for zeros only if, at this density, skipping them would save this much.
+constexpr double kLowDensity = 0.2, kLeastSavedCycles = 5000;
+
+enum class Method { tiles, skipping_zeros, dots_narrow_a, dots_narrow_b, vectors };
 
 struct Plan {
   Method method;
   double cycles;
+  bool transposed = false;  // Whether the method computes c' = b' a'.
 };
 
 // c' = b' a', written to `target`.
 template <class T>
 Gemm<T> transposed_product(const Gemm<T>& p, T* target = nullptr, int64_t stride = 0) {
-  return {p.n, p.m, p.k, transposed(p.b), transposed(p.a), target, stride, nullptr, p.accumulate};
+  const bool accumulate = p.accumulate || p.bias;
+  return {p.n, p.m, p.k, transposed(p.b), transposed(p.a), target, stride, nullptr, accumulate};
 }
 
-// Worth the extra copy of c where a is cheaper to pack than b, or c too narrow to fill a vector.
+// Worth the extra copy of c where a is cheaper to pack than b, c is too narrow to fill a vector, or
+// the zeros are in b. The bias is added when the plain product would add it, for the same bits.
 template <class T>
-void multiply_transposed(const Gemm<T>& p) {
+void multiply_transposed(const Gemm<T>& p, void (*multiply)(const Gemm<T>&)) {
   const int64_t stride = padded_stride<T>(p.m);
   const Scratch<T> result(p.n * stride);
   if (p.accumulate) copy_matrix<T>({p.c, 1, p.c_row_stride}, p.n, p.m, result.data(), stride);
-  multiply_by_tiles(transposed_product(p, result.data(), stride));
   for (int64_t j = 0; p.bias && j < p.n; ++j) {
-    for (int64_t i = 0; i < p.m; ++i) result[j * stride + i] += p.bias[j];
+    for (int64_t i = 0; i < p.m; i += kLanes<T>) {
+      T* sums = &result[j * stride + i];
+      store(sums, p.accumulate ? load(sums) + p.bias[j] : broadcast(p.bias[j]));
+    }
   }
+  multiply(transposed_product(p, result.data(), stride));
   copy_matrix<T>({result.data(), 1, stride}, p.m, p.n, p.c, p.c_row_stride);
 }
 
@@ -51,15 +60,25 @@ Plan make_plan(const Gemm<T>& p) {
     return {Method::vectors, 2.0 * p.k / kLanes<T>};
   }
   Plan best{Method::tiles, tile_cycles(p)};
-  const auto consider = [&](Method method, double cycles) {
-    if (cycles < best.cycles) best = {method, cycles};
+  const auto consider = [&](const Plan& plan) {
+    if (plan.cycles < best.cycles) best = plan;
   };
-  consider(Method::transposed_tiles,
-           tile_cycles(transposed_product(p)) + copy_cycles<T>(1, p.m, p.n) + kCallCycles);
+  const double transposing = copy_cycles<T>(1, p.m, p.n) + kCallCycles;
+  consider({Method::tiles, tile_cycles(transposed_product(p)) + transposing, true});
   if (p.b.row_stride == 1 && (p.m <= p.n || p.a.column_stride != 1)) {
-    consider(Method::dots_narrow_a, dot_cycles(p, Narrow::a));
+    consider({Method::dots_narrow_a, dot_cycles(p, Narrow::a)});
   } else if (p.a.column_stride == 1) {
-    consider(Method::dots_narrow_b, dot_cycles(p, Narrow::b));
+    consider({Method::dots_narrow_b, dot_cycles(p, Narrow::b)});
+  }
+  // Values may only decide between methods that give the same bits.
+  if (best.method == Method::tiles && !(p.bias && p.accumulate)) {
+    for (int transposed = 0; transposed < 2; ++transposed) {
+      const Gemm<T> product = transposed ? transposed_product(p) : p;
+      const double extra = transposed ? transposing : 0;
+      if (skipping_cycles(product, kLowDensity) + extra + kLeastSavedCycles > best.cycles) continue;
+      const double cycles = skipping_cycles(product, estimate_density(product));
+      consider({Method::skipping_zeros, cycles + extra, transposed == 1});
+    }
   }
   // Whatever the method, the matrices must pass through the caches.
   constexpr double kBytesPerCycle = 16;
@@ -72,9 +91,11 @@ template <class T>
 void follow(const Plan& plan, const Gemm<T>& p) {
   switch (plan.method) {
     case Method::tiles:
-      return multiply_by_tiles(p);
-    case Method::transposed_tiles:
-      return multiply_transposed(p);
+    case Method::skipping_zeros: {
+      const auto multiply =
+          plan.method == Method::tiles ? multiply_by_tiles<T> : multiply_skipping_zeros<T>;
+      return plan.transposed ? multiply_transposed(p, multiply) : multiply(p);
+    }
     case Method::dots_narrow_a:
       return multiply_by_dots(p, Narrow::a);
     case Method::dots_narrow_b:
@@ -93,11 +114,12 @@ struct Grid {
 template <class T>
 Grid make_grid(const Plan& plan, const Gemm<T>& p, int threads) {
   if (threads == 1 && max(p.m, p.n) <= kLargestSide) return {p.m, p.n, 1, 1};
-  const bool packs_a = plan.method == Method::transposed_tiles;
-  const int64_t row_unit = packs_a ? kTileColumns<T> : 4;
+  const int64_t row_unit = plan.transposed ? kTileColumns<T> : 4;
   // Each block reads its own rows of a and columns of b, which costs as much as this many more
-  // columns and rows would; more for the operand that is packed.
-  const double a_cost = packs_a ? 8 : 4, b_cost = plan.method == Method::tiles ? 8 : 4;
+  // columns and rows would; more for an operand that is packed.
+  const bool skips = plan.method == Method::skipping_zeros, tiles = plan.method == Method::tiles;
+  const double a_cost = skips ? 16 : plan.transposed ? 8 : 4;
+  const double b_cost = skips ? 16 : tiles && !plan.transposed ? 8 : 4;
   // Where two threads write to one row of c, each one's prefetcher steals lines from the other.
   constexpr double kSharedRowCycles = 500;
   const double shared_row_cost = kSharedRowCycles * 2 * kLanes<T> / p.k;

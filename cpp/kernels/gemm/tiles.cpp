@@ -4,12 +4,10 @@
 #include "core/scratch.h"
 #include "kernels/gemm/matrix.h"
 #include "kernels/gemm/methods.h"
+#include "kernels/gemm/write_tile.h"
 
 namespace emery::EMERY_ISA::matmul {
 namespace {
-
-// Terms summed in registers before c is updated. A strip of a then fills 12 KB or 24 KB.
-constexpr int64_t kDepthBlock = 512;
 
 // b as panels of kTileColumns columns: row k of panel j is at data + j * panel_step + k * row_step.
 template <class T>
@@ -17,49 +15,6 @@ struct Panels {
   const T* data;
   int64_t row_step, panel_step;
 };
-
-template <class T, int Rows, int Vectors>
-[[gnu::always_inline]] inline void for_each_sum(Tile<T, Rows, Vectors>& tile, int vectors,
-                                                auto visit) {
-#pragma GCC unroll 16
-  for (int r = 0; r < Rows; ++r) {
-#pragma GCC unroll 16
-    for (int v = 0; v < vectors; ++v) visit(tile.sums[r][v], r, v * kLanes<T>);
-  }
-}
-
-// Writes the first `vectors` vectors of each of the tile's rows to c, from (i, j) on.
-template <class T, int Rows, int Vectors>
-[[gnu::always_inline]] inline void write_tile(const Gemm<T>& p, int64_t i, int64_t j,
-                                              Tile<T, Rows, Vectors>& tile, int vectors) {
-  const int64_t c_row = p.c_row_stride;
-  T* c = p.c + i * c_row + j;
-  if (p.bias) {
-    for_each_sum(tile, vectors,
-                 [&](Vec<T>& sum, int, int column) { sum += load(p.bias + j + column); });
-  }
-  if (p.accumulate) {
-    for_each_sum(tile, vectors,
-                 [&](Vec<T>& sum, int r, int column) { sum += load(c + r * c_row + column); });
-  }
-  for_each_sum(tile, vectors,
-               [&](Vec<T> sum, int r, int column) { store(c + r * c_row + column, sum); });
-}
-
-// Writes one vector to each of `rows` rows of c, from (i, j) to the last column.
-template <class T>
-[[gnu::noinline]] void write_last_columns(const Gemm<T>& p, int64_t i, int64_t j,
-                                          const Vec<T>* sums, int rows) {
-  const int count = static_cast<int>(p.n - j);
-  const Vec<T> bias = p.bias ? load_first(p.bias + j, count) : Vec<T>{};
-  for (int r = 0; r < rows; ++r) {
-    T* c = p.c + (i + r) * p.c_row_stride + j;
-    Vec<T> sum = sums[r];
-    if (p.bias) sum += bias;
-    if (p.accumulate) sum += load_first(c, count);
-    store_first(c, sum, count);
-  }
-}
 
 // The tile at (i, j), where fewer than kTileColumns columns are left.
 template <class T, int Rows, int Vectors = kTileVectors>
@@ -153,7 +108,7 @@ bool should_pack_b(const Gemm<T>& p) {
   return p.b.column_stride != 1 || (p.m > kTileRows && !is_compact<T>(p.k, p.b.row_stride));
 }
 
-// For at most kDepthBlock terms.
+// For at most kTileDepth terms.
 template <class T>
 void multiply_terms(const Gemm<T>& product) {
   constexpr int kWidth = kTileColumns<T>;
@@ -199,8 +154,8 @@ double tile_cycles(const Gemm<T>& p) {
 
 template <class T>
 void multiply_by_tiles(const Gemm<T>& p) {
-  if (p.k <= kDepthBlock) return multiply_terms(p);
-  const int64_t depth = even_block(p.k, kDepthBlock, kLanes<T>);
+  if (p.k <= kTileDepth) return multiply_terms(p);
+  const int64_t depth = depth_block(p);
   for (int64_t k = 0; k < p.k; k += depth) multiply_terms(terms_of(p, k, depth));
 }
 
