@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import builtins
 import copy
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from emery import _core, _types
@@ -13,26 +12,14 @@ from emery._core import Tensor
 from emery._tensor.conversion import requested_dtype
 from emery.nn.modules import _state
 from emery.nn.modules._hooks import Hook, Hooks
-from emery.nn.modules._members import Members, join, present
-from emery.nn.parameter import Buffer, Parameter
+from emery.nn.modules._members import present
+from emery.nn.modules._tree import TABLES, ModuleTree
 from emery.utils.hooks import RemovableHandle
 
 __all__ = ["Module"]
 
 
-class _Uninitialised:
-    """Is found in place of a table that `Module.__init__` would have made."""
-
-    def __get__(self, module: object, owner: type) -> Any:
-        if module is None:
-            return self
-        raise AttributeError(f"{owner.__name__}: its __init__ must call super().__init__() first")
-
-
-_UNSET: Any = _Uninitialised()
-
-
-class Module:
+class Module(ModuleTree):
     """A function with state. Subclasses assign parameters and modules, and define `forward`.
 
     >>> class Scale(emery.nn.Module):
@@ -48,14 +35,11 @@ class Module:
 
     training: bool
     _call_hooks: Hooks | None = None
-    _own_parameters: dict[str, Parameter | None] = _UNSET
-    _own_buffers: dict[str, Tensor | None] = _UNSET
-    _own_modules: dict[str, Any] = _UNSET
-    _non_persistent_buffers_set: set[str] = _UNSET
 
     def __init__(self) -> None:
-        for name, value in _fresh_attributes().items():
-            object.__setattr__(self, name, value)
+        ModuleTree.__init__(self)
+        object.__setattr__(self, "training", True)
+        object.__setattr__(self, "_call_hooks", None)
 
     if TYPE_CHECKING:
 
@@ -68,169 +52,16 @@ class Module:
         """The computation. Call the module rather than this, so that hooks run."""
         raise NotImplementedError(f"{type(self).__name__}: a module needs a forward method")
 
-    # Members
-
-    if TYPE_CHECKING:  # A real one would slow every attribute down.
-
-        def __getattr__(self, name: str) -> Any: ...
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        initialised = "_own_modules" in vars(self)
-        if isinstance(value, Parameter) or (initialised and name in self._own_parameters):
-            self._set_member(self._own_parameters, name, value, Parameter)
-        elif isinstance(value, Module) or (initialised and name in self._own_modules):
-            self._set_member(self._own_modules, name, value, Module)
-        elif isinstance(value, Buffer):
-            self.register_buffer(name, value, value.persistent)
-        elif initialised and name in self._own_buffers:
-            self._set_member(self._own_buffers, name, value, Tensor)
-        else:
-            object.__setattr__(self, name, value)
-
-    def __delattr__(self, name: str) -> None:
-        object.__delattr__(self, name)
-        self._unlist(name)
-
-    def _unlist(self, name: str) -> None:
-        for table in (self._own_parameters, self._own_buffers, self._own_modules):
-            table.pop(name, None)
-        self._non_persistent_buffers_set.discard(name)
-
-    def _set_member(
-        self, table: dict[str, Any], name: str, value: Any, kind: builtins.type
-    ) -> None:
-        if not (value is None or isinstance(value, kind)):
-            raise TypeError(
-                f"{type(self).__name__}: {name!r} must be a {kind.__name__} or None, "
-                f"but got {type(value).__name__}"
-            )
-        if name not in table:
-            self._unlist(name)
-        table[name] = vars(self)[name] = value
-
-    def _register_member(
-        self, table: dict[str, Any], name: str, value: Any, kind: builtins.type
-    ) -> None:
-        who = type(self).__name__
-        if not isinstance(name, str):
-            raise TypeError(f"{who}: a member's name must be a string, but is {name!r}")
-        if not name or "." in name:
-            raise KeyError(f"{who}: a member's name cannot be empty or have a dot, but is {name!r}")
-        if name not in table and hasattr(self, name):
-            raise KeyError(f"{who}: the attribute {name!r} already exists")
-        self._set_member(table, name, value, kind)
-
-    def register_parameter(self, name: str, param: Parameter | None) -> None:
-        self._register_member(self._own_parameters, name, param, Parameter)
-
-    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """Adds a tensor that is cast with the module and, if persistent, saved, but not learned."""
-        self._register_member(self._own_buffers, name, tensor, Tensor)
-        unsaved = self._non_persistent_buffers_set
-        (unsaved.discard if persistent else unsaved.add)(name)
-
-    def add_module(self, name: str, module: Module | None) -> None:
-        self._register_member(self._own_modules, name, module, Module)
-
-    register_module = add_module
-
-    @property
-    def _parameters(self) -> Members[Parameter | None]:
-        return Members(self._own_parameters, self)
-
-    @property
-    def _buffers(self) -> Members[Tensor | None]:
-        return Members(self._own_buffers, self)
-
-    @property
-    def _modules(self) -> Members[Any]:
-        return Members(self._own_modules, self)
-
     def __copy__(self) -> Self:
-        """Shares the members, but not the tables that list them."""
+        """Shares the members and the hooks, but not the tables that list them."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        vars(twin).update({name: copy.copy(vars(self)[name]) for name in _fresh_attributes()})
+        vars(twin).update({name: copy.copy(vars(self)[name]) for name in (*TABLES, "_call_hooks")})
         return twin
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """What pickle would do anyway. Subclasses that upgrade old state call it."""
         vars(self).update(state)
-
-    def _find_member(self, path: str, kind: builtins.type) -> Any:
-        parent, _, name = path.rpartition(".")
-        owner = self.get_submodule(parent)
-        found = getattr(owner, name, None)
-        if not isinstance(found, kind):
-            raise AttributeError(f"{type(owner).__name__} has no {kind.__name__} named {name!r}")
-        return found
-
-    def get_submodule(self, target: str) -> Module:
-        """The module at a dotted path such as "encoder.0"."""
-        return self._find_member(target, Module) if target else self
-
-    def set_submodule(self, target: str, module: Module) -> None:
-        parent, _, name = target.rpartition(".")
-        self.get_submodule(parent).add_module(name, module)
-
-    def get_parameter(self, target: str) -> Parameter:
-        return self._find_member(target, Parameter)  # type: ignore[no-any-return]
-
-    def get_buffer(self, target: str) -> Tensor:
-        return self._find_member(target, Tensor)  # type: ignore[no-any-return]
-
-    # Walks, which give a shared member once
-
-    def named_children(self) -> Iterator[tuple[str, Module]]:
-        return present(self._own_modules.items())
-
-    def children(self) -> Iterator[Module]:
-        return (child for _, child in self.named_children())
-
-    def named_modules(
-        self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, Module]]:
-        """This module and all below it, parents first."""
-        memo = set() if memo is None else memo
-        if self in memo:
-            return
-        if remove_duplicate:
-            memo.add(self)
-        yield prefix, self
-        for name, child in self._own_modules.items():
-            if child is not None:
-                yield from child.named_modules(memo, join(prefix, name), remove_duplicate)
-
-    def modules(self) -> Iterator[Module]:
-        return (module for _, module in self.named_modules())
-
-    def _named_tensors(
-        self, table: str, prefix: str, recurse: bool, remove_duplicate: bool
-    ) -> Iterator[tuple[str, Any]]:
-        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
-        members = (
-            (join(path, name), tensor)
-            for path, owner in owners
-            for name, tensor in getattr(owner, table).items()
-        )
-        return present(members, remove_duplicate)
-
-    def named_parameters(
-        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, Parameter]]:
-        return self._named_tensors("_own_parameters", prefix, recurse, remove_duplicate)
-
-    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        """What an optimizer updates. Tied weights come once."""
-        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
-
-    def named_buffers(
-        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, Tensor]]:
-        return self._named_tensors("_own_buffers", prefix, recurse, remove_duplicate)
-
-    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
-        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     # Changes to the whole tree
 
@@ -251,14 +82,17 @@ class Module:
         return self
 
     def eval(self) -> Self:
+        """Turns off what happens only in training."""
         return self.train(False)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Unfreezes the parameters, or with False freezes them."""
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drops the parameters' gradients, or fills them with zeros."""
         for parameter in self.parameters():
             if set_to_none:
                 parameter.grad = None
@@ -294,24 +128,31 @@ class Module:
         return self
 
     def type(self, dst_type: Any) -> Self:
+        """Casts to a dtype, or to that of a tensor type such as `FloatTensor`."""
         return self.to(_core.empty(0).type(dst_type))
 
     def float(self) -> Self:
+        """Casts to float32."""
         return self.to(_types.dtype.float32)
 
     def double(self) -> Self:
+        """Casts to float64."""
         return self.to(_types.dtype.float64)
 
     def half(self) -> Self:
+        """Casts to float16."""
         return self.to(_types.dtype.float16)
 
     def bfloat16(self) -> Self:
+        """Casts to bfloat16."""
         return self.to(_types.dtype.bfloat16)
 
     def cpu(self) -> Self:
+        """Does nothing, since modules are always on the CPU."""
         return self
 
     def cuda(self, device: Any = None) -> Self:
+        """Raises an error, since Emery runs only on the CPU."""
         return self.to("cuda")
 
     # Saving
@@ -404,14 +245,3 @@ class Module:
         if children or "\n" in inside:
             inside = "\n  " + inside.replace("\n", "\n  ") + "\n"
         return f"{self._get_name()}({inside})"
-
-
-def _fresh_attributes() -> dict[str, Any]:
-    return {
-        "training": True,
-        "_call_hooks": None,
-        "_own_parameters": {},
-        "_own_buffers": {},
-        "_own_modules": {},
-        "_non_persistent_buffers_set": set(),
-    }
