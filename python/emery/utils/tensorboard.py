@@ -3,15 +3,11 @@
 from typing import Any
 
 from emery._core import Tensor
-
-try:
-    import tensorboardX
-except ImportError as error:
-    raise ImportError(
-        "emery.utils.tensorboard needs tensorboardX: pip install 'emery[tensorboard]'"
-    ) from error
+from emery._lazy import import_optional
 
 __all__ = ["SummaryWriter"]
+
+_Writer = import_optional("tensorboardX", "emery.utils.tensorboard").SummaryWriter
 
 
 def _plain(value: Any) -> Any:
@@ -20,7 +16,7 @@ def _plain(value: Any) -> Any:
     return value.detach().numpy() if isinstance(value, Tensor) else value
 
 
-class SummaryWriter(tensorboardX.SummaryWriter):  # type: ignore[misc]
+class SummaryWriter(_Writer):  # type: ignore[misc, valid-type]
     """tensorboardX's writer, whose `add_` methods also take Emery's tensors."""
 
     def __getattribute__(self, name: str) -> Any:
