@@ -276,6 +276,19 @@ def test_copies_resume_bit_for_bit(name, options):
     assert all(train(twin, range(3, 6)) == expected for twin in twins)
 
 
+@pytest.mark.parametrize(("name", "options"), STATEFUL, ids=str)
+def test_the_state_of_other_parameters_is_refused(name, options):
+    other = getattr(optim, name)(make_parameters(shapes=[(3,), (2,)]), **options)
+    train(other, [0])
+    optimizer = getattr(optim, name)(make_parameters(shapes=[(3,), (500,)]), lr=9.0)
+    saved, state = other.state_dict(), optimizer.state
+    with pytest.raises(ValueError, match=rf"{name}: .* parameter 1 .* \(500,\), but is \(2,\)"):
+        optimizer.load_state_dict(saved)
+    with pytest.raises(ValueError, match="parameter 0 must be a dict, but is list"):
+        optimizer.load_state_dict(saved | {"state": {0: []}})
+    assert optimizer.state is state and optimizer.param_groups[0]["lr"] == 9.0
+
+
 def test_loading_follows_the_parameters_dtype_and_keeps_their_names():
     single = optim.Adam(make_parameters(shapes=[(2,)]))
     train(single, [0])

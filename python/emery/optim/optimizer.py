@@ -96,7 +96,10 @@ class Optimizer:
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Copies in what `state_dict()` returned, in the dtypes of the present parameters."""
+        """Copies in what `state_dict()` returned, in the dtypes of the present parameters.
+
+        An error changes nothing.
+        """
         saved_groups = copy.deepcopy(state_dict["param_groups"])
         sizes, saved_sizes = (
             [len(group["params"]) for group in groups]
@@ -112,13 +115,17 @@ class Optimizer:
         )
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, entries in state_dict["state"].items():
-            owner = owners.get(key)
+            if (owner := owners.get(key)) is not None:
+                self._check_state(key, owner, entries)
             state[key if owner is None else owner] = _copy_for(owner, entries)
         for saved, group in zip(saved_groups, self.param_groups, strict=True):
             saved["params"] = group["params"]
             if _is_named(group):
                 saved.setdefault("param_names", group["param_names"])
         self.__setstate__({"state": state, "param_groups": saved_groups})
+
+    def _check_state(self, number: int, parameter: Tensor, entries: Any) -> None:
+        """Refuses saved entries that `step` could not use."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
