@@ -62,11 +62,10 @@ class ReduceLROnPlateau(LRScheduler):
         if self.cooldown_counter > 0:
             self.cooldown_counter -= 1
             self.num_bad_epochs = 0
-        rates = self._rates()
+        self._last_lr = self._rates()
         if self.num_bad_epochs > self.patience:
-            rates = self._reduced(rates)
+            self._set_rates(self._reduced(self._last_lr))
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-        self._set_rates(rates)
 
     def _improves(self, value: float) -> bool:
         margin = -self.threshold if self.mode == "min" else self.threshold
