@@ -77,6 +77,10 @@ FAMILIES = {
     "first layer": {"inputs": (1, 4), "kernel": (1, 7), "stride": (1, 2), "size": (1, 70)},
     "last layer": {"outputs": (1, 4), "batch": (1, 40), "kernel": (1, 5)},
     "depthwise": {"inputs": [1], "outputs": (1, 3), "groups": (1, 40), "stride": (1, 2)},
+    "one plane": {"inputs": [1], "outputs": (1, 2), "groups": (1, 3), "batch": (1, 2)}
+    | {"size": (1, 200), "kernel": (1, 8), "padding": (0, 9), "dilation": [1, 1, 1, 3]},
+    "patches": {"inputs": (1, 4), "size": (16, 80), "kernel": [4, 16], "stride": [4, 16]},
+    "covering": {"size": [3], "padding": [0], "groups": [1, 1, 2]},
     "grouped": {"inputs": (1, 34), "outputs": (1, 34), "groups": (2, 18), "size": (1, 14)},
     "wide": {"inputs": (100, 600), "outputs": (100, 600), "batch": (1, 3), "size": (1, 9)},
     "tiny images": {"batch": (1, 300), "size": (1, 5), "kernel": (1, 7), "padding": (0, 3)},

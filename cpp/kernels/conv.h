@@ -23,14 +23,14 @@ struct ConvShape {
   WindowAxis rows, columns;
 };
 
-// Each kernel overwrites its result, the last argument or two.
+// Each kernel overwrites its result, the last argument or two. A `bias` may be null.
 template <class T>
 struct ConvKernels {
-  // `bias` may be null.
   void (*forward)(const ConvShape& shape, const T* input, const T* weight, const T* bias,
                   T* output);
+  // This is also a transposed convolution, whose `bias` has one element for each input channel.
   void (*input_gradient)(const ConvShape& shape, const T* grad_output, const T* weight,
-                         T* grad_input);
+                         const T* bias, T* grad_input);
   // `grad_bias` may be null.
   void (*weight_gradient)(const ConvShape& shape, const T* grad_output, const T* input,
                           T* grad_weight, T* grad_bias);

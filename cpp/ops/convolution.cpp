@@ -6,7 +6,7 @@
 #include "autograd/history.h"
 #include "kernels/conv.h"
 #include "ops/creation.h"
-#include "ops/elementwise.h"
+#include "ops/matmul.h"
 #include "ops/reduction.h"
 #include "ops/views.h"
 
@@ -34,9 +34,13 @@ struct Problem {
     dims[0] = shape.out_channels;
     return dims;
   }
+  Tensor channel_sums(const Tensor& images) const {
+    return sum(images, has_rows ? Dims{0, 2, 3} : Dims{0, 2});
+  }
 };
 
-Tensor input_gradient(const Problem& problem, const Tensor& grad, const Tensor& weight);
+Tensor input_gradient(const Problem& problem, const Tensor& grad, const Tensor& weight,
+                      const Tensor& bias = {});
 Tensor weight_gradient(const Problem& problem, const Tensor& grad, const Tensor& input,
                        const Tensor& grad_bias = {});
 
@@ -61,29 +65,30 @@ Tensor forward(const Problem& problem, const Tensor& input, const Tensor& weight
              const Tensor grad_bias = fuses_bias ? empty({grad.size(1)}, grad.dtype()) : Tensor();
              if (pass.needs(1))
                pass.set(1, weight_gradient(problem, grad, pass.saved(0), grad_bias));
-             if (pass.needs(2))
-               pass.set(2, fuses_bias ? grad_bias
-                                      : sum(grad, problem.has_rows ? Dims{0, 2, 3} : Dims{0, 2}));
+             if (pass.needs(2)) pass.set(2, fuses_bias ? grad_bias : problem.channel_sums(grad));
              if (pass.needs(0)) pass.set(0, input_gradient(problem, grad, pass.saved(1)));
            });
   }
   return output;
 }
 
-Tensor input_gradient(const Problem& problem, const Tensor& grad, const Tensor& weight) {
+Tensor input_gradient(const Problem& problem, const Tensor& grad, const Tensor& weight,
+                      const Tensor& bias) {
   Tensor result = empty(problem.input_shape(), grad.dtype());
   if (result.numel() > 0) {
     with_real(grad.dtype(), [&]<class T>(T) {
       kernels<ConvKernels<T>>().input_gradient(problem.shape, packed(grad).data<T>(),
-                                               packed(weight).data<T>(), result.data<T>());
+                                               packed(weight).data<T>(),
+                                               packed(bias).data_or_null<T>(), result.data<T>());
     });
   }
-  if (tracks(grad, weight)) {
-    record(problem.op, {result}, {grad, weight}, {needed_by(weight, grad), needed_by(grad, weight)},
-           [problem](Backward& pass) {
+  if (tracks(grad, weight, bias)) {
+    record(problem.op, {result}, {grad, weight, bias},
+           {needed_by(weight, grad), needed_by(grad, weight)}, [problem](Backward& pass) {
              const Tensor upstream = contiguous(pass.grad());
              if (pass.needs(0)) pass.set(0, forward(problem, upstream, pass.saved(1)));
              if (pass.needs(1)) pass.set(1, weight_gradient(problem, pass.saved(0), upstream));
+             if (pass.needs(2)) pass.set(2, problem.channel_sums(upstream));
            });
   }
   return result;
@@ -106,6 +111,17 @@ Tensor weight_gradient(const Problem& problem, const Tensor& grad, const Tensor&
            });
   }
   return result;
+}
+
+// A filter that covers the whole of its input is a dense layer, as after global pooling.
+Tensor convolve(const Problem& problem, const Tensor& input, const Tensor& weight,
+                const Tensor& bias) {
+  const auto covers = [](const WindowAxis& axis) {
+    return axis.kernel == axis.input && axis.output == 1 && axis.padding == 0 && axis.dilation == 1;
+  };
+  if (problem.shape.groups > 1 || !covers(problem.shape.rows) || !covers(problem.shape.columns))
+    return forward(problem, contiguous(input), weight, bias);
+  return reshape(linear(flatten(input, 1), flatten(weight, 1), bias), problem.output_shape());
 }
 
 // Checks the arguments of a convolution, and works out its geometry.
@@ -191,8 +207,8 @@ Tensor convolution(int axes, const Tensor& input, const Tensor& weight, const Te
                    const ConvOptions& options) {
   const Problem problem =
       Arguments(axes == 1 ? "conv1d" : "conv2d", axes, input, weight, options).problem(false, bias);
-  if (input.ndim() == axes + 2) return forward(problem, contiguous(input), weight, bias);
-  return squeeze(forward(problem, contiguous(unsqueeze(input, 0)), weight, bias), {0});
+  if (input.ndim() == axes + 2) return convolve(problem, input, weight, bias);
+  return squeeze(convolve(problem, unsqueeze(input, 0), weight, bias), {0});
 }
 
 Tensor transposed_convolution(int axes, const Tensor& input, const Tensor& weight,
@@ -201,9 +217,7 @@ Tensor transposed_convolution(int axes, const Tensor& input, const Tensor& weigh
   const Problem problem = Arguments(op, axes, input, weight, options).problem(true, bias);
   const bool batched = input.ndim() == axes + 2;
   const Tensor output =
-      input_gradient(problem, contiguous(batched ? input : unsqueeze(input, 0)), weight);
-  if (bias)
-    op::add.apply({output, reshape(bias, axes == 2 ? Dims{-1, 1, 1} : Dims{-1, 1})}, output);
+      input_gradient(problem, contiguous(batched ? input : unsqueeze(input, 0)), weight, bias);
   return batched ? output : squeeze(output, {0});
 }
 

@@ -45,7 +45,8 @@ void add_cases(const Layer& layer, std::vector<Case>& all) {
   };
   const ConvKernels<float> conv = kernels<ConvKernels<float>>();
   add("forward", [=](float* x, float* w, float* b, float* y) { conv.forward(s, x, w, b, y); });
-  add("input", [=](float* x, float* w, float*, float* y) { conv.input_gradient(s, y, w, x); });
+  add("input",
+      [=](float* x, float* w, float*, float* y) { conv.input_gradient(s, y, w, nullptr, x); });
   add("weight",
       [=](float* x, float* w, float* b, float* y) { conv.weight_gradient(s, y, x, w, b); });
 }

@@ -1,6 +1,7 @@
 #include "kernels/conv.h"
 
 #include "kernels/conv/direct.h"
+#include "kernels/conv/planewise.h"
 #include "kernels/conv/pointwise.h"
 #include "kernels/conv/winograd.h"
 
@@ -57,11 +58,13 @@ void run_cheapest(const Pass& pass, const Arrays& arrays) {
     lanewise.lane_index = lane_index;
     if (Direct<T>::cycles(lanewise) < Direct<T>::cycles(direct)) direct = lanewise;
   }
-  if (Winograd<T>::supports(pass) && Winograd<T>::cycles(pass) < Direct<T>::cycles(direct)) {
-    Winograd<T>::run(pass, arrays);
-  } else {
-    Direct<T>::run(direct, arrays);
+  const double directly = Direct<T>::cycles(direct);
+  const double transformed = Winograd<T>::supports(pass) ? Winograd<T>::cycles(pass) : directly;
+  if constexpr (requires { Planewise<T>::run(pass, arrays); }) {
+    if (Planewise<T>::supports(pass) && Planewise<T>::cycles(pass) < min(directly, transformed))
+      return Planewise<T>::run(pass, arrays);
   }
+  transformed < directly ? Winograd<T>::run(pass, arrays) : Direct<T>::run(direct, arrays);
 }
 
 template <class T>
@@ -76,8 +79,9 @@ void forward(const ConvShape& shape, const T* input, const T* weight, const T* b
 }
 
 template <class T>
-void input_gradient(const ConvShape& shape, const T* grad_output, const T* weight, T* grad_input) {
-  run_pass<T>(reversed(forward_pass(shape)), {grad_output, weight, nullptr, grad_input});
+void input_gradient(const ConvShape& shape, const T* grad_output, const T* weight, const T* bias,
+                    T* grad_input) {
+  run_pass<T>(reversed(forward_pass(shape)), {grad_output, weight, bias, grad_input});
 }
 
 template <class T>

@@ -51,9 +51,32 @@ double tapwise_cost(const Pass& pass) {
   return unpadded_share(pass) * (1.1 + kStepsToStartTile / depth);
 }
 
+// Whether each source channel has a window's vector to itself.
+template <class T>
+bool keeps_apart(const Pass& pass) {
+  return pass.lanewise() || pass.planar<T>();
+}
+
+template <class T>
+int64_t window_vectors(const Pass& pass, int64_t sources) {
+  return keeps_apart<T>(pass) ? sources : divide_up(sources, kLanes<T>);
+}
+
+// The room that some source channels take in each slot of a window, in whole vectors.
+template <class T>
+double slot_size(const Pass& pass, int64_t sources) {
+  return static_cast<double>(window_vectors<T>(pass, sources)) / (pass.planar<T>() ? kLanes<T> : 1);
+}
+
+template <class T>
+Window<T> source_window(const Pass& pass, const Block& largest, int64_t sources) {
+  return Window<T>(pass.rows, pass.columns, largest, window_vectors<T>(pass, sources),
+                   pass.planar<T>() ? Access::read_planar : Access::read);
+}
+
 // For blocks whose windows hold this many vectors of channels.
 template <class T>
-Grid make_grid(const Pass& pass, int64_t source_vectors, int64_t target_vectors) {
+Grid make_grid(const Pass& pass, double source_vectors, int64_t target_vectors) {
   const double cell_bytes =
       (source_vectors * slots_per_cell(pass) + target_vectors * pass.phases()) * kVectorBytes;
   const double wanted =
@@ -127,8 +150,7 @@ class PassWorker {
         tapwise_(tapwise),
         per_vector_(pass.per_vector<T>().channel),
         filter_stride_(staggered<T>(chunks.size * pass.taps())),
-        source_(pass.rows, pass.columns, largest, divide_up(chunks.size, per_vector_),
-                Access::read),
+        source_(source_window<T>(pass, largest, chunks.size)),
         target_(target_window<T>(pass, largest, target_vectors, Access::write)),
         layout_(pass, chunks.size, taps.places()),
         filters_(kTileVectors * filter_stride_),
@@ -163,13 +185,14 @@ class PassWorker {
  private:
   void gather_sources(int64_t group, Range sources) {
     source_.gather(pass_.source_planes(arrays_.source), group, sources.first,
-                   divide_up(sources.count, per_vector_));
+                   window_vectors<T>(pass_, sources.count));
     if (listed_sources_ == sources.count) return;
     listed_sources_ = sources.count;
     for (int64_t y = 0, tap = 0; y < pass_.rows.taps; ++y) {
       for (int64_t x = 0; x < pass_.columns.taps; ++x, ++tap) {
         list_channels<T>(sources.count, source_.vector_stride(), source_.tap_offset(y, x),
-                         pass_.lanewise(), steps_.data() + taps_.places()[tap] * sources.count);
+                         keeps_apart<T>(pass_),
+                         steps_.data() + taps_.places()[tap] * sources.count);
       }
     }
   }
@@ -250,14 +273,13 @@ template <class T>
 void sum_share(const Pass& pass, const Share<T>& share) {
   const Blocks& blocks = share.batch;
   const int64_t per_vector = pass.per_vector<T>().channel, sources = share.sources.count;
-  const int64_t source_vectors = divide_up(sources, per_vector);
   const int64_t target_vectors = divide_up(share.targets.count, per_vector);
   const int64_t rows = sources * pass.taps(), sum_stride = staggered<T>(rows);
   const auto target_index = [&](int64_t v) {
     return Index{0, share.group, share.targets.first + v * per_vector};
   };
 
-  Window<T> source(pass.rows, pass.columns, blocks[0], source_vectors, Access::read);
+  Window<T> source = source_window<T>(pass, blocks[0], sources);
   Window<T> target = target_window<T>(pass, blocks[0], kTileVectors, Access::read_tiles);
   const Scratch<int64_t> cells(blocks[0].cells()), source_rows(rows), sum_rows(rows);
   const Scratch<T> sums(target_vectors * sum_stride);
@@ -270,7 +292,8 @@ void sum_share(const Pass& pass, const Share<T>& share) {
       source.list_cells(cells.data());
       // Channel by channel, so that neighbouring rows read the same vector of the window.
       for (int64_t channel = 0, row = 0; channel < sources; ++channel) {
-        const int64_t first = channel_offset<T>(channel, source.vector_stride(), pass.lanewise());
+        const int64_t first =
+            channel_offset<T>(channel, source.vector_stride(), keeps_apart<T>(pass));
         for (int64_t y = 0, tap = 0; y < pass.rows.taps; ++y) {
           for (int64_t x = 0; x < pass.columns.taps; ++x, ++tap, ++row) {
             source_rows[row] = first + source.tap_offset(y, x);
@@ -280,7 +303,7 @@ void sum_share(const Pass& pass, const Share<T>& share) {
       }
     }
     source.gather(pass.source_planes(share.arrays.source), share.group, share.sources.first,
-                  source_vectors);
+                  window_vectors<T>(pass, sources));
     for (int64_t first = 0; first < target_vectors; first += kTileVectors) {
       const int64_t vectors = min<int64_t>(kTileVectors, target_vectors - first);
       target.gather(pass.target_planes(share.arrays.grad_target), share.group,
@@ -318,7 +341,7 @@ double Direct<T>::cycles(const Pass& pass) {
   const int64_t targets = divide_up(pass.targets, per_vector.channel);
   // Lanewise, each few source channels visit the target again.
   const int64_t visits = pass.lanewise() ? divide_up(pass.sources, kMostLanewiseSources) : 1;
-  const double source_slots = divide_up(pass.sources, per_vector.channel) * slots_per_cell(pass);
+  const double source_slots = slot_size<T>(pass, pass.sources) * slots_per_cell(pass);
   const double moves = source_slots + targets * pass.phases() * visits;
   // Every panel after the first reads the window again, at about a vector a cycle from L2.
   const double rereads = source_slots * ((targets - 1) / kTileVectors);
@@ -347,7 +370,7 @@ void Direct<T>::run(const Pass& pass, const PassArrays<T>& arrays) {
   const double cost = cycles(pass);
   const int threads = threads_for(cost);
   const int64_t groups = divide_up(pass.groups, per_vector.group);
-  const Grid grid = make_grid<T>(pass, divide_up(chunks.size, per_vector.channel), kept_vectors);
+  const Grid grid = make_grid<T>(pass, slot_size<T>(pass, chunks.size), kept_vectors);
   // Threads share out the cells, unless those are too few and the channels can be shared instead.
   const bool by_cells = parts_to_balance(groups * targets.count, threads) > 1 &&
                         (grid.cells() >= threads * kFewestCells || targets.size <= panel);
@@ -374,7 +397,7 @@ void Direct<T>::run(const Pass& pass, const GradientArrays<T>& arrays) {
   const int64_t target_vectors = min(divide_up(pass.targets, per_vector), kMostTargetVectors / 2);
   const int64_t fitting = kBlockBytes / kVectorBytes / (target_vectors * pass.taps());
   const int64_t sources = min(fitting, pass.lanewise() ? kMostLanewiseSources : 16 * per_vector);
-  const int64_t source_vectors = max<int64_t>(divide_up(min(sources, pass.sources), per_vector), 1);
+  const double source_vectors = slot_size<T>(pass, min(max(sources, per_vector), pass.sources));
   const ShardLimits limits{
       .sources = sources, .targets = kMostTargetVectors / 2 * per_vector, .cells = kShardCells};
   // The windows get half of the usual room, beside the sums.

@@ -60,6 +60,16 @@ class Interleaver {
   bool gaps_;
 };
 
+// For rows too short to repay a call of memcpy.
+template <class T>
+[[gnu::always_inline]] inline void copy_elements(const T* source, T* target, int64_t count) {
+  if (count < kLanes<T>) return store_first(target, load_first(source, count), count);
+  const int64_t last = count - kLanes<T>;
+  // Without `in_register`, the compiler would make the loop that call.
+  for (int64_t i = 0; i < last; i += kLanes<T>) store(target + i, in_register(load(source + i)));
+  store(target + last, load(source + last));
+}
+
 // The first element of each plane.
 template <class T>
 Vec<T> gather_one(Bundle<const T> planes) {

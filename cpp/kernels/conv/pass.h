@@ -107,6 +107,12 @@ struct Pass {
     return vector_extent<T>(lane_index);
   }
 
+  // Sources too few to fill a vector stay in their planes: a product reads them one by one anyway.
+  template <class T>
+  bool planar() const {
+    return !lanewise() && sources < kLanes<T>;
+  }
+
   template <class T>
   Planes<T> source_planes(T* data) const {
     return contiguous(data, sources, rows.source * columns.source);

@@ -36,19 +36,19 @@ constexpr double product_cycles(int64_t vectors, bool lanewise = false) {
   return vectors == 1 || lanewise ? 0.68 : 0.55;
 }
 
-// The offset of a channel in an A whose vectors each hold kLanes channels, or one if `lanewise`.
+// The offset of a channel in an A whose vectors each hold kLanes channels, or one if `apart`.
 template <class T>
-int64_t channel_offset(int64_t channel, int64_t vector_stride, bool lanewise) {
-  if (lanewise) return channel * vector_stride;
+int64_t channel_offset(int64_t channel, int64_t vector_stride, bool apart) {
+  if (apart) return channel * vector_stride;
   return channel / kLanes<T> * vector_stride + channel % kLanes<T>;
 }
 
 // Writes the offsets of `count` channels, plus `first`.
 template <class T>
-void list_channels(int64_t count, int64_t vector_stride, int64_t first, bool lanewise,
+void list_channels(int64_t count, int64_t vector_stride, int64_t first, bool apart,
                    int64_t* offsets) {
   for (int64_t i = 0; i < count; ++i)
-    offsets[i] = first + channel_offset<T>(i, vector_stride, lanewise);
+    offsets[i] = first + channel_offset<T>(i, vector_stride, apart);
 }
 
 // Writes the offsets of `count` adjacent vectors.

@@ -33,11 +33,13 @@ Window<T>::Window(const Axis& rows, const Axis& columns, const Block& largest, i
                   Access access)
     : rows_(rows, largest.rows.count),
       columns_(columns, largest.columns.count),
+      access_(access),
       row_length_(columns.source),
       vectors_(vectors),
-      vector_stride_(staggered<T>(largest.images.count * image_slots())),
-      access_(access),
-      interleaver_(image_slots(), access == Access::read),
+      vector_stride_(
+          staggered<T>(divide_up(largest.images.count * image_slots() * lanes(), kLanes<T>))),
+      interleaver_(planar() ? 0 : image_slots(), access == Access::read),
+      copies_(planar() ? image_slots() : 0),
       buffer_(vectors * vector_stride_) {}
 
 template <class T>
@@ -73,11 +75,17 @@ void Window<T>::plan() {
   }
 
   interleaver_.clear();
+  copy_count_ = 0;
   int64_t filled = 0;
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t i = 0; i < count && rows[y] >= 0; ++i) {
       const auto [x, length] = stretches[i];
-      interleaver_.add(rows[y] * row_length_ + columns[x], (y * width + x) * kLanes<T>, length);
+      const int64_t position = rows[y] * row_length_ + columns[x], slot = y * width + x;
+      if (planar()) {
+        copies_[copy_count_++] = {position, slot, length};
+      } else {
+        interleaver_.add(position, slot * kLanes<T>, length);
+      }
       filled += length;
     }
   }
@@ -89,8 +97,8 @@ void Window<T>::plan() {
 
 template <class T>
 void Window<T>::list_cells(Range rows, Range columns, int64_t* offsets) const {
-  const int64_t across = columns_.cell_step() * kLanes<T>, down = rows_.cell_step() * row_stride();
-  const int64_t images = block_.images.count, image_stride = image_slots() * kLanes<T>;
+  const int64_t across = columns_.cell_step() * lanes(), down = rows_.cell_step() * row_stride();
+  const int64_t images = block_.images.count, image_stride = image_slots() * lanes();
   for (int64_t image = 0; image < images; ++image) {
     for (int64_t y = rows.first; y < rows.end(); ++y) {
       for (int64_t x = columns.first; x < columns.end(); ++x) {
@@ -102,7 +110,7 @@ void Window<T>::list_cells(Range rows, Range columns, int64_t* offsets) const {
 
 template <class T>
 void Window<T>::clear(int64_t index) const {
-  __builtin_memset(vector(index), 0, block_.images.count * image_slots() * sizeof(Vec<T>));
+  __builtin_memset(vector(index), 0, block_.images.count * image_slots() * lanes() * sizeof(T));
 }
 
 template <class T>
@@ -111,8 +119,12 @@ void Window<T>::gather(const Planes<const T>& planes, int64_t group, int64_t cha
   const Index step = vector_extent<T>(planes.lane_index);
   for (int64_t i = 0; i < block_.images.count; ++i) {
     Index first{(block_.images.first + i) * step.image, group, channel};
-    for (int64_t v = 0; v < vectors; ++v, first.channel += step.channel) {
-      interleaver_.gather(planes.bundle(first), vector(v) + i * image_slots() * kLanes<T>);
+    for (int64_t v = 0; v < vectors; ++v, first.channel += planar() ? 1 : step.channel) {
+      const Bundle<const T> bundle = planes.bundle(first);
+      T* const image = vector(v) + i * image_slots() * lanes();
+      if (!planar()) interleaver_.gather(bundle, image);
+      for (const Copy *copy = copies_.data(), *end = copy + copy_count_; copy != end; ++copy)
+        copy_elements(bundle.data + copy->position, image + copy->slot, copy->count);
     }
   }
 }

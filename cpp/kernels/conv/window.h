@@ -26,9 +26,10 @@ class AxisLayout {
 };
 
 enum class Access {
-  read,        // Cells may overlap or skip positions.
-  read_tiles,  // Cells tile the plane.
-  write,       // The same.
+  read,         // Cells may overlap or skip positions.
+  read_planar,  // The same, but each "vector" of the window is one element of one channel.
+  read_tiles,   // Cells tile the plane.
+  write,        // The same.
 };
 
 // The part of some planes that a block touches, channels-last and with its padding written out:
@@ -44,9 +45,9 @@ class Window {
 
   T* vector(int64_t index) const { return buffer_.data() + index * vector_stride_; }
   int64_t vector_stride() const { return vector_stride_; }
-  int64_t row_stride() const { return columns_.size() * kLanes<T>; }
+  int64_t row_stride() const { return columns_.size() * lanes(); }
   int64_t tap_offset(int64_t row, int64_t column) const {
-    return rows_.tap_slot(row) * row_stride() + columns_.tap_slot(column) * kLanes<T>;
+    return rows_.tap_slot(row) * row_stride() + columns_.tap_slot(column) * lanes();
   }
   // Writes the offset of each of the block's cells, or of those in some of its rows and columns.
   void list_cells(int64_t* offsets) const {
@@ -64,14 +65,23 @@ class Window {
   Vec<T> sum(int64_t index) const;
 
  private:
+  // Adjacent positions of a plane that go to adjacent slots.
+  struct Copy {
+    int64_t position, slot, count;
+  };
+
+  bool planar() const { return access_ == Access::read_planar; }
+  int64_t lanes() const { return planar() ? 1 : kLanes<T>; }
   int64_t image_slots() const { return rows_.size() * columns_.size(); }
   void plan();
 
   AxisLayout rows_, columns_;
-  int64_t row_length_, vectors_, vector_stride_;
   Access access_;
+  int64_t row_length_, vectors_, vector_stride_;
   Block block_{};
   Interleaver<T> interleaver_;
+  Scratch<Copy> copies_;  // The plan of a planar window.
+  int64_t copy_count_ = 0;
   Scratch<T> buffer_;
 };
 
