@@ -109,33 +109,48 @@ struct LanePanel {
 // strided array, and let the copies of short rows finish before they are read.
 template <class T>
 struct Strip {
-  static constexpr int kPanels = 4, kItems = kPanels * kLanes<T>;
   ClassShape shape;
   int64_t item, offset;
   int count;
 
+  // The most items in a strip. Strided classes are read in runs as long as half of L1 allows.
+  static int64_t width(ClassShape shape) {
+    constexpr int64_t kFewestPanels = 4, kTileBytes = 16 << 10;
+    const int64_t fitting = shape.inner == 1 ? 0 : kTileBytes / kVectorBytes / shape.classes;
+    return max<int64_t>(fitting / kFewestPanels, 1) * kFewestPanels * kLanes<T>;
+  }
   static int64_t total(ClassShape shape) {
-    return shape.inner == 1 ? divide_up(shape.outer, kItems)
-                            : shape.outer * divide_up(shape.inner, kItems);
+    return shape.inner == 1 ? divide_up(shape.outer, width(shape))
+                            : shape.outer * divide_up(shape.inner, width(shape));
   }
   static Strip at(ClassShape shape, int64_t index) {
-    const auto up_to = [](int64_t left) { return static_cast<int>(min<int64_t>(left, kItems)); };
+    const int64_t items = width(shape);
+    const auto up_to = [items](int64_t left) { return static_cast<int>(min(left, items)); };
     if (shape.inner == 1) {
-      const int64_t item = index * kItems;
+      const int64_t item = index * items;
       return {shape, item, item * shape.classes, up_to(shape.outer - item)};
     }
-    const int64_t across = divide_up(shape.inner, kItems);
-    const int64_t before = index / across * shape.inner, first = index % across * kItems;
+    const int64_t across = divide_up(shape.inner, items);
+    const int64_t before = index / across * shape.inner, first = index % across * items;
     return {shape, before + first, before * shape.classes + first, up_to(shape.inner - first)};
   }
   int lanes_from(int first) const { return min(count - first, kLanes<T>); }
 
-  // There are too many classes for the hardware to follow each one's stream.
-  EMERY_INLINE void prefetch_next(const T* array, int64_t c) const {
+  // Calls move(place in the array, place in the tile, lanes) for each vector of strided classes.
+  template <class Move>
+  EMERY_INLINE void each_vector(const T* array, const Move& move) const {
     constexpr int kLine = 64 / sizeof(T);
-    if (count < kItems) return;
-    for (int i = 0; i < kItems; i += kLine)
-      __builtin_prefetch(array + offset + c * shape.inner + kItems + i, 0, 2);
+    const int64_t classes = shape.classes, inner = shape.inner;
+    const int items = count;
+    for (int64_t c = 0, at = offset; c < classes; ++c, at += inner) {
+      // There are too many classes for the hardware to follow each one's stream.
+      for (int i = 0; i < items && items < inner; i += kLine)
+        __builtin_prefetch(array + at + items + i, 0, 2);
+      int i = 0;
+      for (; i + kLanes<T> <= items; i += kLanes<T>)
+        move(at + i, i * classes + c * kLanes<T>, kLanes<T>);
+      if (i < items) move(at + i, i * classes + c * kLanes<T>, items - i);
+    }
   }
 
   [[gnu::noinline]] void read(const T* array, T* tile) const {
@@ -146,12 +161,9 @@ struct Strip {
                       reinterpret_cast<Vec<T>*>(tile + i * classes));
       return;
     }
-    for (int64_t c = 0; c < classes; ++c) {
-      prefetch_next(array, c);
-      for (int i = 0; i < count; i += kLanes<T>)
-        store(tile + i * classes + c * kLanes<T>,
-              load_first(array + offset + c * shape.inner + i, lanes_from(i)));
-    }
+    each_vector(array, [=](int64_t from, int64_t to, int lanes) {
+      store(tile + to, lanes == kLanes<T> ? load(array + from) : load_first(array + from, lanes));
+    });
   }
 
   [[gnu::noinline]] void write(const T* tile, T* array) const {
@@ -162,12 +174,9 @@ struct Strip {
                       array + offset + i * classes, classes);
       return;
     }
-    for (int64_t c = 0; c < classes; ++c) {
-      prefetch_next(array, c);
-      for (int i = 0; i < count; i += kLanes<T>)
-        store_first(array + offset + c * shape.inner + i, load(tile + i * classes + c * kLanes<T>),
-                    lanes_from(i));
-    }
+    each_vector(array, [=](int64_t to, int64_t from, int lanes) {
+      store_first(array + to, load(tile + from), lanes);
+    });
   }
 };
 
@@ -189,8 +198,7 @@ void for_panels(ClassShape shape, const T* a, const T* b, T* result, const Body&
     });
     return;
   }
-  const int64_t widest =
-      min<int64_t>(Strip<T>::kItems, shape.inner > 1 ? shape.inner : shape.outer);
+  const int64_t widest = min(Strip<T>::width(shape), shape.inner > 1 ? shape.inner : shape.outer);
   const int64_t tile_size = round_up(widest, kLanes<T>) * classes;
   const double cycles = 2 * kCyclesPerVector * tile_size / kLanes<T>;
   parallel_for(Strip<T>::total(shape), cycles, [&](int64_t index, int64_t end) {

@@ -5,14 +5,22 @@
 namespace emery::EMERY_ISA {
 namespace {
 
-template <class T, int Power = 0>
-EMERY_INLINE Vec<T> taylor_exp(Vec<T> r) {
+// Every other term of the series of e^r from `Power` on, divided by r^Power.
+template <class T, int Power>
+EMERY_INLINE Vec<T> alternate_terms(Vec<T> square) {
   constexpr T kCoefficient = math::inverse_factorial(Power);
-  if constexpr (Power == (math::kSingle<T> ? 7 : 13)) {
+  if constexpr (Power + 2 > (math::kSingle<T> ? 7 : 13)) {
     return broadcast(kCoefficient);
   } else {
-    return kCoefficient + r * taylor_exp<T, Power + 1>(r);
+    return kCoefficient + square * alternate_terms<T, Power + 2>(square);
   }
+}
+
+// Two short chains of multiplications run side by side, where one long one would stall.
+template <class T>
+EMERY_INLINE Vec<T> taylor_exp(Vec<T> r) {
+  const Vec<T> square = r * r;
+  return 1 + (r + square * (alternate_terms<T, 2>(square) + r * alternate_terms<T, 3>(square)));
 }
 
 // e^x for x <= 0, within 2 ulp. Having no overflow to handle, it is a third shorter than math::exp.
