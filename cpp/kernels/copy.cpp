@@ -17,7 +17,7 @@ void move_block(const Block& target, const Block& source, int64_t rows, int64_t 
   const int64_t from_row = source.row_stride / kSize, from_step = source.column_stride / kSize;
 
   if constexpr (kSize >= 4) {
-    if (min(rows, columns) >= kLanes<T> / 2 && from_step != to_step) {
+    if (min(rows, columns) >= max(kLanes<T> / 2, 3) && from_step != to_step) {
       if (to_step == 1 && from_row == 1 && from_step != 0) {
         return transpose_matrix(from, from_step, to, to_row, columns, rows);
       }

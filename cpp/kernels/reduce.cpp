@@ -140,9 +140,37 @@ void start(Totals totals, int64_t count) {
   for (int64_t i = 0; i < count; ++i) widened<T>(totals.value)[i] = Rule::template kNeutral<T>;
 }
 
+// Short rows go a vector's worth at a time, so that one transpose folds the lanes of all.
+template <class Rule, class T>
+EMERY_INLINE void along_short_rows(double* value, const ReduceBlock& block) {
+  const int64_t whole = block.columns / kLanes<T> * kLanes<T>;
+  const int rest = static_cast<int>(block.columns - whole);
+  const Vec<T> neutral = broadcast(Rule::template kNeutral<T>);
+  Vec<T> lane;
+  for (int i = 0; i < kLanes<T>; ++i) lane[i] = i;
+  for (int64_t first = 0; first < block.rows; first += kLanes<T>) {
+    const int rows = static_cast<int>(min<int64_t>(block.rows - first, kLanes<T>));
+    Vec<T> parts[kLanes<T>];
+    for (int i = 0; i < kLanes<T>; ++i) {
+      const T* row =
+          static_cast<const T*>(block.data) + (first + min(i, rows - 1)) * block.row_stride;
+      Vec<T> part = lane < static_cast<T>(rest) ? load_first(row + whole, rest) : neutral;
+      for (int64_t j = 0; j < whole; j += kLanes<T>) part = Rule::combine(part, load(row + j));
+      parts[i] = part;
+    }
+    transpose<T>(parts);
+    for (int i = 1; i < kLanes<T>; ++i) parts[0] = Rule::combine(parts[0], parts[i]);
+    for (int i = 0; i < rows; ++i)
+      value[first + i] = Rule::combine(value[first + i], double{parts[0][i]});
+  }
+}
+
 template <class Rule, class T>
 [[gnu::flatten]] void along(Totals totals, const ReduceBlock& block) {
   Wide<T>* value = widened<T>(totals.value);
+  if constexpr (std::is_same_v<Rule, Sum> && std::is_floating_point_v<T>) {
+    if (block.columns < 16 * kLanes<T>) return along_short_rows<Rule, T>(value, block);
+  }
   for (int64_t i = 0; i < block.rows; ++i) {
     const T* row = static_cast<const T*>(block.data) + i * block.row_stride;
     const auto centre = static_cast<Lane<Rule, T>>(widened<T>(totals.extra)[i]);
