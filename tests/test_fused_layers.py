@@ -43,6 +43,13 @@ def test_softmax_keeps_relative_accuracy_and_long_sums():
     assert long.softmax(0).double().sum().item() == pytest.approx(1, rel=2e-6)
 
 
+def test_softmax_over_the_channels_of_images_of_many_widths(torch):
+    rng = np.random.default_rng(0)
+    for classes, width in [(2, 4100), (21, 517), (21, 192), (300, 70)]:
+        scores = rng.standard_normal((2, classes, width)).astype("float32")
+        compare(torch, lambda F, x: F.log_softmax(x, 1), scores)
+
+
 @pytest.mark.parametrize("length", [1, 5, 16, 33, 101])
 def test_nan_comes_out_from_every_position(length):
     x = emery.tensor(np.where(np.eye(length), np.nan, 1).astype("float32"))
@@ -86,3 +93,10 @@ def test_random_windows_with_ties_match_torch(torch, seed):
     compare(torch, lambda F, x: F.avg_pool2d(x, *window, ceil_mode, counts_padding), planes)
     compare(torch, lambda F, x: F.adaptive_max_pool2d(x, size, True), planes)
     compare(torch, lambda F, x: F.adaptive_avg_pool2d(x, size), planes)
+    # With no gradient to prepare for, maxima are found in another way.
+    planes[rng.random(shape) < 0.01] = np.nan
+    ours, theirs = (
+        lib.nn.functional.max_pool2d(lib.tensor(planes), *window, dilation, ceil_mode).numpy()
+        for lib in (emery, torch)
+    )
+    np.testing.assert_array_equal(ours, theirs)

@@ -108,6 +108,7 @@ struct WindowRow {
         for (int64_t j = 0; j < columns; ++j) visit(corner[i * row_step + j * column_step]);
       }
     };
+    if (height == 1) return walk(1, width);
     if (height == 2 && width == 2) return walk(2, 2);
     if (height == 3 && width == 3) return walk(3, 3);
     walk(height, width);
@@ -181,8 +182,44 @@ int64_t choice_bytes(const PoolShape& shape) {
   return ChoiceLayout<T>(shape).offset(divide_up(shape.planes, kLanes<T>), 0, 0);
 }
 
+// The largest of the vectors that `each` visits, or NaN if one is.
+template <class T, class Each>
+EMERY_INLINE Vec<T> largest(const Each& each) {
+  Vec<T> best = broadcast(-math::kInfinity<T>);
+  Codes<T> nan{};
+  each([&](Vec<T> value) {
+    best = max(best, value);
+    nan |= reinterpret_cast<Codes<T>>(value != value);
+  });
+  return reinterpret_cast<Vec<T>>(reinterpret_cast<Codes<T>>(best) | nan);
+}
+
+template <class T>
+void max_without_choices(const PoolShape& shape, const T* input, T* output) {
+  const PoolAxis& columns = shape.columns;
+  // Windows that overlap much share the maxima of their columns.
+  const bool shares = columns.output * columns.widest > 2 * columns.input && shape.rows.widest > 1;
+  pool(shape, input, output, [=](int64_t, int64_t, WindowRow<T> windows, Vec<T>* maxima) {
+    const auto fill = [&](const WindowRow<T>& row) {
+      for (int64_t x = 0; x < columns.output; ++x)
+        maxima[x] = largest<T>([&](const auto& visit) { row.each(x, visit); });
+    };
+    if (!shares) return fill(windows);
+    const Scratch<T> memory(columns.input * kLanes<T>);
+    Vec<T>* const tops = reinterpret_cast<Vec<T>*>(memory.data());
+    for (int64_t x = 0; x < columns.input; ++x) {
+      tops[x] = largest<T>([&](const auto& visit) {
+        for (int64_t y = 0; y < windows.height; ++y) visit(windows.top[y * windows.row_step + x]);
+      });
+    }
+    windows.top = tops, windows.height = 1;
+    fill(windows);
+  });
+}
+
 template <class T>
 void max_pool(const PoolShape& shape, const T* input, T* output, char* choices) {
+  if (!choices) return max_without_choices(shape, input, output);
   const ChoiceLayout<T> layout(shape);
   const int64_t width = shape.columns.output;
   pool(shape, input, output, [=](int64_t group, int64_t row, WindowRow<T> windows, Vec<T>* maxima) {
@@ -201,8 +238,7 @@ void max_pool(const PoolShape& shape, const T* input, T* output, char* choices) 
         maxima[column] = best;
         packed |= choice << shift;
       }
-      if (choices)
-        __builtin_memcpy(choices + layout.offset(group, row, word), &packed, sizeof packed);
+      __builtin_memcpy(choices + layout.offset(group, row, word), &packed, sizeof packed);
     }
   });
 }

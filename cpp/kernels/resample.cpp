@@ -90,6 +90,7 @@ class Permutations {
     Vec<T> weights;
     Lanes picks, used;
     int64_t base;
+    bool only_copies = true;  // Whether every weight in use is 1.
   };
 
   // The last vector overlaps the one before.
@@ -116,6 +117,7 @@ class Permutations {
           term.picks[lane] = taps.sources[next[lane]] - term.base;
           term.weights[lane] = taps.weights[next[lane]++];
           term.used[lane] = -1;
+          term.only_copies &= term.weights[lane] == 1;
           --left;
         }
         if (terms) terms[count] = term;
@@ -126,33 +128,42 @@ class Permutations {
 
   [[gnu::always_inline]] void apply(const T* const* input, T* output, int64_t rows, int reads,
                                     int writes) const {
-    constexpr int kRows = 4;
+    // Short rows share each reading of a term, as long as they all stay in the L1 cache.
+    constexpr int64_t kRows = 4, kChunkElements = (4 << 10) / sizeof(T);
     const int64_t outputs = outputs_;
-    // The rows of a step are far apart, so that each belongs to a stream that can be prefetched.
-    for (int64_t first = 0, apart = divide_up(rows, kRows); first < apart; ++first) {
-      const T* sources[kRows];
-      T* targets[kRows];
-      for (int r = 0; r < kRows; ++r) {
-        const int64_t row = min(first + r * apart, rows - 1);
-        sources[r] = input[row], targets[r] = output + row * outputs;
-      }
-      const Term* term = terms_.data();
-      for (int64_t vector = 0; vector < vectors_; ++vector) {
-        Vec<T> sums[kRows] = {};
-        for (const Term* end = terms_.data() + ends_[vector]; term < end; ++term) {
+    const int64_t chunk = round_up(divide_up(kChunkElements, max(inputs_, outputs)), kRows);
+    for (int64_t first = 0; first < rows; first += chunk) {
+      const int64_t last = min(first + chunk, rows) - 1;
+      const Term* terms = terms_.data();
+      for (int64_t vector = 0; vector < vectors_; terms = terms_.data() + ends_[vector++]) {
+        const Term* const end = terms_.data() + ends_[vector];
+        T* const target = output + first_output(vector);
+        if (end == terms + 1 && terms->only_copies) {
+          const Term term = *terms;
 #pragma GCC unroll 4
-          for (int r = 0; r < kRows; ++r) {
-            const Vec<T> picked = permute(load_some(sources[r] + term->base, reads), term->picks);
-            // An unused lane could hold an infinity, which a weight of zero would not remove.
-            sums[r] += term->weights *
-                       reinterpret_cast<Vec<T>>(reinterpret_cast<Lanes>(picked) & term->used);
-          }
+          for (int64_t row = first; row <= last; ++row)
+            store_first(target + row * outputs, pick(term, input[row], reads), writes);
+          continue;
         }
-        const int64_t at = first_output(vector);
+        for (int64_t row = first; row <= last; row += kRows) {
+          Vec<T> sums[kRows] = {};
+          for (const Term* term = terms; term < end; ++term) {
 #pragma GCC unroll 4
-        for (int r = 0; r < kRows; ++r) store_first(targets[r] + at, sums[r], writes);
+            for (int r = 0; r < kRows; ++r)
+              sums[r] += term->weights * pick(*term, input[min(row + r, last)], reads);
+          }
+#pragma GCC unroll 4
+          for (int r = 0; r < kRows; ++r)
+            store_first(target + min(row + r, last) * outputs, sums[r], writes);
+        }
       }
     }
+  }
+
+  [[gnu::always_inline]] static Vec<T> pick(const Term& term, const T* row, int reads) {
+    const Vec<T> picked = permute(load_some(row + term.base, reads), term.picks);
+    // An unused lane could hold an infinity, which a weight of zero would not remove.
+    return reinterpret_cast<Vec<T>>(reinterpret_cast<Lanes>(picked) & term.used);
   }
 
   static Vec<T> permute(Vec<T> values, Lanes picks) {
@@ -177,6 +188,34 @@ template <class T>
 void mix_rows(const Taps<T>& taps, const T* input, T* output, int64_t width) {
   parallel_for(taps.outputs, cycles_per_output(taps, width), [&](int64_t begin, int64_t end) {
     mix_some_rows(taps, input, output, width, 1, begin, end);
+  });
+}
+
+template <class T>
+void largest_rows(const Taps<T>& taps, const T* input, T* output, int64_t* winners, int64_t width) {
+  parallel_for(taps.outputs, 2 * cycles_per_output(taps, width), [=](int64_t row, int64_t end) {
+    for (; row < end; ++row) {
+      const int64_t* const sources = taps.sources + taps.starts[row];
+      const int64_t count = taps.starts[row + 1] - taps.starts[row];
+      for (int64_t at = 0; at < width; at += kLanes<T>) {
+        const int lanes = static_cast<int>(min<int64_t>(width - at, kLanes<T>));
+        const auto read = [&](int64_t k) {
+          return load_some(input + sources[k] * width + at, lanes);
+        };
+        Vec<T> best = count > 0 ? read(0) : Vec<T>{};
+        decltype(best < 0) choice{}, tap{};
+        for (int64_t k = 1; k < count; ++k) {
+          const Vec<T> value = read(k);
+          const auto wins = (value > best) | (value != value);
+          tap += 1;
+          best = wins ? value : best;
+          choice = wins ? tap : choice;
+        }
+        store_first(output + row * width + at, best, lanes);
+        for (int lane = 0; winners && lane < lanes; ++lane)
+          winners[row * width + at + lane] = count > 0 ? sources[choice[lane]] : -1;
+      }
+    }
   });
 }
 
@@ -239,7 +278,7 @@ void mix_planes(const Taps<T>& vertical, const Taps<T>& horizontal, const T* inp
 }
 
 template <class T>
-constexpr ResampleKernels<T> kKernels = {mix_rows<T>, mix_planes<T>};
+constexpr ResampleKernels<T> kKernels = {mix_rows<T>, largest_rows<T>, mix_planes<T>};
 
 }  // namespace
 

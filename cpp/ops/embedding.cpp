@@ -1,10 +1,9 @@
 #include "ops/embedding.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "autograd/history.h"
-#include "core/parallel.h"
+#include "kernels/resample.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
@@ -83,35 +82,18 @@ Bags fill_bags(const Tensor& rows, const Tensor& given_offsets, bool includes_la
   return result;
 }
 
-template <class T>
-void locate_largest(const Bags& bags, const T* table, int64_t width, int64_t* winners) {
-  const int64_t *rows = bags.rows.data<int64_t>(), *starts = bags.starts.data();
-  const double cycles = 2.0 * width * (1 + bags.rows.numel() / std::max<int64_t>(bags.count, 1));
-  parallel_for(bags.count, cycles, [&](int64_t begin, int64_t end) {
-    std::vector<T> largest(width);
-    for (int64_t bag = begin; bag < end; ++bag) {
-      int64_t* const winner = winners + bag * width;
-      std::fill_n(winner, width, starts[bag] < starts[bag + 1] ? rows[starts[bag]] : -1);
-      std::ranges::fill(largest, -std::numeric_limits<T>::infinity());
-      for (int64_t k = starts[bag]; k < starts[bag + 1]; ++k) {
-        const int64_t row = rows[k];
-        for (int64_t i = 0; i < width; ++i) {
-          const T value = table[row * width + i], best = largest[i];
-          const int64_t wins =
-              -int64_t{(value > best) | (value != value)};  // A mask avoids a branch.
-          winner[i] ^= (winner[i] ^ row) & wins;
-          largest[i] = std::max(best, value) + (value != value ? value : 0);
-        }
-      }
-    }
-  });
-}
-
 Tensor largest_in_bags(const Bags& bags, const Tensor& weight) {
-  const Tensor winners = empty({bags.count, weight.size(1)}, DType::Int64);
-  with_real(weight.dtype(), [&]<class T>(T) {
-    locate_largest(bags, packed(weight).data<T>(), weight.size(1), winners.data<int64_t>());
-  });
+  const Tensor result = empty({bags.count, weight.size(1)}, weight.dtype());
+  const Tensor winners = tracks(weight) ? empty(result.shape(), DType::Int64) : Tensor();
+  if (result.numel() > 0) {
+    with_real(weight.dtype(), [&]<class T>(T) {
+      const Taps<T> taps{weight.size(0), bags.count, bags.starts.data(), bags.rows.data<int64_t>()};
+      kernels<ResampleKernels<T>>().largest_rows(taps, packed(weight).data<T>(), result.data<T>(),
+                                                 winners.data_or_null<int64_t>(), weight.size(1));
+    });
+  }
+  if (!winners) return result;
+  // The same values again, with a history.
   return op::where(op::lt(winners, 0), 0, gather(weight, 0, op::maximum(winners, 0)));
 }
 

@@ -178,6 +178,7 @@ Tensor average_pool(const Tensor& input, const PoolWindows& windows) {
 }
 
 Tensor adaptive_average_pool(const Tensor& input, const PoolWindows& windows) {
+  if (windows.output_shape == input.shape()) return clone(input);
   const bool is_global =
       windows.output_shape.slice(input.ndim() - windows.axes, input.ndim()).product() == 1;
   if (!is_global) return average_pool(input, windows);

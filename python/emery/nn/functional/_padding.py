@@ -35,7 +35,8 @@ def pad(
     amounts = {-1 - i // 2: (index(pad[i]), index(pad[i + 1])) for i in range(0, len(pad), 2)}
     if value and mode != "constant":
         raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
-    if len(amounts) == 2 and not value and _suits_grid(input):
+    is_grid = len(amounts) == 2 and (mode != "constant" or all(map(any, amounts.values())))
+    if is_grid and not value and _suits_grid(input):
         rows, columns = (_recent_sources(mode, input.size(dim), *amounts[dim]) for dim in (-2, -1))
         return _core.take_grid(input, rows, columns)
     if mode == "constant":
@@ -52,16 +53,22 @@ def _suits_grid(input: Tensor) -> bool:
 
 
 def _pad_with(value: float, input: Tensor, amounts: dict[int, tuple[int, int]]) -> Tensor:
-    shape = list(input.shape)
+    """Joins borders to the input, whose gradient is then a view of the result's."""
+    result = input
     for dim, (before, after) in amounts.items():
-        shape[dim] += before + after
-    result = inside = _core.full(shape, value, dtype=input.dtype)
-    for dim, (before, after) in amounts.items():
-        kept = input.shape[dim] + min(before, 0) + min(after, 0)
-        input = input.narrow(dim, max(-before, 0), kept)
-        inside = inside.narrow(dim, max(before, 0), kept)
-    inside.copy_(input)
-    return result
+        if before < 0 or after < 0:
+            kept = result.size(dim) + min(before, 0) + min(after, 0)
+            result = result.narrow(dim, max(-before, 0), kept)
+        if before or after:
+            first, last = (_border(value, result, dim, max(size, 0)) for size in (before, after))
+            result = _core.cat([first, result, last], dim)
+    return input.clone() if result is input else result
+
+
+def _border(value: float, like: Tensor, dim: int, size: int) -> Tensor:
+    shape = list(like.shape)
+    shape[dim] = size
+    return _core.full(shape, value, dtype=like.dtype)
 
 
 def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
