@@ -1,10 +1,11 @@
-// Embeddings and resampling.
+// Embeddings, resampling and padding.
 
 #include <algorithm>
 
 #include "bindings/module.h"
 #include "bindings/op.h"
 #include "ops/embedding.h"
+#include "ops/padding.h"
 #include "ops/resample.h"
 
 namespace emery {
@@ -45,6 +46,7 @@ const Bindings mixing_bindings([](py::module_&) {
         return interpolate(input, {height, height_factor}, {width, width_factor}, mode,
                            align_corners);
       });
+  def("pad_with(input, before, after, value)", kInternal, pad_with);
   def("take_grid(input, rows, columns)", kInternal, take_grid);
 });
 

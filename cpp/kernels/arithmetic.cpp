@@ -165,6 +165,7 @@ constexpr ElementKernel kKernels[] = {
                   []<class T>(T x, T slope) -> T { return x > 0 ? x : x * slope; }),
     kernel<kReal>("leaky_relu_backward", 0.3f,
                   []<class T>(T grad, T x, T slope) -> T { return x > 0 ? grad : grad * slope; }),
+    kernel<kReal>("squared_error", 0.3f, []<class T>(T x, T y) -> T { return (x - y) * (x - y); }),
     kernel<kReal>("huber", 0.4f,
                   []<class T>(T x, T target, T delta) -> T {
                     const T error = std::abs(x - target), inside = min(error, delta);

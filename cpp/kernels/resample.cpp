@@ -132,12 +132,22 @@ class Permutations {
     constexpr int64_t kRows = 4, kChunkElements = (4 << 10) / sizeof(T);
     const int64_t outputs = outputs_;
     const int64_t chunk = round_up(divide_up(kChunkElements, max(inputs_, outputs)), kRows);
+    const int64_t input_share = divide_up(chunk * inputs_, vectors_);
+    const int64_t output_share = divide_up(chunk * outputs, vectors_);
     for (int64_t first = 0; first < rows; first += chunk) {
       const int64_t last = min(first + chunk, rows) - 1;
       const Term* terms = terms_.data();
       for (int64_t vector = 0; vector < vectors_; terms = terms_.data() + ends_[vector++]) {
         const Term* const end = terms_.data() + ends_[vector];
         T* const target = output + first_output(vector);
+        // The hardware cannot follow this order, so each vector asks for its share of the next
+        // chunk.
+        const auto prefetch = [&](const T* start, int64_t share) {
+          for (int64_t i = vector * share; i < (vector + 1) * share; i += 64 / sizeof(T))
+            __builtin_prefetch(start + i, 0, 2);
+        };
+        prefetch(last + 1 < rows ? input[last + 1] : input[last] + inputs_, input_share);
+        prefetch(output + (last + 1) * outputs, output_share);
         if (end == terms + 1 && terms->only_copies) {
           const Term term = *terms;
 #pragma GCC unroll 4

@@ -9,6 +9,14 @@
 namespace emery {
 namespace {
 
+using Terms = const ElementOp::Terms&;
+
+const ElementOp squared_error{
+    "squared_error",
+    0,
+    {{ElementOp::kX | ElementOp::kY, [](Terms t) { return (t.x - t.y) * (t.grad * 2); }},
+     {ElementOp::kX | ElementOp::kY, [](Terms t) { return (t.y - t.x) * (t.grad * 2); }}}};
+
 // (a - b) * grad * factor, where `grad` is a scalar.
 Tensor scaled_difference(const Tensor& a, const Tensor& b, const Tensor& grad, double factor) {
   if (grad_enabled()) return (a - b) * (grad * factor);
@@ -38,12 +46,12 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, LossReduction reducti
   if (weight) {
     EMERY_CHECK_AS(Value, weight.shape() == input.shape(), "mse_loss: the input ", input.shape(),
                    " and the weight ", weight.shape(), " must have the same shape");
-    const Tensor losses = op::square(input - target) * weight;
+    const Tensor losses = squared_error(input, target) * weight;
     return reduction == LossReduction::kMean ? sum(losses) / sum(weight)
                                              : reduce_losses(losses, reduction);
   }
   if (reduction == LossReduction::kNone || dtype != compute_type(dtype))
-    return reduce_losses(op::square(input - target), reduction);
+    return reduce_losses(squared_error(input, target), reduction);
 
   const Tensor a = cast(input, dtype), b = cast(target, dtype);
   const double divisor = reduction == LossReduction::kMean ? a.numel() : 1;

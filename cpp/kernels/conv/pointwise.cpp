@@ -40,7 +40,7 @@ bool Pointwise<T>::suits(const Pass& pass) {
   // Positions run along the lanes, and a small image may leave too many of them empty.
   const int64_t area = pass.cells();
   return keeps(pass.rows) && keeps(pass.columns) && area >= kTileColumns<T> &&
-         5 * round_up(area, kLanes<T>) <= 6 * area;
+         8 * round_up(area, kLanes<T>) <= 9 * area;
 }
 
 template <class T>

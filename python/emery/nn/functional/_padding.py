@@ -32,17 +32,17 @@ def pad(
         raise NotImplementedError(
             f"pad: mode must be 'constant', 'reflect', 'replicate' or 'circular', but is {mode!r}"
         )
-    amounts = {-1 - i // 2: (index(pad[i]), index(pad[i + 1])) for i in range(0, len(pad), 2)}
     if value and mode != "constant":
         raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
-    is_grid = len(amounts) == 2 and (mode != "constant" or all(map(any, amounts.values())))
-    if is_grid and not value and _suits_grid(input):
-        rows, columns = (_recent_sources(mode, input.size(dim), *amounts[dim]) for dim in (-2, -1))
-        return _core.take_grid(input, rows, columns)
+    amounts = [index(amount) for amount in pad]
+    if len(pad) == 4 and not value and _suits_grid(input):
+        rows = _sources(mode, input.size(-2), *amounts[2:])
+        return _core.take_grid(input, rows, _sources(mode, input.size(-1), *amounts[:2]))
     if mode == "constant":
-        return _pad_with(value or 0, input, amounts)
-    for dim, (before, after) in amounts.items():
-        input = input.index_select(dim, _sources(mode, input.shape[dim], before, after))
+        return _core.pad_with(input, amounts[::2], amounts[1::2], value or 0)
+    for i in range(0, len(pad), 2):
+        dim = -1 - i // 2
+        input = input.index_select(dim, _sources(mode, input.size(dim), *amounts[i : i + 2]))
     return input
 
 
@@ -52,25 +52,7 @@ def _suits_grid(input: Tensor) -> bool:
     return is_real and input.numel() > 16 * max(input.shape[-2:])
 
 
-def _pad_with(value: float, input: Tensor, amounts: dict[int, tuple[int, int]]) -> Tensor:
-    """Joins borders to the input, whose gradient is then a view of the result's."""
-    result = input
-    for dim, (before, after) in amounts.items():
-        if before < 0 or after < 0:
-            kept = result.size(dim) + min(before, 0) + min(after, 0)
-            result = result.narrow(dim, max(-before, 0), kept)
-        if before or after:
-            first, last = (_border(value, result, dim, max(size, 0)) for size in (before, after))
-            result = _core.cat([first, result, last], dim)
-    return input.clone() if result is input else result
-
-
-def _border(value: float, like: Tensor, dim: int, size: int) -> Tensor:
-    shape = list(like.shape)
-    shape[dim] = size
-    return _core.full(shape, value, dtype=like.dtype)
-
-
+@lru_cache(maxsize=32)
 def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
     """The position in the input of each position in the result."""
     if size == 0 or max(before, after) > {"reflect": size - 1, "circular": size}.get(mode, inf):
@@ -88,6 +70,3 @@ def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
     if mode == "circular":  # Only what survives cropping wraps round.
         return (places + min(before, 0)) % kept - min(before, 0)
     return places.clamp(0, size - 1)
-
-
-_recent_sources = lru_cache(maxsize=32)(_sources)
