@@ -90,7 +90,6 @@ class Permutations {
     Vec<T> weights;
     Lanes picks, used;
     int64_t base;
-    bool only_copies = true;  // Whether every weight in use is 1.
   };
 
   // The last vector overlaps the one before.
@@ -117,7 +116,6 @@ class Permutations {
           term.picks[lane] = taps.sources[next[lane]] - term.base;
           term.weights[lane] = taps.weights[next[lane]++];
           term.used[lane] = -1;
-          term.only_copies &= term.weights[lane] == 1;
           --left;
         }
         if (terms) terms[count] = term;
@@ -128,52 +126,33 @@ class Permutations {
 
   [[gnu::always_inline]] void apply(const T* const* input, T* output, int64_t rows, int reads,
                                     int writes) const {
-    // Short rows share each reading of a term, as long as they all stay in the L1 cache.
-    constexpr int64_t kRows = 4, kChunkElements = (4 << 10) / sizeof(T);
+    constexpr int kRows = 4;
     const int64_t outputs = outputs_;
-    const int64_t chunk = round_up(divide_up(kChunkElements, max(inputs_, outputs)), kRows);
-    const int64_t input_share = divide_up(chunk * inputs_, vectors_);
-    const int64_t output_share = divide_up(chunk * outputs, vectors_);
-    for (int64_t first = 0; first < rows; first += chunk) {
-      const int64_t last = min(first + chunk, rows) - 1;
-      const Term* terms = terms_.data();
-      for (int64_t vector = 0; vector < vectors_; terms = terms_.data() + ends_[vector++]) {
-        const Term* const end = terms_.data() + ends_[vector];
-        T* const target = output + first_output(vector);
-        // The hardware cannot follow this order, so each vector asks for its share of the next
-        // chunk.
-        const auto prefetch = [&](const T* start, int64_t share) {
-          for (int64_t i = vector * share; i < (vector + 1) * share; i += 64 / sizeof(T))
-            __builtin_prefetch(start + i, 0, 2);
-        };
-        prefetch(last + 1 < rows ? input[last + 1] : input[last] + inputs_, input_share);
-        prefetch(output + (last + 1) * outputs, output_share);
-        if (end == terms + 1 && terms->only_copies) {
-          const Term term = *terms;
+    // The rows of a step are far apart, so that each belongs to a stream that can be prefetched.
+    for (int64_t first = 0, apart = divide_up(rows, kRows); first < apart; ++first) {
+      const T* sources[kRows];
+      T* targets[kRows];
+      for (int r = 0; r < kRows; ++r) {
+        const int64_t row = min(first + r * apart, rows - 1);
+        sources[r] = input[row], targets[r] = output + row * outputs;
+      }
+      const Term* term = terms_.data();
+      for (int64_t vector = 0; vector < vectors_; ++vector) {
+        Vec<T> sums[kRows] = {};
+        for (const Term* end = terms_.data() + ends_[vector]; term < end; ++term) {
 #pragma GCC unroll 4
-          for (int64_t row = first; row <= last; ++row)
-            store_first(target + row * outputs, pick(term, input[row], reads), writes);
-          continue;
-        }
-        for (int64_t row = first; row <= last; row += kRows) {
-          Vec<T> sums[kRows] = {};
-          for (const Term* term = terms; term < end; ++term) {
-#pragma GCC unroll 4
-            for (int r = 0; r < kRows; ++r)
-              sums[r] += term->weights * pick(*term, input[min(row + r, last)], reads);
+          for (int r = 0; r < kRows; ++r) {
+            const Vec<T> picked = permute(load_some(sources[r] + term->base, reads), term->picks);
+            // An unused lane could hold an infinity, which a weight of zero would not remove.
+            sums[r] += term->weights *
+                       reinterpret_cast<Vec<T>>(reinterpret_cast<Lanes>(picked) & term->used);
           }
-#pragma GCC unroll 4
-          for (int r = 0; r < kRows; ++r)
-            store_first(target + min(row + r, last) * outputs, sums[r], writes);
         }
+        const int64_t at = first_output(vector);
+#pragma GCC unroll 4
+        for (int r = 0; r < kRows; ++r) store_first(targets[r] + at, sums[r], writes);
       }
     }
-  }
-
-  [[gnu::always_inline]] static Vec<T> pick(const Term& term, const T* row, int reads) {
-    const Vec<T> picked = permute(load_some(row + term.base, reads), term.picks);
-    // An unused lane could hold an infinity, which a weight of zero would not remove.
-    return reinterpret_cast<Vec<T>>(reinterpret_cast<Lanes>(picked) & term.used);
   }
 
   static Vec<T> permute(Vec<T> values, Lanes picks) {
