@@ -1,13 +1,18 @@
 """Why some rows are slower than PyTorch's, by how their names begin."""
 
-_LAYOUT = (
-    "PyTorch is given channels-last images and moves whole vectors of channels, "
-    "while Emery's rows must be transposed or permuted"
-)
+_LAYOUT = "PyTorch's channels-last images need no rearranging, while Emery {}"
 CAUSES = {
-    "MaxPool": _LAYOUT,
+    ("MaxPool2d", "AvgPool2d", "AdaptiveMaxPool", "AdaptiveAvgPool"): _LAYOUT.format(
+        "transposes planes into lanes"
+    ),
+    ("Upsample", "ReflectionPad", "ZeroPad", "PixelShuffle"): _LAYOUT.format(
+        "permutes the elements of each row"
+    ),
+    ("Conv2d", "ConvTranspose2d"): _LAYOUT.format("transposes around a shallow product"),
+    ("orthogonal_",): "Gram-Schmidt in float64, whose recursion makes several calls for each row",
+    ("ReduceLROnPlateau",): "About a microsecond more of Python",
 }
 
 
 def cause_of(name: str) -> str:
-    return next((cause for start, cause in CAUSES.items() if name.startswith(start)), "Not known")
+    return next((cause for starts, cause in CAUSES.items() if name.startswith(starts)), "Not known")
