@@ -10,7 +10,7 @@ CAUSES = {
     ),
     ("Conv2d", "ConvTranspose2d"): _LAYOUT.format("transposes around a shallow product"),
     ("orthogonal_",): "Gram-Schmidt in float64, whose recursion makes several calls for each row",
-    ("ReduceLROnPlateau",): "About a microsecond more of Python",
+    ("PairwiseDistance",): "Composed of several passes",
 }
 
 
