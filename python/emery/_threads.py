@@ -13,8 +13,9 @@ from emery._cgroups import read_limits
 from emery._launch import inherited_place
 
 # Idle workers spin for a few hundred microseconds: long enough to bridge the Python between two
-# ops, and short enough not to fight NumPy's own workers for the cores.
-_SPIN_COUNT = "5000"
+# ops, and short enough not to fight NumPy's own workers for the cores. The second setting is for
+# LLVM's runtime, which a Clang build uses; it counts in milliseconds, and would spin for 200.
+_SPINNING = {"GOMP_SPINCOUNT": "5000", "KMP_BLOCKTIME": "1"}
 
 # Guards the records of settings that calls change for a while, perhaps in several threads at once.
 settings_lock = threading.RLock()
@@ -29,15 +30,16 @@ _limits: dict[str, tuple[int, dict[object, int]]] = {}
 
 
 def load_extension() -> None:
-    # libgomp reads the variable once, as it loads. Child processes should not inherit it.
-    ours = "GOMP_SPINCOUNT" not in os.environ and "OMP_WAIT_POLICY" not in os.environ
-    if ours:
-        os.environ["GOMP_SPINCOUNT"] = _SPIN_COUNT
+    if os.environ.get("OMP_NUM_THREADS") == "":
+        del os.environ["OMP_NUM_THREADS"]  # It means nothing, and LLVM's runtime would abort.
+    # A runtime reads its variable once, as it loads. Child processes should not inherit it.
+    ours = [] if "OMP_WAIT_POLICY" in os.environ else list(_SPINNING.keys() - os.environ.keys())
+    os.environ.update({name: _SPINNING[name] for name in ours})
     try:
         core = importlib.import_module("emery._core")
     finally:
-        if ours:
-            del os.environ["GOMP_SPINCOUNT"]
+        for name in ours:
+            del os.environ[name]
     core.set_num_threads(default_thread_count())
 
 
