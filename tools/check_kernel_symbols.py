@@ -10,6 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+# Clang's helper makes two calls and computes nothing.
+HARMLESS = {"__clang_call_terminate"}
+
 
 def shared_functions(build):
     for isa in ("avx2", "avx512"):
@@ -21,7 +24,7 @@ def shared_functions(build):
                 ["nm", "--demangle", "--defined-only", path], text=True
             )
             for _, kind, name in (line.split(maxsplit=2) for line in listing.splitlines()):
-                if kind in "TW" and f"emery::{isa}::" not in name:
+                if kind in "TW" and f"emery::{isa}::" not in name and name not in HARMLESS:
                     yield f"{path.name} ({isa}): {name}"
 
 
