@@ -376,3 +376,15 @@ def test_deep_graph_needs_no_stack_and_returns_its_memory(differentiate):
         assert x.grad.item() == 1
     del x, y
     assert _core.allocated_bytes() == before
+
+
+def test_windows_are_views_whose_gradients_add_up_after_a_write():
+    x = emery.ones(5, requires_grad=True)
+    base = x * 1
+    windows = base.unfold(0, 3, 1)
+    base.mul_(2)
+    assert windows.tolist() == [[2] * 3] * 3
+    windows.sum().backward()
+    assert x.grad.tolist() == [2, 4, 6, 4, 2]
+    with pytest.raises(RuntimeError, match="share one place"):
+        windows.detach().zero_()

@@ -24,8 +24,10 @@ BOUNDS = {
     "log2": (np.log2, 3),
     "sin": (np.sin, 3),
     "cos": (np.cos, 3),
+    "tan": (np.tan, 4),
     "atan": (np.arctan, 4),
     "erf": (lambda x: special.erf(x.astype(np.float64)), 4),
+    "erfinv": (lambda x: special.erfinv(x.astype(np.float64)), 8),
 }
 
 
@@ -34,6 +36,7 @@ def samples(dtype):
     rng, info = np.random.default_rng(0), np.finfo(dtype)
     sizes = np.exp(rng.uniform(np.log(info.smallest_subnormal), np.log(info.max), 20_000))
     spans = [rng.uniform(-limit, limit, 20_000) for limit in (1, 6, 1.2 * np.log(info.max), 1e5)]
+    spans.append(1 - np.geomspace(info.epsneg, 0.1, 2000))
     special_values = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, info.max, info.min, info.tiny]
     return np.concatenate([*spans, sizes, -sizes, special_values]).astype(dtype)
 
@@ -70,33 +73,48 @@ def test_gate_meets_its_bound_or_is_zero_near_underflow(function, reference, bou
         assert_within_ulp(actual[~flushed], exact[~flushed], bound)
 
 
-ODD_VALUES = [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e30, -1e30, 1e-42]
+ODD_VALUES = [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e-42]
 
 
-@pytest.mark.parametrize("extremes", [[], [np.inf, -np.inf, np.nan]])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("extremes", [[], [1e30, -1e30], [np.inf, -np.inf, np.nan]])
 @pytest.mark.parametrize(
-    ("name", "reference", "bound"), [("pow", np.power, 3), ("atan2", np.arctan2, 4)]
+    ("name", "reference", "bound"),
+    [("pow", np.power, 3), ("atan2", np.arctan2, 4), ("hypot", np.hypot, 2)],
 )
 def test_function_of_two_meets_its_bound_and_the_special_cases_of_c(
-    name, reference, bound, extremes
+    name, reference, bound, extremes, dtype
 ):
-    rng = np.random.default_rng(0)
-    x = np.float32([*ODD_VALUES, *extremes, *np.exp(rng.uniform(-20, 20, 200))])[:, None]
-    y = np.float32([*ODD_VALUES, *extremes, *rng.uniform(-8, 8, 200)])
+    rng, limit = np.random.default_rng(0), np.log(np.finfo(dtype).max)
+    sizes = np.exp([*rng.uniform(-20, 20, 200), *rng.uniform(-1.04 * limit, limit, 50)])
+    x = dtype([*ODD_VALUES, 1e30, -1e30, *extremes, *sizes, *rng.uniform(0.5, 2, 50)])[:, None]
+    y = dtype([*ODD_VALUES, *extremes, *rng.uniform(-8, 8, 200), *rng.uniform(-32, 32, 20)])
     with np.errstate(all="ignore"):
         actual = getattr(emery, name)(emery.tensor(x), emery.tensor(y)).numpy()
-        assert_within_ulp(actual, reference(x, y, dtype=np.float64), bound)
+        assert_within_ulp(actual, reference(x, y, dtype=np.longdouble), bound)
 
 
+def test_whole_powers_are_exact_in_double_precision():
+    pairs = [(x, y) for x in range(1, 3000) for y in range(33) if x**y < 2**53]
+    x, y = emery.tensor(pairs, dtype=emery.float64).unbind(1)
+    assert (x**y).tolist() == [x**y for x, y in pairs]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("extremes", [[], [1e30, 0, np.inf]])
 @pytest.mark.parametrize("name", ["fmod", "remainder", "floor_divide"])
-def test_remainders_are_exact(name, extremes):
-    x = np.float32([*np.arange(-50, 50) / 10, 12345.678, *extremes[:1]])[:, None]
-    y = np.float32([0.1, -0.1, 0.3, 1, -7, *extremes])
+def test_remainders_are_exact(name, extremes, dtype):
+    x = dtype([*np.arange(-50, 50) / 10, 12345.678, *extremes[:1]])[:, None]
+    y = dtype([0.1, -0.1, 0.3, 1, -7, *extremes])
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(
             getattr(emery, name)(emery.tensor(x), emery.tensor(y)), getattr(np, name)(x, y)
         )
+
+
+def test_gelu_keeps_its_digits_far_into_the_tail_in_double_precision():
+    x = np.linspace(-30, 10, 100_001)
+    np.testing.assert_allclose(_core.gelu(emery.tensor(x)), x * special.ndtr(x), rtol=1e-12)
 
 
 def test_gelu_meets_its_bound():

@@ -5,6 +5,7 @@
 #include "bindings/op.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
+#include "ops/masks.h"
 
 namespace emery {
 namespace {
@@ -119,6 +120,13 @@ const Bindings indexing_bindings([](py::module_&) {
   def_write<index_write_, Write::kAssign>("index_copy", "(input, dim, index, source)");
   def_write<index_write_, Write::kAssign>("index_fill", "(input, dim, index, value)");
   def("nonzero(input)", kInternal, nonzero);
+  def("masked_select(input, mask)", kBoth, masked_select);
+  def("masked_scatter(input, mask, source)", kBoth, masked_scatter);
+  def("scatter_extreme(input, dim, index, src, largest)", kInternal,
+      [](Self input, int64_t dim, Self index, Self source, bool largest) {
+        return scatter_(clone(input.alias()), dim, index, source.alias(),
+                        largest ? Write::kMaximum : Write::kMinimum);
+      });
 });
 
 }  // namespace

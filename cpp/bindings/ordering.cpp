@@ -2,6 +2,7 @@
 
 #include "bindings/module.h"
 #include "bindings/op.h"
+#include "ops/histogram.h"
 #include "ops/scan.h"
 
 namespace emery {
@@ -19,7 +20,21 @@ const Bindings ordering_bindings([](py::module_&) {
         EMERY_CHECK(k >= 0, "topk: k cannot be negative, but is ", k);
         return sorted_positions("topk", input, dim, largest, k);
       });
-  def("median_positions(input, dim)", kInternal, median_positions);
+  def("median_positions(input, dim)", kInternal,
+      [](Self input, int64_t dim) { return ranked_positions("median", input, dim, {}); });
+  def("kth_positions(input, k, dim)", kInternal, [](Self input, int64_t k, int64_t dim) {
+    const int axis = wrap_dim("kthvalue", dim, input.ndim());
+    const int64_t length = input.ndim() ? input.size(axis) : 1;
+    EMERY_CHECK(k >= 1 && k <= length, "kthvalue: k must be from 1 to ", length, ", but is ", k);
+    return ranked_positions("kthvalue", input, dim, k - 1);
+  });
+  def("commonest_positions(input, dim)", kInternal, commonest_positions);
+  def("is_among(elements, candidates, invert)", kInternal,
+      [](const Operand& elements, const Operand& candidates, bool invert) {
+        return is_among(elements, candidates, invert);
+      });
+  def("bincount(input, weights=None, minlength=0)", kBoth, bincount);
+  def("histc(input, bins=100, min=0, max=0)", kBoth, histc);
   def("search_sorted(sorted, values, after_equal)", kInternal,
       [](Self sorted, const Operand& values, bool after_equal) {
         return search_sorted(sorted, values, after_equal);

@@ -2,6 +2,7 @@
 #include "bindings/op.h"
 #include "ops/convolution.h"
 #include "ops/matmul.h"
+#include "ops/tensor_products.h"
 
 namespace emery {
 namespace {
@@ -41,6 +42,8 @@ const Bindings products_bindings([](py::module_&) {
   def("mm(input, mat2)", kBoth, [](Self a, Self b) { return strict_product("mm", a, 2, b, 2); });
   def("bmm(input, mat2)", kBoth, [](Self a, Self b) { return strict_product("bmm", a, 3, b, 3); });
   def("mv(input, vec)", kBoth, [](Self a, Self b) { return strict_product("mv", a, 2, b, 1); });
+  def("cross(input, other, dim=None)", kBoth, cross);
+  def("kron(input, other)", kBoth, kron);
   def("dot(input, tensor)", kBoth,
       [](Self a, Self b) { return strict_product("dot", a, 1, b, 1); });
   def("linear(input, weight, bias=None)", kInternal, linear);

@@ -24,6 +24,7 @@ void def_extreme(const std::string& name) {
 
 const Bindings reduction_bindings([](py::module_&) {
   def("sum(input, dim=None, keepdim=False, *, dtype=None)", kBoth, sum);
+  def("nansum(input, dim=None, keepdim=False, *, dtype=None)", kBoth, nansum);
   def("mean(input, dim=None, keepdim=False, *, dtype=None)", kBoth, mean);
   def("prod(input, dim=None, keepdim=False, *, dtype=None)", kBoth, prod);
   def("logsumexp(input, dim, keepdim=False)", kBoth, logsumexp);

@@ -50,6 +50,15 @@ TensorVector chunk(Self input, int64_t chunks, int64_t dim) {
   return split_evenly(input, total, divide_up(total, std::min(chunks, total)), dim);
 }
 
+TensorVector broadcast_together(Tensors tensors) {
+  Dims shape;
+  for (Self tensor : tensors) shape = broadcast_shapes("broadcast_tensors", shape, tensor.shape());
+  TensorVector results;
+  for (Self tensor : tensors)
+    results.push_back(tensor.shape() == shape ? tensor : expand(tensor, shape));
+  return results;
+}
+
 // Gives a tensor the layout and history of a view of itself.
 template <auto make_view, class... Args>
 Tensor in_place(Self self, Args... args) {
@@ -105,10 +114,12 @@ const Bindings views_bindings([](py::module_&) {
   def("expand_as(self, other)", kMethod,
       [](Self self, Self other) { return expand(self, other.shape()); });
   def("broadcast_to(input, *size)", kBoth, expand);
+  def("broadcast_together(tensors)", kInternal, broadcast_together);
   def("narrow(input, dim, start, length)", kBoth, narrow);
   def("select(input, dim, index)", kBoth,
       [](Self input, int64_t dim, int64_t index) { return select(input, dim, index); });
   def("diagonal(input, offset=0, dim1=0, dim2=1)", kBoth, diagonal);
+  def("unfold(self, dimension, size, step)", kMethod, unfold);
   def("split(tensor, split_size_or_sections, dim=0)", kFunction, split_by);
   def("split(self, split_size, dim=0)", kMethod, split_by);
   def("chunk(input, chunks, dim=0)", kBoth, chunk);

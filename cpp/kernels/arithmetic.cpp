@@ -16,14 +16,20 @@ T negate(T value) {
   return -wrapping(value);
 }
 
+// Setting all the bits makes a NaN, and is quicker than choosing one.
+template <class T>
+T spoiled_by(T result, T x) {
+  return math::from_bits<T>(math::to_bits(result) | (x != x ? ~math::Bits<T>{} : 0));
+}
+
 template <class T>
 T maximum(T x, T y) {
-  return (y > x) | (y != y) ? y : x;
+  return spoiled_by(max(x, y), y);
 }
 
 template <class T>
 T minimum(T x, T y) {
-  return (y < x) | (y != y) ? y : x;
+  return spoiled_by(min(x, y), y);
 }
 
 enum class Division {
@@ -59,17 +65,31 @@ struct Divide {
   }
 };
 
-// While the quotient is small, double precision makes a float's remainder exact.
-using HasSmallQuotient = decltype([](float x, float y) {
-  return (std::abs(x) * 0x1p-23f < std::abs(y)) & (y - y == 0);
+#if defined(__FMA__) || defined(__aarch64__)
+constexpr bool kFusesProducts = true;
+#else
+constexpr bool kFusesProducts = false;
+#endif
+
+// While the quotient is small, a product that is not rounded makes the remainder exact.
+using HasSmallQuotient = decltype([]<class T>(T x, T y) {
+  return (kFusesProducts ||
+          math::kSingle<T>)&(std::abs(x) * std::numeric_limits<T>::epsilon() < std::abs(y)) &
+         (y - y == 0);
 });
 
 template <Division Wanted>
 struct DivideQuickly {
-  float operator()(float x, float y) const {
-    const double quotient = std::trunc(static_cast<double>(x) / y);
-    return finish_division<Wanted, float>(
-        quotient, std::copysign(static_cast<float>(x - quotient * y), x), y);
+  template <class T>
+  T operator()(T x, T y) const {
+    const T quotient = std::trunc(x / y);
+    const T remainder =
+        kFusesProducts ? std::fma(-quotient, y, x) : static_cast<T>(x - double{quotient} * y);
+    // The division may have rounded up to a whole number.
+    const bool overshot = remainder * std::copysign(T{1}, x) < 0;
+    return finish_division<Wanted>(
+        overshot ? quotient - std::copysign(T{1}, quotient) : quotient,
+        std::copysign(overshot ? std::abs(y) - std::abs(remainder) : remainder, x), y);
   }
 };
 
@@ -79,7 +99,7 @@ consteval ElementKernel division(const char* name) {
           3,
           false,
           guarded_loop<HasSmallQuotient, DivideQuickly<Wanted>, Divide<Wanted>, float, 0, 1>,
-          scalar_loop<Divide<Wanted>, double>,
+          guarded_loop<HasSmallQuotient, DivideQuickly<Wanted>, Divide<Wanted>, double, 0, 1>,
           scalar_loop<Divide<Wanted>, int64_t>};
 }
 
@@ -138,6 +158,9 @@ constexpr ElementKernel kKernels[] = {
     kernel<kReal>("ceil", 0.3f, []<class T>(T x) -> T { return std::ceil(x); }),
     kernel<kReal>("trunc", 0.3f, []<class T>(T x) -> T { return std::trunc(x); }),
     kernel<kReal>("round", 0.3f, []<class T>(T x) -> T { return std::nearbyint(x); }),
+    kernel<kReal>("round_to_fraction", 0.6f,
+                  []<class T>(T x, T parts) -> T { return std::nearbyint(x * parts) / parts; }),
+    kernel<kReal>("frac", 0.3f, []<class T>(T x) -> T { return x - std::trunc(x); }),
     kernel<kInteger>("identity", 0.3f, []<class T>(T x) -> T { return x; }),
 
     kernel<kNumber>("maximum", 0.3f, []<class T>(T x, T y) -> T { return maximum(x, y); }),
@@ -182,6 +205,11 @@ constexpr ElementKernel kKernels[] = {
     kernel<kReal>("clamp_backward", 0.4f,
                   []<class T>(T grad, T x, T low, T high) -> T {
                     return (x >= low) & (x <= high) ? grad : T{0};
+                  }),
+    // Operands that tie share the gradient.
+    kernel<kReal>("maximum_backward", 0.4f,
+                  []<class T>(T grad, T x, T other) -> T {
+                    return x < other ? T{0} : x == other ? grad / 2 : grad;
                   }),
     kernel<kReal>("sigmoid_backward", 0.3f,
                   []<class T>(T grad, T result) -> T { return grad * result * (1 - result); }),

@@ -6,6 +6,19 @@
 namespace emery::EMERY_ISA {
 namespace {
 
+// The C library copies long runs with string instructions or past the cache, and either is slower
+// than this on some processors. The last vector overlaps the one before.
+EMERY_INLINE void copy_run(void* target, const void* source, int64_t bytes) {
+  if (bytes < kVectorBytes) return static_cast<void>(__builtin_memcpy(target, source, bytes));
+  const auto copy_at = [=](int64_t at) {
+    store(static_cast<char*>(target) + at,
+          in_register(load(static_cast<const char*>(source) + at)));
+  };
+#pragma GCC unroll 2
+  for (int64_t at = 0; at < bytes - kVectorBytes; at += kVectorBytes) copy_at(at);
+  copy_at(bytes - kVectorBytes);
+}
+
 template <class T>
 void move_block(const Block& target, const Block& source, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(T);
@@ -34,7 +47,7 @@ void move_block(const Block& target, const Block& source, int64_t rows, int64_t 
   }
   for (int64_t i = 0; i < rows; ++i, to += to_row, from += from_row) {
     if (to_step == 1 && from_step == 1) {
-      __builtin_memcpy(to, from, columns * kSize);
+      copy_run(to, from, columns * kSize);
     } else if (to_step == 1 && from_step == -1) {
 #pragma omp simd
       for (int64_t j = 0; j < columns; ++j) to[j] = from[-j];
@@ -120,10 +133,12 @@ void convert(void* output, const void* const* inputs, int64_t count) {
   auto* to = static_cast<typename To::Stored*>(output);
   int64_t done = 0;
 #ifdef __F16C__
-  if constexpr (std::is_same_v<From, Plain<float>> && std::is_same_v<To, HalfFloat>) {
+  if constexpr (std::is_floating_point_v<typename From::Stored> && std::is_same_v<To, HalfFloat>) {
     for (; done + 8 <= count; done += 8) {
+      typename VectorOf<typename From::Stored, 8 * sizeof *from>::type reals;
+      __builtin_memcpy(&reals, from + done, sizeof reals);
       const __m128i halves =
-          _mm256_cvtps_ph(_mm256_loadu_ps(from + done), _MM_FROUND_TO_NEAREST_INT);
+          _mm256_cvtps_ph(__builtin_convertvector(reals, __m256), _MM_FROUND_TO_NEAREST_INT);
       __builtin_memcpy(to + done, &halves, sizeof halves);
     }
   }

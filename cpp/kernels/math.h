@@ -59,15 +59,42 @@ EMERY_INLINE T power_of_two(T n) {
   return from_bits<T>(to_bits(n + (kRounder<T> + kExponentBias<T>)) << kMantissaBits<T>);
 }
 
-// The sum of coefficient(k) x^k for k from First to below Terms, divided by x^First.
-template <int Terms, auto coefficient, int First = 0, class T>
-EMERY_INLINE T series(T x) {
+// Horner's rule on every Step-th coefficient, from First to below Terms.
+template <int Terms, auto coefficient, int First, int Step, class T>
+EMERY_INLINE T horner(T x) {
   constexpr T kLowest = static_cast<T>(coefficient(First));
-  if constexpr (First + 1 == Terms) {
+  if constexpr (First + Step >= Terms) {
     return kLowest;
   } else {
-    return kLowest + x * series<Terms, coefficient, First + 1>(x);
+    return kLowest + x * horner<Terms, coefficient, First + Step, Step>(x);
   }
+}
+
+// The sum of coefficient(k) x^k for k below Terms. One long chain of multiplications would leave
+// the processor waiting, so a long series is summed as several interleaved ones.
+template <int Terms, auto coefficient, class T>
+EMERY_INLINE T series(T x) {
+  if constexpr (Terms < 8) {
+    return horner<Terms, coefficient, 0, 1>(x);
+  } else {
+    constexpr T kLowest = static_cast<T>(coefficient(0));
+    const T square = x * x, fourth = square * square;
+    const T low =
+        horner<Terms, coefficient, 1, 4>(fourth) + x * horner<Terms, coefficient, 2, 4>(fourth);
+    const T high =
+        horner<Terms, coefficient, 3, 4>(fourth) + x * horner<Terms, coefficient, 4, 4>(fourth);
+    return kLowest + x * (low + square * high);
+  }
+}
+
+// One of this file's functions, of each lane of a vector.
+template <class T, class Function>
+EMERY_INLINE Vec<T> each_lane(Vec<T> x, Function function) {
+  T lanes[kLanes<T>];
+  store(lanes, x);
+#pragma omp simd
+  for (int i = 0; i < kLanes<T>; ++i) lanes[i] = function(lanes[i]);
+  return load(lanes);
 }
 
 constexpr double inverse_factorial(int n) { return n < 2 ? 1 : inverse_factorial(n - 1) / n; }
@@ -185,88 +212,12 @@ EMERY_INLINE T sigmoid(T x) {
   return (x < 0 ? decay : T{1}) / (1 + decay);
 }
 
-// erfc(z) e^(z^2) for z >= 0, from a minimax fit whose relative error is 1.1e-7.
-EMERY_INLINE float scaled_erfc(float z) {
-  constexpr auto fit = [](int k) {
-    constexpr float kFit[] = {0.242344657f,   0.244102355f, 0.20541985f,   0.244880276f,
-                              -0.0820172495f, 0.379873974f, -0.307395851f, 0.0727919211f};
-    return kFit[k];
-  };
-  const float t = 1 / (1 + 0.4296875f * z);
-  return t * series<8, fit>(t);
-}
-
-// Within 4 ulp. Double precision calls the C library.
-template <class T>
-EMERY_INLINE T erf(T x) {
-  if constexpr (kSingle<T>) {
-    constexpr auto taylor = [](int k) {
-      return (k % 2 ? -2 : 2) * std::numbers::inv_sqrtpi * inverse_factorial(k) / (2 * k + 1);
-    };
-    const T size = min(std::abs(x), T{5}), square = size * size;
-    const T near = size * series<8, taylor>(square),
-            far = 1 - scaled_erfc(size) * quick_exp(-square);
-    return std::copysign(size < T{0.7} ? near : far, x);
-  } else {
-    return std::erf(x);
-  }
-}
-
-template <class T>
-EMERY_INLINE T normal_density(T x) {
-  return quick_exp(T{-0.5} * x * x) * (std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>);
-}
-
-// The standard normal distribution function. Calls the C library.
-EMERY_INLINE double normal_cdf(double x) { return 0.5 * std::erfc(-x * std::numbers::sqrt2 / 2); }
-
 // The sine of an angle of at most pi / 2.
 template <class T>
 EMERY_INLINE T small_sine(T angle) {
   constexpr auto taylor = [](int k) { return (k % 2 ? 1 : -1) * inverse_factorial(2 * k + 3); };
   const T square = angle * angle;
   return angle + angle * square * series<kSingle<T> ? 6 : 10, taylor>(square);
-}
-
-// Beyond this, sine() loses accuracy and callers use the C library.
-inline constexpr double kLargestAngle = 1e6;
-
-// sin x, or cos x if Cosine, within 3 ulp.
-template <bool Cosine, class T>
-EMERY_INLINE T sine(T x) {
-  // x = r + (n - 1/2) pi for the cosine, and r + n pi for the sine. Pi comes in three parts, of
-  // which the first two multiply exactly.
-  const double rounded = (x * std::numbers::inv_pi + (Cosine ? 0.5 : 0)) + kRounder<double>;
-  const double turns = (rounded - kRounder<double>)-(Cosine ? 0.5 : 0);
-  const double r =
-      ((x - turns * 0x1.921fb544p+1) - turns * 0x1.0b4611a6p-33) - turns * 0x1.3198a2e037073p-68;
-  return small_sine(static_cast<T>(from_bits<double>(to_bits(r) ^ (to_bits(rounded) << 63))));
-}
-
-// x^y for a finite y and a positive, finite x, within 3 ulp.
-EMERY_INLINE float positive_power(float x, float y) {
-  float exponent;
-  const float m = split_exponent(x, exponent);
-  // The logarithm's error is multiplied by y, so it needs more than single precision.
-  const double z = y * log_of_split<5, double>(m, exponent);
-  const float rounded = static_cast<float>(z), result = exp(rounded);
-  return std::abs(rounded) < 200 ? result * (1 + static_cast<float>(z - rounded)) : result;
-}
-
-// The angle of the point (x, y), within 4 ulp.
-template <class T>
-EMERY_INLINE T atan2(T y, T x) {
-  constexpr T kPi = std::numbers::pi_v<T>;
-  const T across = std::abs(x), up = std::abs(y);
-  const T ratio = up == across ? (up == 0 ? T{0} : T{1}) : up < across ? up / across : across / up;
-  // Past tan(pi / 8), turn back by pi / 4 to where the series is short.
-  const bool turns = ratio > std::numbers::sqrt2_v<T> - 1;
-  const T z = turns ? (ratio - 1) / (ratio + 1) : ratio, square = z * z;
-  constexpr auto taylor = [](int k) { return (k % 2 ? 1.0 : -1.0) / (2 * k + 3); };
-  const T octant =
-      (turns ? kPi / 4 : T{0}) + (z + z * square * series<kSingle<T> ? 8 : 19, taylor>(square));
-  const T quadrant = up > across ? kPi / 2 - octant : octant;
-  return std::copysign(std::copysign(T{1}, x) < 0 ? kPi - quadrant : quadrant, y);
 }
 
 }  // namespace emery::EMERY_ISA::math

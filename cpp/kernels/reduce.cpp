@@ -13,22 +13,31 @@ Wide<T>* widened(Total* totals) {
   return reinterpret_cast<Wide<T>*>(totals);
 }
 
-// A rule gives the neutral element, each element's term, and how two terms combine.
+// Integer arithmetic wraps around, which C++ allows only for unsigned types.
+template <class T>
+auto wrapping(T value) {
+  if constexpr (std::is_same_v<T, int64_t>) {
+    return static_cast<uint64_t>(value);
+  } else if constexpr (std::is_same_v<T, Vec<int64_t>>) {
+    return reinterpret_cast<Vec<uint64_t>>(value);
+  } else {
+    return value;
+  }
+}
+
+// A rule gives the neutral element, the terms of a vector of elements, and how two terms, or two
+// vectors of them, combine.
 struct Sum {
   static constexpr bool kWidens = false;  // Whether float32 terms are computed in float64.
   template <class T>
   static constexpr T kNeutral = 0;
   template <class T>
-  static T term(T x, T) {
+  static Vec<T> terms(Vec<T> x, Vec<T>) {
     return x;
   }
   template <class T>
   static T combine(T a, T b) {
-    if constexpr (std::is_integral_v<T>) {
-      return static_cast<uint64_t>(a) + static_cast<uint64_t>(b);
-    } else {
-      return a + b;
-    }
+    return (T)(wrapping(a) + wrapping(b));
   }
 };
 
@@ -37,11 +46,14 @@ struct Product : Sum {
   static constexpr T kNeutral = 1;
   template <class T>
   static T combine(T a, T b) {
-    if constexpr (std::is_integral_v<T>) {
-      return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
-    } else {
-      return a * b;
-    }
+    return (T)(wrapping(a) * wrapping(b));
+  }
+};
+
+struct SumWithoutNan : Sum {
+  template <class T>
+  static Vec<T> terms(Vec<T> x, Vec<T>) {
+    return x == x ? x : Vec<T>{};
   }
 };
 
@@ -51,15 +63,15 @@ struct PreciseSum : Sum {
 
 struct SquaredDeviations : PreciseSum {
   template <class T>
-  static T term(T x, T centre) {
-    return (x - centre) * (x - centre);
+  static Vec<T> terms(Vec<T> x, Vec<T> centres) {
+    return (x - centres) * (x - centres);
   }
 };
 
 struct ShiftedExponentials : Sum {
   template <class T>
-  static T term(T x, T centre) {
-    return math::exp(x - centre);
+  static Vec<T> terms(Vec<T> x, Vec<T> centres) {
+    return math::each_lane<T>(x - centres, [](T lane) { return math::exp(lane); });
   }
 };
 
@@ -77,41 +89,52 @@ struct Extreme : Sum {
   }
   template <class T>
   static T combine(T a, T b) {
-    return (Largest ? b > a : b < a) | (b != b) ? b : a;
+    const T better = Largest ? max(a, b) : min(a, b);
+    if constexpr (std::is_arithmetic_v<T>) {
+      return b != b ? b : better;
+    } else {
+      return (T)((decltype(b != b))better | (b != b));  // All ones are a NaN.
+    }
   }
 };
-
-// Folds `Width` running values into the first, pairwise.
-template <class Rule, int Width, class T>
-EMERY_INLINE T fold(T* lanes) {
-  if constexpr (Width == 1) {
-    return lanes[0];
-  } else {
-#pragma omp simd
-    for (int i = 0; i < Width / 2; ++i) lanes[i] = Rule::combine(lanes[i], lanes[i + Width / 2]);
-    return fold<Rule, Width / 2>(lanes);
-  }
-}
 
 template <class Rule, class T>
 using Lane = std::conditional_t<Rule::kWidens, Wide<T>, T>;
 
-// Combines `steps` arrays of `Width` elements, element by element, into `lanes`. Summing short runs
-// first keeps the rounding error near that of pairwise summation.
-template <class Rule, int Width, class L, class Source>
-EMERY_INLINE void take_steps(L* lanes, const L* centres, int64_t steps, const Source& elements_at) {
+template <class L, class T>
+EMERY_INLINE Vec<L> load_as(const T* x) {
+  typename VectorOf<T, kLanes<L> * sizeof(T)>::type stored;
+  __builtin_memcpy(&stored, x, sizeof stored);
+  return __builtin_convertvector(stored, Vec<L>);
+}
+
+template <class L, class T>
+EMERY_INLINE Vec<L> load_first_as(const T* x, int count) {
+  T padded[kLanes<T>];
+  store(padded, load_first(x, count));
+  return load_as<L>(padded);
+}
+
+// Combines terms_at(step, v) over the steps into lanes[v]. Summing short runs first keeps the
+// rounding error near that of pairwise summation, and lets the runs overlap in time.
+template <class Rule, class L, int Vectors, class Terms>
+EMERY_INLINE void take_steps(Vec<L> (&lanes)[Vectors], int64_t steps, const Terms& terms_at) {
   constexpr int64_t kRun = 16;
+  const Vec<L> neutral = broadcast(Rule::template kNeutral<L>);
+#pragma GCC unroll 4
+  for (Vec<L>& lane : lanes) lane = neutral;
   for (int64_t first = 0; first < steps; first += kRun) {
-    L run[Width];
-    for (L& lane : run) lane = Rule::template kNeutral<L>;
-    for (int64_t step = first; step < min(first + kRun, steps); ++step) {
-      const auto* x = elements_at(step);
-#pragma omp simd
-      for (int i = 0; i < Width; ++i)
-        run[i] = Rule::combine(run[i], Rule::term(L{x[i]}, centres[i]));
+    Vec<L> run[Vectors];
+#pragma GCC unroll 4
+    for (Vec<L>& lane : run) lane = neutral;
+    // Unrolling this too would gain little, and take long to compile.
+#pragma GCC unroll 1
+    for (int64_t step = first, end = min(first + kRun, steps); step < end; ++step) {
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) run[v] = Rule::combine(run[v], terms_at(step, v));
     }
-#pragma omp simd
-    for (int i = 0; i < Width; ++i) lanes[i] = Rule::combine(lanes[i], run[i]);
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) lanes[v] = Rule::combine(lanes[v], run[v]);
   }
 }
 
@@ -119,20 +142,24 @@ template <class Rule, class T, class L = Lane<Rule, T>>
 EMERY_INLINE L reduce_row(const T* x, int64_t count, L centre) {
   // Four vectors a step hide the latency of combining.
   constexpr int kNarrow = kLanes<L>, kWide = 4 * kNarrow;
-  L lanes[kWide], centres[kWide];
-  for (L& lane : lanes) lane = Rule::template kNeutral<L>;
-  for (L& lane : centres) lane = centre;
-  take_steps<Rule, kWide>(lanes, centres, count / kWide,
-                          [&](int64_t step) { return x + step * kWide; });
+  const auto terms = [centres = broadcast(centre)](Vec<L> elements) {
+    return Rule::template terms<L>(elements, centres);
+  };
+  Vec<L> lanes[4];
+  take_steps<Rule, L>(lanes, count / kWide, [&](int64_t step, int v) {
+    return terms(load_as<L>(x + step * kWide + v * kNarrow));
+  });
+  Vec<L> total =
+      Rule::combine(Rule::combine(lanes[0], lanes[1]), Rule::combine(lanes[2], lanes[3]));
   int64_t done = count / kWide * kWide;
-  for (; done + kNarrow <= count; done += kNarrow) {
-#pragma omp simd
-    for (int i = 0; i < kNarrow; ++i)
-      lanes[i] = Rule::combine(lanes[i], Rule::term(L{x[done + i]}, centre));
+  for (; done + kNarrow <= count; done += kNarrow)
+    total = Rule::combine(total, terms(load_as<L>(x + done)));
+  if (const int left = static_cast<int>(count - done)) {
+    static constexpr L kPlaces[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const Vec<L> with_rest = Rule::combine(total, terms(load_first_as<L>(x + done, left)));
+    total = load(kPlaces) < static_cast<L>(left) ? with_rest : total;
   }
-  L total = fold<Rule, kWide>(lanes);
-  for (; done < count; ++done) total = Rule::combine(total, Rule::term(L{x[done]}, centre));
-  return total;
+  return fold_lanes(total, [](Vec<L> a, Vec<L> b) { return Rule::combine(a, b); });
 }
 
 template <class Rule, class T>
@@ -178,34 +205,37 @@ template <class Rule, class T>
   }
 }
 
-// Reduces strips of `Width` columns in registers. With Ragged, one strip of fewer columns.
-template <class Rule, class T, int Width, bool Ragged = false>
+// Reduces strips of `Vectors` vectors in registers. With Ragged, one strip of fewer columns.
+template <class Rule, class T, int Vectors, bool Ragged = false>
 EMERY_INLINE int64_t reduce_strips(Totals totals, const ReduceBlock& block, int64_t first) {
-  for (; Ragged ? first < block.columns : first + Width <= block.columns; first += Width) {
-    const int width = Ragged ? static_cast<int>(block.columns - first) : Width;
-    using L = Lane<Rule, T>;
-    L lanes[Width], centres[Width] = {};
-    for (L& lane : lanes) lane = Rule::template kNeutral<L>;
+  using L = Lane<Rule, T>;
+  constexpr int kWidth = Vectors * kLanes<L>;
+  const int64_t row_stride = block.row_stride;
+  for (; Ragged ? first < block.columns : first + kWidth <= block.columns; first += kWidth) {
+    const int width = Ragged ? static_cast<int>(block.columns - first) : kWidth;
+    L centres[kWidth] = {}, results[kWidth];
     for (int j = 0; j < width; ++j)
       centres[j] = static_cast<L>(widened<T>(totals.extra)[first + j]);
-    T padded[Width];
-    take_steps<Rule, Width>(lanes, centres, block.rows, [&](int64_t row) {
-      const T* x = static_cast<const T*>(block.data) + row * block.row_stride + first;
-      if constexpr (Ragged) store(padded, load_first(x, width));
-      return Ragged ? padded : x;
+    const T* const strip = static_cast<const T*>(block.data) + first;
+    Vec<L> lanes[Vectors];
+    take_steps<Rule, L>(lanes, block.rows, [&](int64_t row, int v) {
+      const T* x = strip + row * row_stride + v * kLanes<L>;
+      return Rule::template terms<L>(Ragged ? load_first_as<L>(x, width) : load_as<L>(x),
+                                     load(centres + v * kLanes<L>));
     });
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) store(results + v * kLanes<L>, lanes[v]);
     Wide<T>* value = widened<T>(totals.value) + first;
 #pragma omp simd
-    for (int j = 0; j < width; ++j) value[j] = Rule::combine(value[j], Wide<T>{lanes[j]});
+    for (int j = 0; j < width; ++j) value[j] = Rule::combine(value[j], Wide<T>{results[j]});
   }
   return first;
 }
 
 template <class Rule, class T>
 [[gnu::flatten]] void across(Totals totals, const ReduceBlock& block) {
-  int64_t done = reduce_strips<Rule, T, 4 * kLanes<Lane<Rule, T>>>(totals, block, 0);
-  done = reduce_strips<Rule, T, kLanes<T>>(totals, block, done);
-  reduce_strips<Rule, T, kLanes<T>, true>(totals, block, done);
+  const int64_t done = reduce_strips<Rule, T, 4>(totals, block, 0);
+  reduce_strips<Rule, T, 1, true>(totals, block, reduce_strips<Rule, T, 1>(totals, block, done));
 }
 
 template <class Rule, class T>
@@ -295,6 +325,8 @@ EMERY_EXPORT(ReduceKernels,
               kReduction<Extreme<false>>,
               kSearch<Extreme<true>>,
               kSearch<Extreme<false>>,
+              {0.35f, kLoops<SumWithoutNan, float>, kLoops<SumWithoutNan, double>,
+               kLoops<Sum, int64_t>},
               {0.4f, kLoops<PreciseSum, float>, kLoops<Sum, double>},
               {0.5f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
               {1.2f, kLoops<ShiftedExponentials, float>, kLoops<ShiftedExponentials, double>}})

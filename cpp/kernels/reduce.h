@@ -42,6 +42,7 @@ struct ReduceKernel {
 
 struct ReduceKernels {
   ReduceKernel sum, product, max, min, argmax, argmin;
+  ReduceKernel sum_without_nan;
   // These two work in float64 throughout, which variances far from the origin need.
   ReduceKernel precise_sum;
   ReduceKernel squared_deviations;    // The sum of (x - centre)^2.

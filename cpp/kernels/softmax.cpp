@@ -38,18 +38,10 @@ EMERY_INLINE Vec<T> decay(Vec<T> x) {
   return vanishes ? Vec<T>{} : taylor_exp<T>(r) * scale * T{0x1p-64};
 }
 
-template <class T>
-EMERY_INLINE Vec<T> log_lanes(Vec<T> x) {
-  T lanes[kLanes<T>];
-  store(lanes, x);
-#pragma omp simd
-  for (int i = 0; i < kLanes<T>; ++i) lanes[i] = math::log(lanes[i]);
-  return load(lanes);
-}
-
 template <class T, class Panel>
 EMERY_INLINE Vec<T> log_sum_of(const Panel& panel, const T* scores, Vec<T> peak) {
-  return log_lanes<T>(panel.sum([&](auto at) { return decay<T>(at.get(scores) - peak); }));
+  const Vec<T> sum = panel.sum([&](auto at) { return decay<T>(at.get(scores) - peak); });
+  return math::each_lane<T>(sum, [](T lane) { return math::log(lane); });
 }
 
 template <class T>

@@ -1,15 +1,14 @@
-#include "kernels/decay.h"
+#include "kernels/angles.h"
 #include "kernels/element_loop.h"
-#include "kernels/math.h"
+#include "kernels/normal_law.h"
+#include "kernels/power.h"
 
 namespace emery::EMERY_ISA {
 namespace {
 
-template <bool Cosine>
-consteval ElementKernel sine_kernel(const char* name) {
+template <class Quick, class General>
+consteval ElementKernel angle_kernel(const char* name, Quick, General) {
   using IsEasy = decltype([]<class T>(T x) { return !(std::abs(x) > T{math::kLargestAngle}); });
-  using Quick = decltype([]<class T>(T x) { return math::sine<Cosine>(x); });
-  using General = decltype([]<class T>(T x) { return Cosine ? std::cos(x) : std::sin(x); });
   return {name, 2, false, guarded_loop<IsEasy, Quick, General, float, 0>,
           guarded_loop<IsEasy, Quick, General, double, 0>};
 }
@@ -28,16 +27,32 @@ struct Power {
   }
 };
 
-struct FinitePower {
-  float operator()(float x, float y) const {
-    const float at_zero = y > 0 ? 0 : y < 0 ? math::kInfinity<float> : 1;
-    const float size = x == 0 ? at_zero : math::positive_power(std::abs(x), y);
+struct OrdinaryPower {
+  template <class T>
+  T operator()(T x, T y) const {
+    const T at_zero = y > 0 ? 0 : y < 0 ? math::kInfinity<T> : 1;
+    const T size = x == 0 ? at_zero : math::positive_power(std::abs(x), y);
     const bool whole = std::floor(y) == y, odd = whole & (std::floor(y / 2) != y / 2);
-    return (x < 0) & !whole ? math::kNaN<float> : odd ? std::copysign(size, x) : size;
+    return (x < 0) & !whole ? math::kNaN<T> : odd ? std::copysign(size, x) : size;
   }
 };
 
-using AreFinite = decltype([](float x, float y) { return (x - x == 0) & (y - y == 0); });
+using IsOrdinaryPower = decltype([]<class T>(T x, T y) {
+  return (x - x == 0) & (math::kSingle<T> ? y - y == 0 : std::abs(y) <= math::kLargestExponent);
+});
+
+// The squares are taken at a scale where they neither overflow nor vanish.
+template <class T>
+T hypot(T x, T y) {
+  constexpr T kLarge = math::kSingle<T> ? 0x1p40 : 0x1p400,
+              kShift = math::kSingle<T> ? 0x1p90 : 0x1p700;
+  const T larger = max(std::abs(x), std::abs(y));
+  const T scale = larger > kLarge ? 1 / kShift : larger < 1 / kLarge ? kShift : 1;
+  const T a = x * scale, b = y * scale, length = std::sqrt(a * a + b * b) / scale;
+  return (std::abs(x) == math::kInfinity<T>) | (std::abs(y) == math::kInfinity<T>)
+             ? math::kInfinity<T>
+             : length;
+}
 
 // Exact at powers of two.
 template <class T>
@@ -64,38 +79,18 @@ T half_exp(T x) {
   return root / 2 * root;
 }
 
-// The normal distribution's tail beyond `size`, divided by e^(-size^2 / 2). The fit is weighted, so
-// that the tail is within 3e-8, and 0.1% of itself.
-EMERY_INLINE float scaled_tail(float size) {
-  constexpr auto fit = [](int k) {
-    constexpr float kFit[] = {0.4060326f,  1.1115962f, 8.912266f,
-                              -21.549501f, 170.32771f, -175.21104f};
-    return kFit[k];
-  };
-  const float t = 1 / (size + 3.5f);
-  return t * math::series<6, fit>(t);
-}
-
 template <class T>
 T gelu(T x) {
-  if constexpr (math::kSingle<T>) {
-    const T tail = scaled_tail(std::abs(x)) * math::decay(x * x, T{-0.5});
-    return x * (x < 0 ? tail : 1 - tail);
-  } else {
-    return x * math::normal_cdf(x);
-  }
+  const T tail = math::scaled_tail(std::abs(x)) * math::decay(x * x, T{-0.5});
+  return x * (x < 0 ? tail : 1 - tail);
 }
 
 template <class T>
 T gelu_slope(T x) {
-  if constexpr (math::kSingle<T>) {
-    constexpr T kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-    const T size = std::abs(x);
-    const T left = (scaled_tail(size) - kPeak * size) * math::decay(x * x, T{-0.5});
-    return x < 0 ? left : 1 - left;
-  } else {
-    return math::normal_cdf(x) + x * math::normal_density(x);
-  }
+  constexpr T kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  const T size = std::abs(x);
+  const T left = (math::scaled_tail(size) - kPeak * size) * math::decay(x * x, T{-0.5});
+  return x < 0 ? left : 1 - left;
 }
 
 // The tanh form of GELU is x sigmoid(x (a + b x^2)).
@@ -123,15 +118,19 @@ constexpr ElementKernel kKernels[] = {
     kernel<kReal>("log10", 2,
                   []<class T>(T x) -> T { return math::log(x) / std::numbers::ln10_v<T>; }),
     kernel<kReal>("log1p", 2, []<class T>(T x) -> T { return math::log1p(x); }),
-    {"pow", 5, false, guarded_loop<AreFinite, FinitePower, Power, float, 0, 1>,
-     scalar_loop<Power, double>, scalar_loop<Power, int64_t>},
-    sine_kernel<false>("sin"),
-    sine_kernel<true>("cos"),
+    {"pow", 5, false, guarded_loop<IsOrdinaryPower, OrdinaryPower, Power, float, 0, 1>,
+     guarded_loop<IsOrdinaryPower, OrdinaryPower, Power, double, 0, 1>,
+     scalar_loop<Power, int64_t>},
+    kernel<kReal>("hypot", 1.2f, []<class T>(T x, T y) -> T { return hypot(x, y); }),
+    angle_kernel(
+        "sin", [](auto x) { return math::sine<false>(x); }, [](auto x) { return std::sin(x); }),
+    angle_kernel(
+        "cos", [](auto x) { return math::sine<true>(x); }, [](auto x) { return std::cos(x); }),
+    angle_kernel(
+        "tan", [](auto x) { return math::tangent(x); }, [](auto x) { return std::tan(x); }),
     kernel<kReal>("atan2", 2.5f, []<class T>(T y, T x) -> T { return math::atan2(y, x); }),
-    kernel<kReal>("asin", 4,
-                  []<class T>(T x) -> T { return math::atan2(x, std::sqrt((1 - x) * (1 + x))); }),
-    kernel<kReal>("acos", 4,
-                  []<class T>(T x) -> T { return math::atan2(std::sqrt((1 - x) * (1 + x)), x); }),
+    kernel<kReal>("asin", 2, []<class T>(T x) -> T { return math::arcsine<false>(x); }),
+    kernel<kReal>("acos", 2, []<class T>(T x) -> T { return math::arcsine<true>(x); }),
     kernel<kReal>("atanh", 3,
                   []<class T>(T x) -> T {
                     return std::copysign(math::log1p(2 * std::abs(x) / (1 - std::abs(x))) / 2, x);
@@ -159,6 +158,12 @@ constexpr ElementKernel kKernels[] = {
     kernel<kReal>("tanh", 1.5f, []<class T>(T x) -> T { return math::tanh(x); }),
     kernel<kReal>("sigmoid", 1.5f, []<class T>(T x) -> T { return math::sigmoid(x); }),
     kernel<kReal>("erf", 2.5f, []<class T>(T x) -> T { return math::erf(x); }),
+    kernel<kReal>("erfinv", 3, []<class T>(T x) -> T { return math::erfinv(x); }),
+    kernel<kReal>("logit", 2,
+                  []<class T>(T x, T low, T high) -> T {
+                    x = min(max(x, low), high);
+                    return math::log(x / (1 - x));
+                  }),
 
     kernel<kReal>("elu", 1.3f,
                   []<class T>(T x, T alpha, T scale) -> T {

@@ -4,6 +4,7 @@
 #include "ops/elementwise.h"
 #include "ops/reduction.h"
 #include "ops/strided/map.h"
+#include "ops/strided/selection.h"
 #include "ops/views.h"
 
 namespace emery::support {
@@ -22,6 +23,16 @@ Tensor empty_base(const ViewGeometry& view, DType dtype) {
   EMERY_CHECK(!may_overlap_itself(view.base_shape, view.base_strides),
               "backward: a tensor whose elements share memory was changed in place through a view");
   return empty_strided(view.base_shape, view.base_strides, dtype);
+}
+
+// For a view whose windows overlap: each gradient is added at its element's place in memory.
+Tensor add_up_in_base(const Tensor& grad, const ViewGeometry& view) {
+  const int64_t size = extent(view.base_shape, view.base_strides);
+  const Tensor places = arange(0, size, 1, {}).alias(view.shape, view.strides, view.offset);
+  const Selection selection{"backward", view.shape, Dims::filled(view.shape.size(), -1),
+                            {0},        false,      ErrorKind::Index};
+  const Tensor memory = put_(zeros({size}, grad.dtype()), selection, {places}, grad, Write::kAdd);
+  return view_at(memory, {{size}, {1}, view.base_shape, view.base_strides, 0});
 }
 
 }  // namespace
@@ -58,6 +69,7 @@ Tensor spread_over_base(const Tensor& grad, const ViewGeometry& view) {
     if (view.strides[d] == 0) distinct.shape[d] = std::min<int64_t>(view.shape[d], 1);
   }
   const Tensor result = empty_base(view, grad.dtype());
+  if (may_overlap_itself(distinct.shape, view.strides)) return add_up_in_base(grad, view);
   if (distinct.shape.product() < result.numel()) fill_(result, 0);
   copy_(view_at(result, distinct), sum_to(grad, distinct.shape));
   return result;

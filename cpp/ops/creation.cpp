@@ -33,6 +33,7 @@ Tensor progression(T start, T step, int64_t count, DType dtype) {
       const int length = static_cast<int>(std::min(kChunk, end - first));
       const T offset = static_cast<T>(first), from = start, by = step;
       T* const target = dtype == kType ? reinterpret_cast<T*>(data) + first : values;
+#pragma omp simd if (!std::is_integral_v<T>)
       for (int i = 0; i < length; ++i) target[i] = from + (offset + i) * by;
       if (dtype != kType) convert(data + first * item_size(dtype), &source, length);
     }
@@ -130,10 +131,7 @@ Tensor cast(const Tensor& input, DType dtype) {
 }
 
 Tensor packed(const Tensor& input, DType dtype) {
-  if (!input || (input.is_contiguous() && input.dtype() == dtype)) return input;
-  Tensor result = empty(input.shape(), dtype);
-  copy_elements(result, input);
-  return result;
+  return input ? packed_as(input.shape(), input, dtype) : input;
 }
 
 Tensor copy_(const Tensor& target, const Operand& source) {

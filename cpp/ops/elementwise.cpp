@@ -63,6 +63,8 @@ const ElementOp floor{"floor(input)", kPublic | kRounds};
 const ElementOp ceil{"ceil(input)", kPublic | kRounds};
 const ElementOp trunc{"trunc(input)", kPublic | kRounds};
 const ElementOp round{"round_half_even(input)", kFunctional | kRounds, {}, "round"};
+const ElementOp round_to_fraction{"round_to_fraction(input, parts)", kFunctional | kFloating};
+const ElementOp frac{"frac(input)", kPublic, {kUnchanged}};
 
 // Powers, logarithms and angles.
 
@@ -113,6 +115,13 @@ const ElementOp sin{
     "sin(input)", kPublic | kFloating, {{kX, [](Terms t) { return t.grad * cos(t.x); }}}};
 const ElementOp cos{
     "cos(input)", kPublic | kFloating, {{kX, [](Terms t) { return -t.grad * sin(t.x); }}}};
+const ElementOp tan{"tan(input)",
+                    kPublic | kFloating,
+                    {{kResult, [](Terms t) { return t.grad * (1 + square(t.result)); }}}};
+const ElementOp hypot{"hypot(input, other)",
+                      kPublic | kFloating,
+                      {{kX | kResult, [](Terms t) { return t.grad * (t.x / t.result); }},
+                       {kY | kResult, [](Terms t) { return t.grad * (t.y / t.result); }}}};
 // The slope of an angle counts as zero at the origin.
 Tensor over_squared_radius(const Tensor& numerator, Terms t) {
   const Tensor squared = square(t.x) + square(t.y);
@@ -150,23 +159,35 @@ const ElementOp erf{
     "erf(input)",
     kPublic | kFloating,
     {{kX, [](Terms t) { return 2 * std::numbers::inv_sqrtpi * t.grad * exp(-square(t.x)); }}}};
+const ElementOp erfinv{"erfinv(input)",
+                       kPublic | kFloating,
+                       {{kResult, [](Terms t) {
+                           return 0.5 / std::numbers::inv_sqrtpi * t.grad * exp(square(t.result));
+                         }}}};
+const ElementOp logit{"clamped_logit(input, low, high)",
+                      kFunctional | kFloating,
+                      {{kX | kY | kZ,
+                        [](Terms t) {
+                          const Tensor is_clamped = bitwise_or(lt(t.x, t.y), gt(t.x, t.z));
+                          return where(is_clamped, 0, t.grad) /
+                                 where(is_clamped, 1, t.x * (1 - t.x));
+                        }}},
+                      "logit"};
 
-// Choices. Where two operands tie, they share the gradient.
+// Choices.
 
-Tensor share_of(const Tensor& grad, const Tensor& ties, const Tensor& loses) {
-  return where(loses, 0, where(ties, grad / 2, grad));
-}
-
-const ElementOp maximum{
-    "maximum(input, other)",
-    kPublic,
-    {{kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), lt(t.x, t.y)); }},
-     {kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), gt(t.x, t.y)); }}}};
-const ElementOp minimum{
-    "minimum(input, other)",
-    kPublic,
-    {{kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), gt(t.x, t.y)); }},
-     {kX | kY, [](Terms t) { return share_of(t.grad, eq(t.x, t.y), lt(t.x, t.y)); }}}};
+const ElementOp maximum_backward{
+    "maximum_backward",
+    0,
+    {{kY | kZ, [](Terms t) { return maximum_backward(t.grad, t.y, t.z); }}, kFlat, kFlat}};
+const ElementOp maximum{"maximum(input, other)",
+                        kPublic,
+                        {{kX | kY, [](Terms t) { return maximum_backward(t.grad, t.x, t.y); }},
+                         {kX | kY, [](Terms t) { return maximum_backward(t.grad, t.y, t.x); }}}};
+const ElementOp minimum{"minimum(input, other)",
+                        kPublic,
+                        {{kX | kY, [](Terms t) { return maximum_backward(t.grad, t.y, t.x); }},
+                         {kX | kY, [](Terms t) { return maximum_backward(t.grad, t.x, t.y); }}}};
 const ElementOp clamp_min{"clamp_min(input, min)",
                           kPublic,
                           {{kX | kY, [](Terms t) { return where(ge(t.x, t.y), t.grad, 0); }},

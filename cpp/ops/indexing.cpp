@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "autograd/history.h"
-#include "core/integer.h"
-#include "core/parallel.h"
 #include "ops/creation.h"
 #include "ops/views.h"
 
@@ -110,51 +108,6 @@ Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Op
   }
   put_(destination, selection, {positions}, values, write);
   return target;
-}
-
-Tensor nonzero(const Tensor& input) {
-  constexpr int64_t kChunk = 16384;
-  const Tensor mask = packed(input, DType::Bool);
-  const uint8_t* set = mask.data<uint8_t>();
-  const Dims shape = input.shape();
-  const int ndim = shape.size();
-  const int64_t count = mask.numel(), chunks = divide_up(count, kChunk);
-
-  PoolVector<int64_t> starts(chunks + 1);
-  parallel_for(chunks, 0.2 * std::min(count, kChunk), [&](int64_t begin, int64_t end) {
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
-      const int64_t last = std::min(count, (chunk + 1) * kChunk);
-      uint16_t found = 0;
-#pragma omp simd reduction(+ : found)
-      for (int64_t i = chunk * kChunk; i < last; ++i) found += set[i] != 0;
-      starts[chunk + 1] = found;
-    }
-  });
-  for (int64_t chunk = 0; chunk < chunks; ++chunk) starts[chunk + 1] += starts[chunk];
-
-  // Stored by column, so that each coordinate is a contiguous index.
-  const int64_t total = starts.back();
-  const Tensor result =
-      empty_strided({total, ndim}, {1, std::max<int64_t>(total, 1)}, DType::Int64);
-  if (result.numel() == 0) return result;
-  int64_t* const columns = result.data<int64_t>();
-  int64_t* const finest = columns + (ndim - 1) * total;
-  parallel_for(chunks, 2.0 * std::min(count, kChunk), [&](int64_t begin, int64_t end) {
-    int64_t found = starts[begin];
-    // One run of the last axis at a time. Writing before testing avoids an unpredictable branch.
-    for (int64_t at = begin * kChunk; found < starts[end];) {
-      const int64_t first_found = found, row = at / shape.back(), row_start = row * shape.back();
-      for (; at < row_start + shape.back() && found < starts[end]; ++at) {
-        finest[found] = at - row_start;
-        found += set[at] != 0;
-      }
-      int64_t rest = row;
-      for (int d = ndim - 2; d >= 0 && found > first_found; rest /= shape[d--]) {
-        std::fill(columns + d * total + first_found, columns + d * total + found, rest % shape[d]);
-      }
-    }
-  });
-  return result;
 }
 
 }  // namespace emery

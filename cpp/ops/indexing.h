@@ -25,7 +25,4 @@ Tensor gather(const Tensor& input, int64_t dim, const Tensor& index);
 Tensor scatter_(const Tensor& target, int64_t dim, const Tensor& index, const Operand& source,
                 Write write);
 
-// The coordinates of the non-zero elements, one row each.
-Tensor nonzero(const Tensor& input);
-
 }  // namespace emery

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "autograd/history.h"
+#include "core/integer.h"
 #include "core/parallel.h"
 #include "ops/creation.h"
 #include "ops/reduction.h"
@@ -15,6 +16,46 @@ namespace {
 
 // Programs start a running concatenation from tensor([]), which therefore joins anything.
 bool is_placeholder(const Tensor& tensor) { return tensor.ndim() == 1 && tensor.numel() == 0; }
+
+// Sees the result and each tensor as a matrix whose rows are the positions before `axis`, and sets
+// those side by side. Going through a few rows of all the tensors at a time finishes each part of
+// the result while it is in the cache, and gives threads work however small the tensors are.
+// Declines tensors that need converting or gathering, and rows so long that they are shared anyway.
+bool join_rows(const Tensor& result, int axis, Tensors tensors) {
+  constexpr int64_t kBandBytes = 16384, kFewestRows = 16, kLongRowBytes = 1 << 17;
+  if (result.numel() == 0) return true;
+  const int64_t rows = result.shape().slice(0, axis).product(), size = result.item_size();
+  struct Part {
+    char *from, *to;
+    int64_t columns;
+  };
+  PoolVector<Part> parts;
+  parts.reserve(tensors.size());
+  int64_t row_bytes = 0;
+  for (const Tensor& tensor : tensors) {
+    const int64_t columns = tensor.numel() / rows;
+    if (!tensor.is_contiguous() || tensor.dtype() != result.dtype() ||
+        columns * size > kLongRowBytes)
+      return false;
+    if (columns > 0) parts.push_back({tensor.data(), result.data() + row_bytes, columns});
+    row_bytes += columns * size;
+  }
+  const int64_t count = parts.size(), part_bytes = row_bytes / count;
+  const int64_t band = std::min(rows, std::max({int64_t{1}, kBandBytes / row_bytes,
+                                                std::min(kFewestRows, kBandBytes / part_bytes)}));
+  const MoveBlock move = kernels<CopyKernels>().mover(size);
+  parallel_for(divide_up(rows, band) * count, 30 + band * (1 + part_bytes / 8.0),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t item = begin; item < end; ++item) {
+                   const auto& [from, to, columns] = parts[item % count];
+                   const int64_t first = item / count * band;
+                   move({to + first * row_bytes, row_bytes, size},
+                        {from + first * columns * size, columns * size, size},
+                        std::min(band, rows - first), columns);
+                 }
+               });
+  return true;
+}
 
 }  // namespace
 
@@ -42,11 +83,13 @@ Tensor cat(Tensors tensors, int64_t dim) {
   shape[axis] = total;
 
   Tensor result = empty(shape, result_type(tensors));
-  int64_t start = 0;
-  for (size_t i = 0; i < tensors.size(); start += lengths[i++]) {
-    if (tensors[i].numel() == 0) continue;
-    copy_elements(result.alias(tensors[i].shape(), result.strides(), start * result.stride(axis)),
-                  tensors[i]);
+  if (!join_rows(result, axis, tensors)) {
+    int64_t start = 0;
+    for (size_t i = 0; i < tensors.size(); start += lengths[i++]) {
+      if (tensors[i].numel() == 0) continue;
+      copy_elements(result.alias(tensors[i].shape(), result.strides(), start * result.stride(axis)),
+                    tensors[i]);
+    }
   }
   if (tracks_any(tensors)) {
     record("cat", {result}, tensors, {}, [axis, lengths = std::move(lengths)](Backward& pass) {
@@ -73,10 +116,11 @@ Tensor stack(Tensors tensors, int64_t dim) {
   Dims shape = model;
   shape.insert(axis, static_cast<int64_t>(tensors.size()));
   Tensor result = empty(shape, dtype);
-  Dims strides = result.strides();
-  strides.erase(axis);
-  for (int64_t i = 0; i < shape[axis] && result.numel() > 0; ++i) {
-    copy_elements(result.alias(model, strides, i * result.stride(axis)), tensors[i]);
+  if (!join_rows(result, axis, tensors)) {
+    Dims strides = result.strides();
+    strides.erase(axis);
+    for (int64_t i = 0; i < shape[axis]; ++i)
+      copy_elements(result.alias(model, strides, i * result.stride(axis)), tensors[i]);
   }
   if (tracks_any(tensors)) {
     record("stack", {result}, tensors, {}, [axis](Backward& pass) {

@@ -127,6 +127,13 @@ Tensor sum(const Tensor& input, const Dims& dims, bool keepdim, std::optional<DT
                total_type(input, dtype), 1);
 }
 
+Tensor nansum(const Tensor& input, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
+  const Tensor values = dtype ? cast(input, *dtype) : input;
+  if (tracks(values)) return sum(op::where(op::isnan(values), 0, values), dims, keepdim);
+  return Plan("nansum", input, dims, keepdim)
+      .reduce(reductions().sum_without_nan, values, total_type(input, dtype));
+}
+
 Tensor mean(const Tensor& input, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
   const Tensor values = dtype ? cast(input, *dtype) : input;
   check_floating("mean", values);

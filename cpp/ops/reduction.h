@@ -12,6 +12,7 @@ AxisSet axes_of(const char* op, const Tensor& input, const Dims& dims);
 
 Tensor sum(const Tensor& input, const Dims& dims = {}, bool keepdim = false,
            std::optional<DType> dtype = {});
+Tensor nansum(const Tensor& input, const Dims& dims, bool keepdim, std::optional<DType> dtype);
 Tensor mean(const Tensor& input, const Dims& dims = {}, bool keepdim = false,
             std::optional<DType> dtype = {});
 Tensor prod(const Tensor& input, const Dims& dims, bool keepdim, std::optional<DType> dtype);

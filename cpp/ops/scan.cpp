@@ -40,6 +40,15 @@ void scan(const T* x, T* y, int64_t outer, int64_t length, int64_t inner, Wide n
         scan_together<1>(x + row * length, y + row * length, length, 1, 0, neutral, combine);
     });
   }
+  if (inner <= 4) {  // Few enough totals to stay in registers.
+    const auto run = inner == 2   ? scan_together<2, T, Wide, Combine>
+                     : inner == 3 ? scan_together<3, T, Wide, Combine>
+                                  : scan_together<4, T, Wide, Combine>;
+    return parallel_for(inner ? outer : 0, 4.0 * length, [=](int64_t begin, int64_t end) {
+      for (int64_t at = begin * length * inner; at < end * length * inner; at += length * inner)
+        run(x + at, y + at, length, inner, 1, neutral, combine);
+    });
+  }
   constexpr int64_t kWidth = 1024;
   const int64_t strips = divide_up(inner, kWidth);
   parallel_for(

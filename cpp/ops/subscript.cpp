@@ -5,6 +5,7 @@
 #include "ops/creation.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
+#include "ops/masks.h"
 #include "ops/views.h"
 
 namespace emery {
@@ -170,11 +171,9 @@ Tensor get_item(const Tensor& input, std::span<const Subscript> subscripts) {
   const Subscripts parsed(input, subscripts);
   if (parsed.arrays.empty()) return parsed.view;
   const Tensor& first = parsed.arrays[0];
-  if (parsed.arrays.size() == 1 && is_mask(first) && first.ndim() > 1 &&
+  if (parsed.arrays.size() == 1 && is_mask(first) && first.ndim() > 0 &&
       first.shape() == parsed.view.shape()) {
-    // One coordinate for each element is cheaper than one for each axis.
-    const Subscript flat{Subscript::kArray, 0, 0, 1, flatten(first)};
-    return get_item(flatten(parsed.view), {&flat, 1});
+    return masked_select(parsed.view, cast(first, DType::Bool));
   }
   const auto [selection, indices] = parsed.selection();
   return take(parsed.view, selection, indices);

@@ -270,6 +270,20 @@ Tensor diagonal(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2)
   });
 }
 
+Tensor unfold(const Tensor& input, int64_t dim, int64_t size, int64_t step) {
+  const int axis = wrap_dim("unfold", dim, input.ndim());
+  const int64_t length = input.ndim() ? input.size(axis) : 1;
+  EMERY_CHECK(size >= 0 && size <= length && step > 0, "unfold: cannot take windows of ", size,
+              " in steps of ", step, " from ", length);
+  return part_of("unfold", input, [&](Layout& layout) {
+    layout.shape.push_back(size);
+    layout.strides.push_back(input.ndim() ? layout.strides[axis] : 1);
+    if (input.ndim() == 0) return;
+    layout.shape[axis] = (length - size) / step + 1;
+    layout.strides[axis] *= std::min(step, length);
+  });
+}
+
 TensorVector split(const Tensor& input, std::span<const int64_t> sizes, int64_t dim) {
   EMERY_CHECK(input.ndim() > 0, "split: the tensor has no dimensions");
   const int axis = wrap_dim("split", dim, input.ndim());

@@ -26,6 +26,8 @@ Tensor expand(const Tensor& input, const Dims& shape);
 Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length);
 Tensor select(const Tensor& input, int64_t dim, int64_t index);
 Tensor diagonal(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2);
+// Windows along `dim`, which may overlap, each laid out along a new last axis.
+Tensor unfold(const Tensor& input, int64_t dim, int64_t size, int64_t step);
 TensorVector split(const Tensor& input, std::span<const int64_t> sizes, int64_t dim);
 TensorVector unbind(const Tensor& input, int64_t dim);
 

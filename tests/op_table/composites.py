@@ -33,6 +33,7 @@ ROWS = [
     Op("atan2", x, row),
     Op("true_divide", x, 2, dtypes=NUMBERS),
     Op("round", x, decimals=1, dtypes=("float64",)),
+    Op("logit", between("mn", 0.1, 0.9)),
     Op("logit", between("mn", 0, 1), 0.1),
     Op("logaddexp", x, row),
     Op("logaddexp", with_gaps, with_gaps, label="gaps"),
@@ -141,12 +142,13 @@ ROWS = [
     Op("outer", real("m"), row, dtypes=NUMBERS),
     Op("cdist", real("mk"), real("nk"), errors=[lambda lib, a, b: lib.cdist(a, b.t())]),
     Op("cdist", real("bmk"), real("nk"), tolerance=4),
-    Op("cdist", real("mk"), real("nk"), 1),
+    *(Op("cdist", real("mk"), real("nk"), p) for p in (1, math.inf)),
     einsum(
         "ik,kj->ij", real("mk"), real("kn"), errors=[lambda lib, a, b: lib.einsum("ik,jk", a, b)]
     ),
     einsum("bhqd,bhkd->bhqk", real("bchw"), real("bcow")),
     einsum("...i,...i", x, real("1n")),
+    einsum("ij,ij->i", x, x),
     einsum("ii->i", real("nn")),
     einsum("i,j", real("m"), row),
     einsum("bi,ij,bj->b", x, real("nk"), real("mk")),

@@ -96,7 +96,11 @@ ROWS = [
         1,
         index("mn", below="n"),
         dtypes=ANY,
-        errors=[lambda lib, a, at: a.gather(1, at - 9), lambda lib, a, at: a.gather(0, at[0])],
+        errors=[
+            lambda lib, a, at: a.gather(1, at - 9),
+            lambda lib, a, at: a.gather(1, at + 1 + (at == 0) * 4),
+            lambda lib, a, at: a.gather(0, at[0]),
+        ],
     ),
     Op("gather", x, 0, index("mk", below="m")),
     Op(

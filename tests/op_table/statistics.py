@@ -1,7 +1,7 @@
 """Statistics, factorisations, second names and the less common rearrangements."""
 
 from .composites import cube, dominant, row, unit, with_gaps, x
-from .spec import NUMBERS, SIGNED, Op, index, mask, positive, real
+from .spec import ANY, NUMBERS, SIGNED, Op, index, mask, positive, real
 
 square, tall = real("kk"), real("nk")
 
@@ -46,7 +46,14 @@ ROWS = [
     *(Op(name, x, empty=False) for name in ("cov", "corrcoef")),
     Op("take", x, index("k2", "n"), empty=False),
     Op("index_put", x, index("k", "m"), row, call=lambda lib, a, i, b: a.index_put((i,), b, True)),
-    Op("masked_scatter", x, mask("n"), x),
+    Op(
+        "masked_scatter",
+        x,
+        mask("n"),
+        x,
+        dtypes=ANY,
+        errors=[lambda lib, a, m, b: a.masked_scatter(m | True, b[0])],
+    ),
     *(
         Op(
             "scatter_reduce",
@@ -63,6 +70,15 @@ ROWS = [
     ),
     *(Op(name, 4, 5, 1) for name in ("tril_indices", "triu_indices")),
     Op("unfold", cube, 1, 3, 2),
+    Op(
+        "unfold",
+        x,
+        -1,
+        2,
+        2,
+        errors=[lambda lib, a: a.unfold(1, 6, 1), lambda lib, a: a.unfold(1, 2, 0)],
+    ),
+    Op("unfold", real("bchw"), call=lambda lib, a: a.unfold(2, 3, 1).unfold(3, 3, 2)),
     *(Op("rot90", cube, turns, (2, 1)) for turns in range(-1, 3)),
     *(Op(name, real(""), row) for name in ("atleast_1d", "atleast_2d")),
     Op("column_stack", x, real("m"), call=lambda lib, *xs: lib.column_stack(xs)),
@@ -74,7 +90,8 @@ ROWS = [
     Op("tensordot", cube, real("2n"), ([1], [-1])),
     Op("inner", x, real("kn")),
     Op("kron", x, real("3")),
-    Op("cross", real("n3"), real("13"), 1),
+    Op("cross", real("n3"), real("13"), 1, dtypes=SIGNED),
+    Op("cross", real("k3n"), real("k3n"), -2, errors=[lambda lib, a, b: a.cross(b, 0)]),
     *(
         Op(
             name,

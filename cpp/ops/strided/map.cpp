@@ -1,7 +1,6 @@
 #include "ops/strided/map.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/integer.h"
 #include "core/parallel.h"
@@ -23,22 +22,39 @@ double cycles_for(const TypedLoop& loop, size_t arity, int64_t elements) {
          (loop.cycles * (item_size(loop.input) == 8 ? 2 : 1) + bytes / 20);
 }
 
+// Each input is contiguous and of the loop's type, or else a single element.
 void map_flat(const TypedLoop& loop, const Tensor& output, Tensors inputs) {
-  constexpr int64_t kChunk = 4096;
+  // A single element is repeated in a buffer, which must leave most of the L1 cache to the rest.
+  constexpr int64_t kLongChunk = 4096, kRepeatedBytes = 4096;
   const int64_t count = output.numel(), in_size = item_size(loop.input),
                 out_size = item_size(loop.output);
   const size_t arity = inputs.size();
   char* const to = output.data();
-  const char* from[kMaxOperands];
-  for (size_t i = 0; i < arity; ++i) from[i] = inputs[i].data();
-  parallel_for(divide_up(count, kChunk), cycles_for(loop, arity, std::min(count, kChunk)),
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t first = begin * kChunk; first < end * kChunk; first += kChunk) {
-                   const void* at[kMaxOperands];
-                   for (size_t i = 0; i < arity; ++i) at[i] = from[i] + first * in_size;
-                   loop.run(to + first * out_size, at, std::min(kChunk, count - first));
-                 }
-               });
+  char* from[kMaxOperands];
+  DType stored[kMaxOperands];
+  bool repeats[kMaxOperands];
+  size_t streams = 0;
+  for (size_t i = 0; i < arity; ++i) {
+    from[i] = inputs[i].data();
+    stored[i] = inputs[i].dtype();
+    repeats[i] = inputs[i].numel() != count || stored[i] != loop.input;
+    streams += !repeats[i];
+  }
+  const int64_t chunk = std::min(count, streams == arity ? kLongChunk : kRepeatedBytes / in_size);
+  parallel_for(
+      divide_up(count, chunk), cycles_for(loop, streams, chunk), [&](int64_t begin, int64_t end) {
+        alignas(64) char repeated[kMaxOperands][kRepeatedBytes], spare[8];
+        for (size_t i = 0; i < arity; ++i) {
+          if (repeats[i])
+            gather_block(repeated[i], loop.input, {from[i], 0, 0}, stored[i], 1, chunk, spare);
+        }
+        for (int64_t first = begin * chunk; first < end * chunk; first += chunk) {
+          const void* at[kMaxOperands];
+          for (size_t i = 0; i < arity; ++i)
+            at[i] = repeats[i] ? repeated[i] : from[i] + first * in_size;
+          loop.run(to + first * out_size, at, std::min(chunk, count - first));
+        }
+      });
 }
 
 // Operand 0 is the output. An operand that the kernel cannot use where it lies goes through a
@@ -47,18 +63,23 @@ class TiledMap {
  public:
   TiledMap(const TypedLoop& loop, Tensors operands)
       : loop_(loop),
-        tiling_(operands[0].shape(), operands),
-        count_(static_cast<int>(operands.size())),
-        by_row_(tiling_.columns >= kLongRow) {
+        // A tile of each operand should fit in the L1 cache together.
+        tiling_(operands[0].shape(), operands,
+                Tiling::kTileElements / (item_size(loop.input) * operands.size() > 16 ? 2 : 1)),
+        count_(static_cast<int>(operands.size())) {
+    const Traversal& t = tiling_.traversal;
+    const bool whole_rows = tiling_.columns == t.size[0];
+    bool in_one_run[kMaxOperands];
     for (int i = 0; i < count_; ++i) {
       stored_[i] = operands[i].dtype();
       const int64_t size = item_size(stored_[i]);
-      const bool rows_join =
-          tiling_.rows == 1 || tiling_.traversal.stride[1][i] == tiling_.traversal.size[0] * size;
-      const bool whole_rows = tiling_.rows == 1 || tiling_.columns == tiling_.traversal.size[0];
-      direct_[i] = stored_[i] == computed(i) && tiling_.traversal.stride[0][i] == size &&
-                   (by_row_ || (rows_join && whole_rows));
+      direct_[i] = stored_[i] == computed(i) && t.stride[0][i] == size;
+      in_one_run[i] = tiling_.rows == 1 || (whole_rows && t.stride[1][i] == t.size[0] * size);
+      // A broadcast row that many tiles share is packed only once.
+      const bool is_shared = whole_rows && t.stride[1][i] == 0 && t.size[1] >= 4 * tiling_.rows;
+      by_row_ |= direct_[i] && !in_one_run[i] && !is_shared && tiling_.columns >= kLongRow;
     }
+    for (int i = 0; i < count_; ++i) direct_[i] &= by_row_ || in_one_run[i];
   }
 
   void run() const {
@@ -107,17 +128,19 @@ class TiledMap {
   const TypedLoop& loop_;
   const Tiling tiling_;
   const int count_;
-  const bool by_row_;
+  bool by_row_ = false;
   DType stored_[kMaxOperands];
   bool direct_[kMaxOperands];
 };
 
-void copy_bytes(char* target, const char* source, int64_t bytes) {
+void copy_bytes(char* target, char* source, int64_t bytes) {
   constexpr int64_t kChunk = 16384;
+  const MoveBlock move = kernels<CopyKernels>().mover(1);
   parallel_for(divide_up(bytes, kChunk), kCopyCycles / 4 * std::min(bytes, kChunk),
                [&](int64_t begin, int64_t end) {
                  const int64_t first = begin * kChunk;
-                 std::memcpy(target + first, source + first, std::min(end * kChunk, bytes) - first);
+                 move({target + first, 0, 1}, {source + first, 0, 1}, 1,
+                      std::min(end * kChunk, bytes) - first);
                });
 }
 
@@ -127,7 +150,8 @@ void map(const TypedLoop& loop, const Tensor& output, Tensors inputs) {
   if (output.numel() == 0) return;
   bool flat = output.is_contiguous() && output.dtype() == loop.output;
   for (const Tensor& input : inputs) {
-    flat &= input.is_contiguous() && input.dtype() == loop.input && input.numel() == output.numel();
+    flat &= input.numel() == 1 || (input.is_contiguous() && input.dtype() == loop.input &&
+                                   input.numel() == output.numel());
   }
   if (flat) return map_flat(loop, output, inputs);
   Tensor operands[kMaxOperands] = {output};
@@ -162,6 +186,13 @@ void copy_elements(const Tensor& target, const Tensor& source) {
       move(tile.blocks[0], tile.blocks[1], tile.rows, tile.columns);
     }
   });
+}
+
+Tensor packed_as(const Dims& shape, const Tensor& tensor, DType dtype) {
+  if (tensor.shape() == shape && tensor.is_contiguous() && tensor.dtype() == dtype) return tensor;
+  Tensor result = empty(shape, dtype);
+  copy_elements(result, tensor);
+  return result;
 }
 
 Tensor empty_ordered_like(const Dims& shape, DType dtype, Tensors operands) {

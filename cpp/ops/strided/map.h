@@ -21,6 +21,9 @@ void map(const TypedLoop& loop, const Tensor& output, Tensors inputs);
 // Copies with broadcasting and conversion between tensors that do not overlap.
 void copy_elements(const Tensor& target, const Tensor& source);
 
+// The tensor's elements, broadcast to `shape` and contiguous. It may be the tensor itself.
+Tensor packed_as(const Dims& shape, const Tensor& tensor, DType dtype);
+
 // A dense tensor whose axes are ordered in memory like the operands'.
 Tensor empty_ordered_like(const Dims& shape, DType dtype, Tensors operands);
 

@@ -30,7 +30,9 @@ class Reducer {
     const int64_t outputs = kept_.size[0], length = std::max<int64_t>(reduced_.size[0], 1);
     const bool reduced_is_finer =
         outputs == 1 || (length > 1 && reduced_.stride[0][0] < kept_.stride[0][0]);
-    const bool few_outputs = outputs <= 3 && length >= kShortestRow;
+    const bool reads_across_in_place =
+        !job.indices && stored_ == computed_ && kept_.stride[0][0] == item_size(stored_);
+    const bool few_outputs = outputs <= (reads_across_in_place ? 1 : 3) && length >= kShortestRow;
     along_ = few_outputs || (reduced_is_finer && (length >= kShortestRow || length > outputs));
     direct_ =
         stored_ == computed_ && (along_ ? reduced_ : kept_).stride[0][0] == item_size(stored_);

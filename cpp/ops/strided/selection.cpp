@@ -1,7 +1,8 @@
 #include "ops/strided/selection.h"
 
 #include <algorithm>
-#include <cstring>
+#include <atomic>
+#include <limits>
 
 #include "autograd/history.h"
 #include "core/parallel.h"
@@ -15,7 +16,11 @@ namespace {
 // Turns an index on one axis into a byte offset.
 struct Axis {
   int64_t size, stride;  // The size is 0 where no index is negative.
-  int64_t offset(int64_t index) const { return (index < 0 ? index + size : index) * stride; }
+  // Only these positions are read or written.
+  uint64_t first = 0, count = std::numeric_limits<int64_t>::max();
+
+  int64_t position(int64_t index) const { return index < 0 ? index + size : index; }
+  bool covers(int64_t position) const { return position - first < count; }
 };
 
 // The source as the selection walks it, plus one index that says how far to jump from there.
@@ -24,15 +29,17 @@ struct Lookup {
   Axis axis;
 };
 
-Tensor checked_index(const Selection& selection, const Tensor& source, int axis,
-                     const Tensor& given) {
-  // Checking an expanded index costs only its distinct elements.
+// An expanded index costs only its distinct elements.
+Tensor packed_index(const Tensor& given) {
   Dims distinct = given.shape();
   for (int d = 0; d < given.ndim(); ++d) {
     if (given.stride(d) == 0) distinct[d] = std::min<int64_t>(distinct[d], 1);
   }
-  const Tensor index = packed(
-      distinct == given.shape() ? given : given.alias(distinct, given.strides()), DType::Int64);
+  return packed(distinct == given.shape() ? given : given.alias(distinct, given.strides()),
+                DType::Int64);
+}
+
+void check_bounds(const Selection& selection, const Tensor& source, int axis, const Tensor& index) {
   const int64_t size = source.size(axis), lowest = selection.allows_negative ? -size : 0;
   const int64_t* values = index.data<int64_t>();
   parallel_for(index.numel(), 0.7, [&](int64_t begin, int64_t end) {
@@ -49,7 +56,6 @@ Tensor checked_index(const Selection& selection, const Tensor& source, int axis,
                                     " is out of bounds for dimension ", axis, " with size ", size});
     }
   });
-  return index;
 }
 
 // Inputs: the offset so far, an index, and that axis's size and stride.
@@ -57,26 +63,26 @@ void add_offsets(void* output, const void* const* inputs, int64_t count) {
   const auto* const* in = reinterpret_cast<const int64_t* const*>(inputs);
   const Axis axis{*in[2], *in[3]};
   for (int64_t i = 0; i < count; ++i)
-    static_cast<int64_t*>(output)[i] = in[0][i] + axis.offset(in[1][i]);
+    static_cast<int64_t*>(output)[i] = in[0][i] + axis.position(in[1][i]) * axis.stride;
 }
 
+// Several indices are checked here, as they are merged. A single one is left to the caller.
 Lookup look_up(const Tensor& source, const Selection& selection, Tensors indices) {
   Dims strides = selection.shape;
   for (int d = 0; d < strides.size(); ++d)
     strides[d] = selection.walked[d] < 0 ? 0 : source.stride(selection.walked[d]);
   const Tensor window = source.alias(selection.shape, strides);
-  const auto index_at = [&](size_t i) {
-    return checked_index(selection, source, selection.indexed[i], indices[i]);
-  };
   const auto axis_at = [&](size_t i) {
     return Axis{selection.allows_negative ? source.size(selection.indexed[i]) : 0,
-                source.stride(selection.indexed[i]) * source.item_size()};
+                source.stride(selection.indexed[i]) * source.item_size(), 0,
+                static_cast<uint64_t>(source.size(selection.indexed[i]))};
   };
-  if (indices.size() == 1) return {window, index_at(0), axis_at(0)};
+  if (indices.size() == 1) return {window, packed_index(indices[0]), axis_at(0)};
 
   Tensor offsets = Operand(0);
   for (size_t i = 0; i < indices.size(); ++i) {
-    const Tensor index = index_at(i);
+    const Tensor index = packed_index(indices[i]);
+    check_bounds(selection, source, selection.indexed[i], index);
     Tensor total =
         empty(broadcast_shapes(selection.op, offsets.shape(), index.shape()), DType::Int64);
     map({add_offsets, DType::Int64, DType::Int64, 1}, total,
@@ -86,44 +92,61 @@ Lookup look_up(const Tensor& source, const Selection& selection, Tensors indices
   return {window, offsets, {0, 1}};
 }
 
-// The tile's blocks are those of the dense tensor, the window and the index.
-using TileLoop = void (*)(const Tiling::Tile&, Axis);
+// The tile's blocks are those of the dense tensor, the window and the index. Returns whether the
+// axis covered every index.
+using TileLoop = bool (*)(const Tiling::Tile&, Axis);
 
 template <class T, void (*transfer)(T& dense, T& indexed)>
-void transfer_tile(const Tiling::Tile& tile, Axis axis) {
+bool transfer_tile(const Tiling::Tile& tile, Axis axis) {
   const Block dense = tile.blocks[0], window = tile.blocks[1], index = tile.blocks[2];
-  const int64_t columns = tile.columns;
-  const bool whole_rows = index.column_stride == 0 && dense.column_stride == sizeof(T) &&
-                          window.column_stride == sizeof(T);
-  const bool within_a_row = axis.size == 0 && axis.stride == sizeof(T) &&
-                            window.column_stride == 0 && dense.column_stride == sizeof(T) &&
-                            index.column_stride == sizeof(int64_t);
+  const int64_t columns = tile.columns, dense_step = dense.column_stride / int64_t{sizeof(T)},
+                window_step = window.column_stride / int64_t{sizeof(T)},
+                index_step = index.column_stride / int64_t{sizeof(int64_t)};
+  const bool within_a_row = axis.size == 0 && axis.first == 0 && axis.stride == sizeof(T) &&
+                            window_step == 0 && dense_step == 1 && index_step == 1;
+  bool covered = true;
   for (int64_t row = 0; row < tile.rows; ++row) {
-    char *plain = dense.data + row * dense.row_stride,
-         *origin = window.data + row * window.row_stride;
-    const char* position = index.data + row * index.row_stride;
-    if (whole_rows) {
-      T* first = reinterpret_cast<T*>(plain);
-      T* second =
-          reinterpret_cast<T*>(origin + axis.offset(*reinterpret_cast<const int64_t*>(position)));
+    T* const plain = reinterpret_cast<T*>(dense.data + row * dense.row_stride);
+    const auto* const indices =
+        reinterpret_cast<const int64_t*>(index.data + row * index.row_stride);
+    const auto line_at = [&, origin = window.data + row * window.row_stride](int64_t position) {
+      return reinterpret_cast<T*>(origin + position * axis.stride);
+    };
+    if (index_step == 0) {
+      const int64_t position = axis.position(*indices);
+      if (!axis.covers(position)) {
+        covered = false;
+      } else if (T* const line = line_at(position); dense_step == 1 && window_step == 1) {
 #pragma omp simd
-      for (int64_t j = 0; j < columns; ++j) transfer(first[j], second[j]);
-      continue;
-    }
-    if (within_a_row) {
-      T *first = reinterpret_cast<T*>(plain), *second = reinterpret_cast<T*>(origin);
-      const int64_t* at = reinterpret_cast<const int64_t*>(position);
+        for (int64_t j = 0; j < columns; ++j) transfer(plain[j], line[j]);
+      } else {
 #pragma GCC unroll 4
-      for (int64_t j = 0; j < columns; ++j) transfer(first[j], second[at[j]]);
+        for (int64_t j = 0; j < columns; ++j)
+          transfer(plain[j * dense_step], line[j * window_step]);
+      }
       continue;
     }
-    for (int64_t j = 0; j < columns; ++j) {
-      const int64_t jump =
-          axis.offset(*reinterpret_cast<const int64_t*>(position + j * index.column_stride));
-      transfer(*reinterpret_cast<T*>(plain + j * dense.column_stride),
-               *reinterpret_cast<T*>(origin + j * window.column_stride + jump));
+    int64_t j = 0;
+    if (within_a_row) {
+      T* const line = line_at(0);
+      // Loading several indices first keeps them from waiting for the stores in between.
+      for (; j + 4 <= columns; j += 4) {
+        const uint64_t a = indices[j], b = indices[j + 1], c = indices[j + 2], d = indices[j + 3];
+        if (a >= axis.count || b >= axis.count || c >= axis.count || d >= axis.count) [[unlikely]]
+          break;
+        transfer(plain[j], line[a]), transfer(plain[j + 1], line[b]);
+        transfer(plain[j + 2], line[c]), transfer(plain[j + 3], line[d]);
+      }
+    }
+    for (; j < columns; ++j) {
+      if (const int64_t position = axis.position(indices[j * index_step]); axis.covers(position)) {
+        transfer(plain[j * dense_step], line_at(position)[j * window_step]);
+      } else {
+        covered = false;
+      }
     }
   }
+  return covered;
 }
 
 template <class T>
@@ -139,23 +162,37 @@ void accumulate(T& dense, T& indexed) {
   indexed += dense;
 }
 
-template <class Body>
-TileLoop by_item_size(int64_t size, const Body& body) {
-  return size == 1   ? body(uint8_t{})
-         : size == 2 ? body(uint16_t{})
-         : size == 4 ? body(uint32_t{})
-                     : body(uint64_t{});
+template <class T, bool Largest>
+void keep_extreme(T& dense, T& indexed) {
+  indexed = (Largest ? dense > indexed : dense < indexed) | (dense != dense) ? dense : indexed;
 }
 
-void run_tiles(const Tiling& tiling, TileLoop loop, Axis axis, int64_t begin, int64_t end) {
-  for (int64_t i = begin; i < end; ++i) loop(tiling.tile(i), axis);
+TileLoop write_loop(Write write, DType dtype) {
+  if (write == Write::kAssign)
+    return with_item_size(item_size(dtype), []<class T>(T) { return transfer_tile<T, assign<T>>; });
+  if (write == Write::kAdd) {
+    const auto adding = []<class T>(T) { return transfer_tile<T, accumulate<T>>; };
+    return is_floating(dtype) ? with_real(dtype, adding) : with_item_size(item_size(dtype), adding);
+  }
+  const auto choosing = [write]<class T>(T) {
+    return write == Write::kMaximum ? transfer_tile<T, keep_extreme<T, true>>
+                                    : transfer_tile<T, keep_extreme<T, false>>;
+  };
+  return is_floating(dtype) ? with_real(dtype, choosing) : choosing(int64_t{});
+}
+
+bool run_tiles(const Tiling& tiling, TileLoop loop, Axis axis, int64_t begin, int64_t end) {
+  bool covered = true;
+  for (int64_t i = begin; i < end; ++i) covered &= loop(tiling.tile(i), axis);
+  return covered;
 }
 
 double cycles_per_element(const Tiling& tiling) {
   return tiling.traversal.stride[0][2] == 0 ? 0.5 : 2;
 }
 
-// Repeated indices may meet in one element, so threads take different positions of a walked axis.
+// Repeated indices may meet in one element, so threads take different positions of a walked axis,
+// or else, to keep rows whole, of the indexed one.
 void write_elements(const Lookup& lookup, const Selection& selection, const Tensor& values,
                     TileLoop loop) {
   const Dims& shape = selection.shape;
@@ -165,11 +202,19 @@ void write_elements(const Lookup& lookup, const Selection& selection, const Tens
   while (axis < shape.size() && (selection.walked[axis] < 0 || shape[axis] < 2)) ++axis;
   // Splitting the last axis finely would make threads fight over cache lines.
   const int64_t grain = axis == shape.size() - 1 ? 64 : 1;
-  const int64_t parts =
-      axis == shape.size() ? 1 : std::clamp<int64_t>(shape[axis] / grain, 1, threads_for(cycles));
-  if (parts == 1) {
-    return parallel_for(
-        1, cycles, [&](int64_t, int64_t) { run_tiles(whole, loop, lookup.axis, 0, whole.count); });
+  const int threads = threads_for(cycles);
+  int64_t parts = axis == shape.size() ? 1 : std::clamp<int64_t>(shape[axis] / grain, 1, threads);
+  const bool owns_rows = axis == shape.size() - 1 && selection.indexed.size() == 1 &&
+                         whole.traversal.stride[0][2] == 0 && whole.columns >= 16 &&
+                         lookup.axis.count >= 16u * threads;
+  if (owns_rows) parts = threads;
+  if (owns_rows || parts == 1) {
+    return parallel_for(parts, cycles / parts, [&](int64_t begin, int64_t end) {
+      Axis own = lookup.axis;
+      own.first = lookup.axis.count / parts * begin;
+      own.count = (end == parts ? lookup.axis.count : lookup.axis.count / parts * end) - own.first;
+      run_tiles(whole, loop, own, 0, whole.count);
+    });
   }
   PoolVector<Tiling> tilings;
   for (int64_t part = 0; part < parts; ++part) {
@@ -203,14 +248,18 @@ TensorVector saved_indices(const Backward& pass) {
 Tensor take(const Tensor& source, const Selection& selection, Tensors indices) {
   const Lookup lookup = look_up(source, selection, indices);
   Tensor result = empty(selection.shape, source.dtype());
+  // Indices are checked as they are used, and looked at again only to say which one is wrong.
+  std::atomic<bool> is_suspect{result.numel() == 0 && indices.size() == 1};
   if (result.numel() > 0) {
     const Tiling tiling(selection.shape, {result, lookup.window, lookup.index});
     const TileLoop loop =
-        by_item_size(source.item_size(), []<class T>(T) { return transfer_tile<T, read<T>>; });
-    parallel_for(
-        tiling.count, 40 + cycles_per_element(tiling) * tiling.rows * tiling.columns,
-        [&](int64_t begin, int64_t end) { run_tiles(tiling, loop, lookup.axis, begin, end); });
+        with_item_size(source.item_size(), []<class T>(T) { return transfer_tile<T, read<T>>; });
+    parallel_for(tiling.count, 40 + cycles_per_element(tiling) * tiling.rows * tiling.columns,
+                 [&](int64_t begin, int64_t end) {
+                   if (!run_tiles(tiling, loop, lookup.axis, begin, end)) is_suspect = true;
+                 });
   }
+  if (is_suspect) check_bounds(selection, source, selection.indexed[0], lookup.index);
   if (tracks(source)) {
     record(selection.op, {result}, {source}, indices, [selection](Backward& pass) {
       const Tensor total = zeros(pass.input_shape(0), pass.grad().dtype());
@@ -223,8 +272,8 @@ Tensor take(const Tensor& source, const Selection& selection, Tensors indices) {
 Tensor put_(const Tensor& target, const Selection& selection, Tensors given_indices,
             const Tensor& given_values, Write write) {
   const DType dtype = target.dtype();
-  if (write == Write::kAdd &&
-      (dtype == DType::Bool || (is_floating(dtype) && dtype != compute_type(dtype)))) {
+  const bool adds_as_stored = write == Write::kAdd && dtype != DType::Bool && !is_floating(dtype);
+  if (write != Write::kAssign && !adds_as_stored && dtype != compute_type(dtype)) {
     const DType wide = compute_type(dtype);
     return copy_(target, put_(cast(target, wide), selection, given_indices,
                               cast(given_values, wide), write));
@@ -236,21 +285,14 @@ Tensor put_(const Tensor& target, const Selection& selection, Tensors given_indi
   std::transform(given_indices.begin(), given_indices.end(), indices.begin(), apart);
   const Tensor values = apart(given_values);
   const Lookup lookup = look_up(target, selection, indices);
+  if (indices.size() == 1) check_bounds(selection, target, selection.indexed[0], lookup.index);
 
   begin_write(selection.op, target);
   if (selection.shape.product() > 0) {
-    const TileLoop loop =
-        write == Write::kAssign
-            ? by_item_size(target.item_size(),
-                           []<class T>(T) { return transfer_tile<T, assign<T>>; })
-        : is_floating(dtype)
-            ? with_real(dtype, []<class T>(T) { return transfer_tile<T, accumulate<T>>; })
-            : by_item_size(target.item_size(),
-                           []<class T>(T) { return transfer_tile<T, accumulate<T>>; });
     // A contiguous order of the values is the order in which repeated indices are applied.
-    write_elements(lookup, selection, packed(values), loop);
+    write_elements(lookup, selection, packed(values), write_loop(write, dtype));
   }
-  if (tracks(target, values)) {
+  if (tracks(target, values) && (write == Write::kAssign || write == Write::kAdd)) {
     record(selection.op, {target}, {target, values}, indices, [selection, write](Backward& pass) {
       const TensorVector indices = saved_indices(pass);
       const Tensor& grad = pass.grad();

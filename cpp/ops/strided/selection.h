@@ -18,7 +18,8 @@ struct Selection {
   ErrorKind out_of_range;
 };
 
-enum class Write { kAssign, kAdd };
+// The last two record no history, and let NaN win.
+enum class Write { kAssign, kAdd, kMaximum, kMinimum };
 
 Tensor take(const Tensor& source, const Selection& selection, Tensors indices);
 

@@ -92,7 +92,7 @@ void Traversal::locate(int64_t position, int first, int64_t* offsets) const {
   }
 }
 
-Tiling::Tiling(const Dims& shape, Tensors operands) : traversal(shape, operands) {
+Tiling::Tiling(const Dims& shape, Tensors operands, int64_t elements) : traversal(shape, operands) {
   const Traversal& t = traversal;
   bool transposes = false;
   for (int i = 0; i < t.operand_count; ++i) {
@@ -101,8 +101,8 @@ Tiling::Tiling(const Dims& shape, Tensors operands) : traversal(shape, operands)
   }
   // A squarish tile uses whole cache lines of operands that run either way.
   const int64_t least_rows = transposes ? std::min<int64_t>(t.size[1], 32) : 1;
-  columns = std::min(t.size[0], least_rows == 1 ? kTileElements : kTileElements / least_rows);
-  rows = t.size[1] == 1 ? 1 : std::min(t.size[1], kTileElements / columns);
+  columns = std::min(t.size[0], least_rows == 1 ? elements : elements / least_rows);
+  rows = t.size[1] == 1 ? 1 : std::min(t.size[1], elements / columns);
   column_tiles_ = columns == t.size[0] ? 1 : divide_up(t.size[0], columns);
   row_tiles_ = rows == t.size[1] ? 1 : divide_up(t.size[1], rows);
   count = column_tiles_ * row_tiles_ * t.count_from(2);

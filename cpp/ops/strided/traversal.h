@@ -44,7 +44,7 @@ class Tiling {
     Block blocks[kMaxOperands];
   };
 
-  Tiling(const Dims& shape, Tensors operands);
+  Tiling(const Dims& shape, Tensors operands, int64_t elements = kTileElements);
   Tile tile(int64_t index) const;
 
   const Traversal traversal;
@@ -54,6 +54,15 @@ class Tiling {
   int64_t row_tiles_, column_tiles_;
   char* data_[kMaxOperands];
 };
+
+// Calls body with an unsigned integer of `size` bytes, for loops that only move elements.
+template <class Body>
+decltype(auto) with_item_size(int64_t size, const Body& body) {
+  return size == 1   ? body(uint8_t{})
+         : size == 2 ? body(uint16_t{})
+         : size == 4 ? body(uint32_t{})
+                     : body(uint64_t{});
+}
 
 // Copies a block into contiguous rows of another type, and back. `spare` has room for the block at
 // 8 bytes an element.

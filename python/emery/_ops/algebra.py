@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from emery import _core
@@ -16,11 +17,9 @@ __all__ = [
     "addmv",
     "baddbmm",
     "cdist",
-    "cross",
     "det",
     "inner",
     "inverse",
-    "kron",
     "logdet",
     "outer",
     "tensordot",
@@ -89,30 +88,10 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
 
 @method
 def inner(input: Tensor, other: Tensor) -> Tensor:
-    return tensordot(input, other, ([-1], [-1])) if input.ndim and other.ndim else input * other
-
-
-@method
-def kron(input: Tensor, other: Tensor) -> Tensor:
-    """The Kronecker product: a copy of `other` for each element of `input`, scaled by it."""
-    count = max(input.ndim, other.ndim)
-    coarse, fine = ((1,) * (count - x.ndim) + x.shape for x in (input, other))
-    product = input.view([n for size in coarse for n in (size, 1)]) * other.view(
-        [n for size in fine for n in (1, size)]
-    )
-    return product.reshape([m * n for m, n in zip(coarse, fine, strict=True)])
-
-
-@method
-def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
-    """The cross product along `dim`, or else along the first dimension of size 3."""
-    if dim is None:
-        dim = input.shape.index(3) if 3 in input.shape else -1
-    if input.size(dim) != 3 or other.size(dim) != 3 or input.ndim != other.ndim:
-        raise RuntimeError(
-            f"cross: needs vectors of 3, but got {tuple(input.shape)} and {tuple(other.shape)}"
-        )
-    return (input * other.roll(-1, dim) - input.roll(-1, dim) * other).roll(-1, dim)
+    """Sums products over the last dimension of both."""
+    if not (input.ndim and other.ndim):
+        return input * other
+    return input @ other.t() if other.ndim <= 2 else tensordot(input, other, ([-1], [-1]))
 
 
 @method
@@ -137,18 +116,18 @@ def logdet(input: Tensor) -> Tensor:
     return logarithm + sign.log()
 
 
-def _euclidean(x1: Tensor, x2: Tensor) -> Tensor:
-    if x1.ndim > 2:
-        return _core.stack([_euclidean(a, b) for a, b in zip(x1, x2, strict=True)])
-    return _core.from_numpy(
-        _core.minkowski_distances(x1.contiguous().numpy(), x2.contiguous().numpy())
-    )
+def _distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
+    if x1.ndim > 2 and x2.ndim > 2:
+        return _core.stack([_distances(a, b, p) for a, b in zip(x1, x2, strict=True)])
+    rows = x1.flatten(0, -2).contiguous()
+    distances = _core.minkowski_distances(rows.numpy(), x2.contiguous().numpy(), p)
+    return _core.from_numpy(distances.reshape(*x1.shape[:-1], len(x2)))
 
 
 class _EuclideanDistances(Function):
     @staticmethod
     def forward(ctx: Any, x1: Tensor, x2: Tensor) -> Tensor:
-        distances = _euclidean(x1.detach(), x2.detach())
+        distances = _distances(x1.detach(), x2.detach(), 2)
         ctx.save_for_backward(x1, x2, distances)
         return distances
 
@@ -180,13 +159,16 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str | None = Non
         raise RuntimeError(
             f"cdist: needs two float32 or two float64 tensors, but got {x1.dtype} and {x2.dtype}"
         )
-    if x1.ndim > 2 or x2.ndim > 2:
+    if x2.ndim > 2:
         batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
         x1, x2 = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
-    # The kernel pays once a single matrix has more differences than a few calls cost.
-    if p == 2 and x1.numel() and x1.size(-2) * x2.size(-2) * x2.size(-1) > 4000:
-        return _EuclideanDistances.apply(x1, x2)  # type: ignore[no-any-return]
-    rows_at_once = max(1, 2**18 // max(x2.numel(), 1))
+    # The kernel pays once a single call of it has more differences than a few other calls cost.
+    if x1.numel() * x2.size(-2) > 4000 * x2.shape[:-2].numel():
+        if p == 2:
+            return _EuclideanDistances.apply(x1, x2)  # type: ignore[no-any-return]
+        if p in (1, math.inf) and not (x1.requires_grad or x2.requires_grad):
+            return _distances(x1, x2, p)
+    rows_at_once = max(1, 2**18 // max(x1.shape[:-2].numel() * x2.shape[-2:].numel(), 1))
     parts = [
         norm(rows.unsqueeze(-2) - x2.unsqueeze(-3), p, -1) for rows in x1.split(rows_at_once, -2)
     ]

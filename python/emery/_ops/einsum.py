@@ -78,11 +78,16 @@ def _without_repeats(x: Tensor, labels: str) -> tuple[Tensor, str]:
     return x, labels
 
 
+@functools.lru_cache(maxsize=256)
+def _dropped(labels: str, kept: str) -> tuple[tuple[int, ...], str]:
+    """The dimensions whose labels are not kept, and the labels of the others."""
+    dims = tuple(dim for dim, label in enumerate(labels) if label not in kept)
+    return dims, "".join(label for label in labels if label in kept)
+
+
 def _summed(x: Tensor, labels: str, kept: str) -> tuple[Tensor, str]:
-    dims = [dim for dim, label in enumerate(labels) if label not in kept]
-    if not dims:
-        return x, labels
-    return x.sum(dims, dtype=x.dtype), "".join(label for label in labels if label in kept)
+    dims, remaining = _dropped(labels, kept)
+    return x.sum(dims, dtype=x.dtype) if dims else x, remaining
 
 
 def _arranged(x: Tensor, labels: str, order: str) -> Tensor:
@@ -101,23 +106,26 @@ def _roles(left: str, right: str, needed: str) -> tuple[str, str, str, str]:
 
 
 def _contract(a: Tensor, left: str, b: Tensor, right: str, needed: str) -> tuple[Tensor, str]:
-    a, left = _summed(a, left, needed + right)
-    b, right = _summed(b, right, needed + left)
     sizes = dict(zip(left, a.shape, strict=True))
     for label, size in zip(right, b.shape, strict=True):
         known = sizes.setdefault(label, size)
-        if known != size:
-            if 1 not in (known, size):
-                raise RuntimeError(f"einsum: the label {label!r} has the sizes {known} and {size}")
-            sizes[label] = known * size
-            a, b = (
-                x.expand([sizes[label] if own == label else -1 for own in labels])
-                for x, labels in ((a, left), (b, right))
-            )
+        if known == size:
+            continue
+        # An operand that would be broadcast along a label does without it.
+        if known == 1:
+            a, left, sizes[label] = a.squeeze(left.index(label)), left.replace(label, ""), size
+        elif size == 1:
+            b, right = b.squeeze(right.index(label)), right.replace(label, "")
+        else:
+            raise RuntimeError(f"einsum: the label {label!r} has the sizes {known} and {size}")
+    a, left = _summed(a, left, needed + right)
+    b, right = _summed(b, right, needed + left)
     batch, rows, inner, columns = _roles(left, right, needed)
+    labels = batch + rows + columns
+    a, b = _arranged(a, left, batch + rows + inner), _arranged(b, right, batch + inner + columns)
+    if not (rows or columns) and (batch or not inner):
+        return _summed(a * b, batch + inner, batch)
     batch_shape = [sizes[label] for label in batch]
     m, k, n = (math.prod(map(sizes.__getitem__, group)) for group in (rows, inner, columns))
-    a = _arranged(a, left, batch + rows + inner).reshape(*batch_shape, m, k)
-    b = _arranged(b, right, batch + inner + columns).reshape(*batch_shape, k, n)
-    labels = batch + rows + columns
+    a, b = a.reshape(*batch_shape, m, k), b.reshape(*batch_shape, k, n)
     return (a @ b if inner else a * b).view([sizes[label] for label in labels]), labels

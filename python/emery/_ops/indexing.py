@@ -7,12 +7,10 @@ from typing import Any
 
 from emery import _core
 from emery._core import Tensor
-from emery._ops.pointwise import nonzero
-from emery._ops.shapes import broadcast_tensors
 from emery._tensor.attach import method
 from emery._types import dtype as DType
 
-__all__ = ["index_put", "masked_scatter", "scatter_reduce", "take", "tril_indices", "triu_indices"]
+__all__ = ["index_put", "scatter_reduce", "take", "tril_indices", "triu_indices"]
 
 
 @method
@@ -31,30 +29,14 @@ def index_put(
 @method
 def masked_scatter_(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Writes the first elements of `source`, in order, where `mask` holds."""
-    mask = mask.expand(self.shape)
-    count = int(mask.sum())
-    if mask.dtype is not DType.bool or source.numel() < count:
-        raise RuntimeError(
-            f"masked_scatter: needs a bool mask and {count} values, "
-            f"but got {mask.dtype} and {source.numel()}"
-        )
-    self[mask] = source.flatten()[:count]
-    return self
-
-
-@method
-def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-    return masked_scatter_(broadcast_tensors(input, mask)[0].clone(), mask, source)
+    return self.copy_(_core.masked_scatter(self, mask.expand(self.shape), source))
 
 
 def _scatter_extremes(
     input: Tensor, dim: int, index: Tensor, src: Tensor, largest: bool, include_self: bool
 ) -> Tensor:
-    # The last write to a place stays, so the best values go last. NaN sorts as the largest.
-    order = (src if largest else -src).argsort(dim)
-    best = input.detach().scatter(dim, index.gather(dim, order), src.detach().gather(dim, order))
-    if include_self:
-        best = (_core.maximum if largest else _core.minimum)(best, input.detach())
+    start = input if include_self else input.detach().scatter(dim, index, src.detach())
+    best = _core.scatter_extreme(start, dim, index, src, largest)
     if not (input.requires_grad or src.requires_grad):
         return best
     # Values that tie share the gradient. The terms that carry it are zero.
@@ -104,11 +86,11 @@ def tril_indices(
 ) -> Tensor:
     """The rows and the columns, shape (2, n), of a matrix's lower triangle."""
     everything = _core.ones(row, col, dtype=DType.bool, device=device)
-    return _core.cast(nonzero(everything.tril(offset)).T, dtype)
+    return _core.cast(_core.nonzero(everything.tril(offset)).T, dtype)
 
 
 def triu_indices(
     row: int, col: int, offset: int = 0, *, dtype: DType = DType.int64, device: Any = None
 ) -> Tensor:
     everything = _core.ones(row, col, dtype=DType.bool, device=device)
-    return _core.cast(nonzero(everything.triu(offset)).T, dtype)
+    return _core.cast(_core.nonzero(everything.triu(offset)).T, dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emery import _core
 from emery._core import Tensor
@@ -12,7 +13,10 @@ from emery._ops.reductions import ValuesAndIndices
 from emery._tensor.attach import method, numpy_keywords
 from emery._types import dtype
 
-__all__ = ["bincount", "bucketize", "isin", "median", "searchsorted", "sort", "topk", "unique"]
+__all__ = ["bucketize", "isin", "median", "searchsorted", "sort", "topk", "unique"]
+
+# Up to this many columns, a sort for each is quicker than NumPy's lexicographic one.
+_FEW = 8
 
 
 @method
@@ -39,6 +43,13 @@ def topk(
     return ValuesAndIndices(input.gather(dim, indices), indices)
 
 
+def chosen_along(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> ValuesAndIndices:
+    values = input.gather(dim, indices)
+    if keepdim:
+        return ValuesAndIndices(values, indices)
+    return ValuesAndIndices(values.squeeze(dim), indices.squeeze(dim))
+
+
 @method
 @numpy_keywords
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
@@ -48,13 +59,24 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
         return (
             flat.gather(0, _core.median_positions(flat, 0)).squeeze() if len(flat) else flat.mean()
         )
-    indices = _core.median_positions(input, dim)
-    values = input.gather(dim, indices)
-    return (
-        ValuesAndIndices(values, indices)
-        if keepdim
-        else ValuesAndIndices(values.squeeze(dim), indices.squeeze(dim))
-    )
+    return chosen_along(input, dim, _core.median_positions(input, dim), keepdim)
+
+
+def _sorted_slices(slices: Tensor) -> Tensor:
+    """The order of the slices along dimension 0, in which their first elements count the most."""
+    if slices.ndim == 1:
+        return slices.argsort()
+    columns = slices.flatten(1).T
+    if len(columns) > _FEW:
+        return _core.from_numpy(np.lexsort(_as_array(columns)[::-1]))
+    order = _core.arange(len(slices))
+    for column in columns.unbind()[::-1]:
+        order = order[column[order].argsort()]
+    return order
+
+
+def _as_array(x: Tensor) -> NDArray[Any]:
+    return (x.float() if x.dtype is dtype.bfloat16 else x).numpy()
 
 
 @method
@@ -72,34 +94,27 @@ def unique(
     >>> emery.tensor([2, 7, 2]).unique(return_counts=True)
     (tensor([2, 7]), tensor([2, 1]))
     """
-    x = input.detach()
-    array = (x.float() if x.dtype is dtype.bfloat16 else x).numpy()
-    if dim is None and not (return_inverse or return_counts):
-        # Sorting alone is far quicker than the hash table that np.unique would use.
-        ordered = np.sort(array, None)
-        values, extras = ordered[np.append(True, ordered[1:] != ordered[:-1])[: ordered.size]], []
+    slices = input.detach().flatten() if dim is None else input.detach().movedim(dim, 0)
+    if dim is None and not return_inverse:
+        # Sorting values alone is quicker than finding their order.
+        ordered = _core.from_numpy(np.sort(_as_array(slices))).type_as(input)
     else:
-        values, inverse, counts = np.unique(array, False, True, True, dim, equal_nan=False)
-        extras = [inverse] * return_inverse + [counts] * return_counts
-    distinct = _core.from_numpy(values).type_as(input)
-    return (distinct, *map(_core.from_numpy, extras)) if extras else distinct
-
-
-@method
-def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
-    """How often each non-negative integer occurs, or the sum of its `weights`."""
-    if input.ndim != 1 or input.is_floating_point() or (input.numel() and input.amin().item() < 0):
-        raise RuntimeError(
-            "bincount: needs a vector of non-negative integers, "
-            f"but got {input.dtype} of shape {tuple(input.shape)}"
-        )
-    if minlength < 0:
-        raise RuntimeError(f"bincount: minlength cannot be negative, but is {minlength}")
-    length = max(minlength, input.amax().item() + 1 if input.numel() else 0)
-    if weights is None:
-        return _core.zeros(length, dtype=dtype.int64).index_add_(0, input.long(), 1)
-    totals = _core.zeros(length, dtype=dtype.float64).index_add_(0, input.long(), weights.double())
-    return totals.float() if weights.dtype is dtype.float32 else totals
+        order = _sorted_slices(slices)
+        ordered = slices.index_select(0, order)
+    differs = ordered[1:] != ordered[:-1]
+    is_new = _core.ones(len(ordered), dtype=dtype.bool)
+    is_new[1:] = differs if differs.ndim == 1 else differs.flatten(1).any(1)
+    distinct = ordered[is_new] if dim is None else ordered[is_new].movedim(0, dim)
+    extras = []
+    if return_inverse:
+        inverse = _core.empty_like(order).scatter_(0, order, is_new.cumsum(0).sub_(1))
+        extras.append(inverse.view(input.shape) if dim is None else inverse)
+    if return_counts:
+        starts = _core.nonzero(is_new).view(-1)
+        counts = len(ordered) - starts
+        counts[:-1] = starts[1:] - starts[:-1]
+        extras.append(counts)
+    return (distinct, *extras) if extras else distinct
 
 
 def searchsorted(
@@ -124,11 +139,11 @@ def bucketize(
 
 
 def isin(
-    elements: Tensor,
+    elements: Tensor | float,
     test_elements: Tensor | float,
     *,
     assume_unique: bool = False,
     invert: bool = False,
 ) -> Tensor:
-    known = test_elements.detach().numpy() if isinstance(test_elements, Tensor) else test_elements
-    return _core.from_numpy(np.isin(elements.detach().numpy(), known, invert=invert))
+    """Whether each of `elements` equals one of `test_elements`, or with `invert` none of them."""
+    return _core.is_among(elements, test_elements, invert)

@@ -9,23 +9,18 @@ from emery import _core
 from emery._core import Tensor
 from emery._tensor.attach import method, method_named
 from emery._types import dtype, finfo
-from emery.autograd.function import Function
 
 __all__ = [
     "allclose",
     "atan",
     "clone",
     "deg2rad",
-    "erfinv",
-    "frac",
-    "hypot",
     "isclose",
     "logit",
     "nan_to_num",
     "nonzero",
     "rad2deg",
     "round",
-    "tan",
     "true_divide",
     "where",
 ]
@@ -96,22 +91,14 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Rounds halves to even."""
     if not decimals:
         return _core.round_half_even(input)
-    scale = 10.0 ** abs(decimals)
-    return (
-        _core.round_half_even(input * scale) / scale
-        if decimals > 0
-        else _core.round_half_even(input / scale) * scale
-    )
+    if decimals > 0:
+        return _core.round_to_fraction(input, 10.0**decimals)
+    return _core.round_half_even(input / 10.0**-decimals) * 10.0**-decimals
 
 
 @method
 def round_(self: Tensor, *, decimals: int = 0) -> Tensor:
     return self.copy_(round(self, decimals=decimals)) if decimals else _core.round_half_even_(self)
-
-
-@method
-def tan(input: Tensor) -> Tensor:
-    return input.sin() / input.cos()
 
 
 @method
@@ -122,8 +109,8 @@ def atan(input: Tensor) -> Tensor:
 @method
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), with x first clamped to [eps, 1 - eps]."""
-    x = input if eps is None else input.clamp(eps, 1 - eps)
-    return (x / (1.0 - x)).log()
+    low = -math.inf if eps is None else eps
+    return _core.clamped_logit(input, low, 1 - low)
 
 
 @method
@@ -147,11 +134,6 @@ def nan_to_num_(
 
 
 @method
-def frac(input: Tensor) -> Tensor:
-    return input - input.trunc()
-
-
-@method
 def deg2rad(input: Tensor) -> Tensor:
     return input * (math.pi / 180)
 
@@ -159,43 +141,3 @@ def deg2rad(input: Tensor) -> Tensor:
 @method
 def rad2deg(input: Tensor) -> Tensor:
     return input * (180 / math.pi)
-
-
-@method
-def hypot(input: Tensor, other: Tensor) -> Tensor:
-    length = (input.double().square() + other.double().square()).sqrt()
-    return length.to(_core.result_type(input, other))
-
-
-def _inverse_erf_slope(root: Tensor) -> Tensor:
-    return math.sqrt(math.pi) / 2 * root.square().exp()
-
-
-class _InverseErf(Function):
-    @staticmethod
-    def forward(ctx: Any, input: Tensor) -> Tensor:
-        # Winitzki's approximation is good to 0.2%, and each of Newton's steps doubles the digits.
-        x, a = input.double(), 0.147
-        log = x.log1p() + (-x).log1p()
-        middle = 2 / (math.pi * a) + log / 2
-        root = x.sign() * ((middle.square() - log / a).sqrt() - middle).clamp_min(0).sqrt()
-        for _ in range(4 if input.dtype is dtype.float64 else 2):
-            root -= (root.erf() - x) * _inverse_erf_slope(root)
-        root = _core.where(x.abs() == 1, x * math.inf, root).to(_core.result_type(input, 1.0))
-        ctx.save_for_backward(root)
-        return root
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return grad * _inverse_erf_slope(*ctx.saved_tensors)
-
-
-@method
-def erfinv(input: Tensor) -> Tensor:
-    """The inverse of `erf`, from -1 to 1."""
-    return _InverseErf.apply(input)  # type: ignore[no-any-return]
-
-
-@method
-def erfinv_(self: Tensor) -> Tensor:
-    return self.copy_(erfinv(self))

@@ -15,7 +15,6 @@ __all__ = [
     "max",
     "min",
     "nanmean",
-    "nansum",
     "norm",
     "std",
     "std_mean",
@@ -141,14 +140,8 @@ def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
 
 @method
 @numpy_keywords
-def nansum(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return input.nan_to_num(0, math.inf, -math.inf).sum(dim, keepdim)
-
-
-@method
-@numpy_keywords
 def nanmean(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return nansum(input, dim, keepdim) / (input == input).sum(dim, keepdim)
+    return _core.nansum(input, dim, keepdim) / (input == input).sum(dim, keepdim)
 
 
 @method

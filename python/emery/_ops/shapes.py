@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -27,7 +28,6 @@ __all__ = [
     "fliplr",
     "flipud",
     "hstack",
-    "masked_select",
     "meshgrid",
     "ravel",
     "repeat_interleave",
@@ -43,7 +43,7 @@ __all__ = [
 
 def as_ints(values: Any) -> tuple[int, ...]:
     """One integer, a sequence of them, or a tuple that holds just such a sequence."""
-    if not isinstance(values, tuple | list):
+    if not isinstance(values, (tuple, list)):
         return (operator.index(values),)
     nested = len(values) == 1 and isinstance(values[0], tuple | list)
     return tuple(map(operator.index, values[0] if nested else values))
@@ -69,10 +69,8 @@ def broadcast_shapes(*shapes: Sequence[int]) -> Size:
 
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
-    if all(x.shape == tensors[0].shape for x in tensors[1:]):
-        return tensors
-    shape = broadcast_shapes(*(x.shape for x in tensors))
-    return tuple(x.expand(shape) for x in tensors)
+    """Views of the tensors that all have one shape."""
+    return _core.broadcast_together(tensors)
 
 
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
@@ -136,10 +134,11 @@ def repeat_interleave(
         input, dim = input.flatten(), 0
     dim = wrap_dim("repeat_interleave", dim, input.ndim)
     if not isinstance(repeats, Tensor) or repeats.numel() == 1:
-        copies = input.unsqueeze(dim + 1)
-        return repeat(
-            copies, [operator.index(repeats) if d == dim + 1 else 1 for d in range(copies.ndim)]
-        ).flatten(dim, dim + 1)
+        shape = list(input.shape)
+        shape.insert(dim + 1, operator.index(repeats))
+        if shape[dim + 1] < 0:
+            raise RuntimeError(f"repeat_interleave: repeats cannot be negative, but is {repeats}")
+        return input.new_empty(shape).copy_(input.unsqueeze(dim + 1)).flatten(dim, dim + 1)
     if repeats.shape != (input.size(dim),) or (repeats < 0).any():
         raise RuntimeError(
             f"repeat_interleave: needs {input.size(dim)} non-negative counts, "
@@ -154,7 +153,7 @@ def repeat_interleave(
 def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     """Shifts elements along `dims` (or the flattened tensor); those that fall off come round."""
     if dims is None:
-        return roll(input.flatten(), shifts, 0).view(input.shape)
+        return roll(input.flatten(), shifts, 0).view_as(input)
     distances, axes = as_ints(shifts), as_ints(dims)
     if len(distances) != len(axes):
         raise RuntimeError(f"roll: needs one shift for each dim, but got {distances} and {axes}")
@@ -224,14 +223,6 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
 
 
 @method
-def masked_select(input: Tensor, mask: Tensor) -> Tensor:
-    if mask.dtype.name != "bool":
-        raise RuntimeError(f"masked_select: the mask must be a bool tensor, but is {mask.dtype}")
-    input, mask = broadcast_tensors(input, mask)
-    return input[mask]
-
-
-@method
 @numpy_keywords
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
     """`gather`, with the other dimensions broadcast."""
@@ -268,23 +259,6 @@ def resize_(self: Tensor, *sizes: Ints) -> Tensor:
 @method
 def resize_as_(self: Tensor, other: Tensor) -> Tensor:
     return resize_(self, other.shape)
-
-
-@method
-def unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
-    """A copy of the windows along `dimension`, each laid out along a new last dimension.
-
-    >>> emery.arange(5).unfold(0, 3, 2)
-    tensor([[0, 1, 2],
-            [2, 3, 4]])
-    """
-    dim = wrap_dim("unfold", dimension, self.ndim)
-    if not 0 <= size <= self.size(dim) or step < 1:
-        raise RuntimeError(
-            f"unfold: cannot take windows of {size} in steps of {step} from {self.size(dim)}"
-        )
-    places = _core.arange(0, self.size(dim) - size + 1, step)[:, None] + _core.arange(size)
-    return self[(*[slice(None)] * dim, places)].movedim(dim + 1, -1)
 
 
 @method
@@ -336,10 +310,15 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
 
 def block_diag(*tensors: Tensor) -> Tensor:
     """The matrices along the diagonal of a larger one, which is zero elsewhere."""
-    blocks = [atleast_2d(x) for x in tensors]
-    width, before, rows = sum(x.size(1) for x in blocks), 0, []
-    for x in blocks:
-        zeros = x.new_zeros(len(x), width - x.size(1))
-        rows.append(_core.cat([zeros[:, :before], x, zeros[:, before:]], 1))
-        before += x.size(1)
-    return _core.cat(rows)
+    blocks = [x if x.ndim > 1 else x.view(1, x.numel()) for x in tensors]
+    shapes = [x.shape for x in blocks]
+    if not blocks or max(map(len, shapes)) > 2:
+        raise RuntimeError(
+            f"block_diag: needs matrices, but the shapes are {[*map(tuple, shapes)]}"
+        )
+    common = functools.reduce(_core.promote_types, [x.dtype for x in blocks])
+    result, top, left = _core.zeros(*map(sum, zip(*shapes, strict=True)), dtype=common), 0, 0
+    for x, (height, width) in zip(blocks, shapes, strict=True):
+        result[top : top + height, left : left + width] = x
+        top, left = top + height, left + width
+    return result

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from emery import _core
 from emery._core import Tensor
-from emery._ops.ordering import bincount, sort
+from emery._ops.ordering import chosen_along, sort
 from emery._ops.reductions import ValuesAndIndices
 from emery._tensor.attach import method, numpy_keywords
 from emery._types import Ints
 
-__all__ = ["aminmax", "corrcoef", "cov", "diff", "dist", "histc", "kthvalue", "mode", "quantile"]
+__all__ = ["aminmax", "corrcoef", "cov", "diff", "dist", "kthvalue", "mode", "quantile"]
 
 
 class MinAndMax(NamedTuple):
@@ -26,30 +26,18 @@ def aminmax(input: Tensor, *, dim: Ints | None = None, keepdim: bool = False) ->
     return MinAndMax(input.amin(dim, keepdim), input.amax(dim, keepdim))
 
 
-def _chosen(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> ValuesAndIndices:
-    pair = input.gather(dim, indices), indices
-    return ValuesAndIndices(*(x if keepdim else x.squeeze(dim) for x in pair))
-
-
 @method
 @numpy_keywords
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
     """The `k`th smallest element along `dim`, counting from 1, and its index."""
-    if not 1 <= k <= input.size(dim):
-        raise RuntimeError(f"kthvalue: k must be from 1 to {input.size(dim)}, but is {k}")
-    return _chosen(
-        input, dim, _core.top_positions(input, k, dim, False).narrow(dim, -1, 1), keepdim
-    )
+    return chosen_along(input, dim, _core.kth_positions(input, k, dim), keepdim)
 
 
 @method
 @numpy_keywords
 def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
     """The commonest value along `dim` (the smallest, in a tie) and its last index."""
-    values, order = sort(input.detach().movedim(dim, -1))
-    counts = _core.search_sorted(values, values, True) - _core.search_sorted(values, values, False)
-    last = counts.argmax(-1, True) + counts.amax(-1, True) - 1
-    return _chosen(input, dim, order.gather(-1, last).movedim(-1, dim), keepdim)
+    return chosen_along(input, dim, _core.commonest_positions(input, dim), keepdim)
 
 
 @method
@@ -93,20 +81,6 @@ def quantile(
 
 
 @method
-def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
-    """Counts in equal bins from `min` to `max`, or over the data's range if those are equal."""
-    x = input.detach().flatten().double()
-    if min == max and len(x):
-        min, max = x.amin().item(), x.amax().item()
-    if min == max:
-        min, max = min - 1, max + 1
-    if bins < 1 or not -math.inf < min < max < math.inf:
-        raise RuntimeError(f"histc: cannot cut the range from {min} to {max} into {bins} bins")
-    places = (x[(x >= min) & (x <= max)] - min) * bins / (max - min)
-    return bincount(places.long().clamp_max_(bins - 1), minlength=bins).type_as(input)
-
-
-@method
 @numpy_keywords
 def diff(
     input: Tensor,
@@ -116,7 +90,8 @@ def diff(
     append: Tensor | None = None,
 ) -> Tensor:
     """Each element minus the one before it, taken `n` times."""
-    x = _core.cat([part for part in (prepend, input, append) if part is not None], dim)
+    parts = [part for part in (prepend, input, append) if part is not None]
+    x = _core.cat(parts, dim) if len(parts) > 1 or n < 1 else input
     for _ in range(min(n, x.size(dim))):
         after, before = (x.narrow(dim, start, x.size(dim) - 1) for start in (1, 0))
         x = after ^ before if x.dtype.name == "bool" else after - before

@@ -108,13 +108,14 @@ def set_default_tensor_type(t: TypedTensor | str) -> None:
 def requested_dtype(args: tuple[Any, ...], dtype: Any, device: Any) -> _types.dtype | None:
     """The dtype that the arguments of a `to` call ask for. Any device must be the CPU."""
     for argument in args:
-        if isinstance(argument, Tensor):
-            dtype = argument.dtype
-        elif isinstance(argument, _types.dtype | type):
+        if isinstance(argument, (_types.dtype, type)):
             dtype = argument
-        elif not isinstance(argument, bool):
+        elif isinstance(argument, Tensor):
+            dtype = argument.dtype
+        elif argument is not CPU and not isinstance(argument, bool):
             require_cpu(argument)
-    require_cpu(device)
+    if device is not None:
+        require_cpu(device)
     return dtype  # type: ignore[no-any-return]
 
 
