@@ -1,4 +1,4 @@
-"""Norms, linear systems and factorisations. The last two use NumPy's LAPACK."""
+"""Norms, linear systems and factorisations."""
 
 from __future__ import annotations
 
@@ -6,14 +6,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from emery import _core
 from emery._core import Tensor
 from emery._ops import reductions
 from emery._ops.shapes import as_ints
 from emery._tensor.attach import numpy_keywords
-from emery._threads import one_blas_thread
 from emery._types import Ints, finfo
 from emery._types import dtype as DType
 from emery.autograd.function import Function
@@ -40,68 +37,51 @@ __all__ = [
 
 
 class LinAlgError(RuntimeError):
-    """A matrix is singular, or not positive definite."""
+    """A matrix is singular, not positive definite, or not finite."""
 
 
-def _lapack(op: str, routine: Callable[..., Any], *tensors: Tensor, **options: Any) -> Any:
-    for x in tensors:
-        if x.ndim < 2 or x.dtype not in (DType.float32, DType.float64):
-            raise RuntimeError(
-                f"linalg.{op}: needs float32 or float64 matrices, "
-                f"but got {x.dtype} of shape {tuple(x.shape)}"
-            )
-    arrays = [x.detach().numpy() for x in tensors]
-    try:
-        if max(max(array.shape[-2:]) for array in arrays) < 32:
-            return routine(*arrays, **options)
-        with one_blas_thread():
-            return routine(*arrays, **options)
-    except np.linalg.LinAlgError as error:
-        raise LinAlgError(f"linalg.{op}: {error}") from None
+Factors = tuple[Tensor, ...]
+_NOT_FINITE = "the matrix has elements that are not finite"
+_FAILURES = {
+    "solve": "the matrix is singular",
+    "inv": "the matrix is singular",
+    "cholesky": "the matrix is not positive definite",
+    "eigh": _NOT_FINITE,
+    "svd": _NOT_FINITE,
+}
 
 
-def _check_square(op: str, matrices: Tensor) -> None:
-    if matrices.ndim < 2 or matrices.size(-1) != matrices.size(-2):
-        raise RuntimeError(
-            f"linalg.{op}: needs square matrices, but the shape is {tuple(matrices.shape)}"
-        )
+def _compute(op: str, *arguments: Any) -> Factors:
+    factors: Factors = getattr(_core, f"linalg_{op}")(*arguments)
+    if not factors:
+        raise LinAlgError(f"linalg.{op}: {_FAILURES[op]}")
+    return factors
 
 
 class _Solve(Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
-        x = _core.from_numpy(_lapack("solve", np.linalg.solve, a, b))
+        (x,) = _compute("solve", a, b)
         ctx.save_for_backward(a, x)
         return x
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor]:
         a, x = ctx.saved_tensors
-        grad_b = _Solve.apply(a.mT, grad)
-        return -grad_b @ x.mT, grad_b
+        grad_b = _solve_matrices(a.mT, grad)
+        return -grad_b @ x.mT if ctx.needs_input_grad[0] else None, grad_b
 
 
-class _Invert(Function):
-    @staticmethod
-    def forward(ctx: Any, a: Tensor) -> Tensor:
-        inverse = _core.from_numpy(_lapack("inv", np.linalg.inv, a))
-        ctx.save_for_backward(inverse)
-        return inverse
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        transposed: Tensor = ctx.saved_tensors[0].mT
-        return -transposed @ grad @ transposed
+def _solve_matrices(a: Tensor, b: Tensor) -> Tensor:
+    if a.requires_grad or b.requires_grad:
+        return _Solve.apply(a, b)  # type: ignore[no-any-return]
+    return _compute("solve", a, b)[0]
 
 
 class _Factorise(Function):
-    """LAPACK's factors of `a`. The gradient is `rule(a, *factors, *grads)`; a grad may be None."""
-
     @staticmethod
-    def forward(ctx: Any, a: Tensor, op: str, rule: Any, options: dict[str, Any]) -> Any:
-        arrays = _lapack(op, getattr(np.linalg, op), a, **options)
-        arrays = arrays if isinstance(arrays, tuple) else (arrays,)
-        factors = tuple(_core.from_numpy(np.asarray(array)) for array in arrays)
+    def forward(ctx: Any, a: Tensor, op: str, rule: Any, options: tuple[bool, ...]) -> Factors:
+        factors = _compute(op, a, *options)
         ctx.rule = rule
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(a, *factors)
@@ -110,6 +90,19 @@ class _Factorise(Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> Any:
         return ctx.rule(*ctx.saved_tensors, *grads), None, None, None
+
+
+def _factorise(op: str, rule: Callable[..., Any], a: Tensor, *options: bool) -> Factors:
+    """The gradient is `rule(a, *factors, *grads)`, where the grad of an unused factor is None."""
+    return _Factorise.apply(a, op, rule, options) if a.requires_grad else _compute(op, a, *options)
+
+
+def _inv_gradient(a: Tensor, inverse: Tensor, grad: Tensor) -> Tensor:
+    return -inverse.mT @ grad @ inverse.mT
+
+
+def _det_gradient(a: Tensor, determinant: Tensor, grad: Tensor) -> Tensor:
+    return (grad * determinant)[..., None, None] * inv(a).mT
 
 
 def _symmetric(x: Tensor) -> Tensor:
@@ -198,47 +191,51 @@ class LeastSquares(NamedTuple):
 
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     """The lower triangular L for which L L' = A, or its transpose."""
-    _check_square("cholesky", A)
-    lower: Tensor = _Factorise.apply(A, "cholesky", _cholesky_gradient, {})[0]
+    (lower,) = _factorise("cholesky", _cholesky_gradient, A)
     return lower.mT if upper else lower
 
 
 def slogdet(A: Tensor) -> SignAndLogarithm:
     """The sign of the determinant, and the logarithm of its size."""
-    _check_square("slogdet", A)
-    return SignAndLogarithm(*_Factorise.apply(A, "slogdet", _slogdet_gradient, {}))
+    return SignAndLogarithm(*_factorise("slogdet", _slogdet_gradient, A))
 
 
 def det(A: Tensor) -> Tensor:
     """The determinant. Its gradient needs an invertible matrix."""
-    sign, size = slogdet(A.double() if A.dtype is DType.float32 else A)
-    return (sign * size.exp()).type_as(A)
+    return _factorise("det", _det_gradient, A)[0]
+
+
+def _as_lower(A: Tensor, triangle: str) -> Tensor:
+    if triangle.upper() not in ("L", "U"):
+        raise RuntimeError(f"linalg.eigh: UPLO must be 'L' or 'U', but is {triangle!r}")
+    return A.mT if triangle.upper() == "U" and A.ndim > 1 else A
 
 
 def eigh(A: Tensor, UPLO: str = "L") -> Eigensystem:
     """The ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
-    _check_square("eigh", A)
-    return Eigensystem(*_Factorise.apply(A, "eigh", _eigh_gradient, {"UPLO": UPLO}))
+    return Eigensystem(*_factorise("eigh", _eigh_gradient, _as_lower(A, UPLO)))
 
 
 def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
-    return eigh(A, UPLO).eigenvalues
+    """The ascending eigenvalues of a symmetric matrix."""
+    return _factorise("eigh", _eigh_gradient, _as_lower(A, UPLO), A.requires_grad)[0]
 
 
 def svd(A: Tensor, full_matrices: bool = True) -> SVD:
     """Orthogonal U and Vh and descending S, for which U diag(S) Vh = A."""
-    return SVD(*_Factorise.apply(A, "svd", _svd_gradient, {"full_matrices": full_matrices}))
+    return SVD(*_factorise("svd", _svd_gradient, A, True, bool(full_matrices)))
 
 
 def svdvals(A: Tensor) -> Tensor:
-    return svd(A, False).S
+    """The descending singular values."""
+    return svd(A, False).S if A.requires_grad else _compute("svd", A, False)[0]
 
 
 def qr(A: Tensor, mode: str = "reduced") -> QR:
     """Orthogonal Q and upper triangular R, for which Q R = A."""
     if mode not in ("reduced", "complete"):
         raise RuntimeError(f"linalg.qr: mode must be 'reduced' or 'complete', but is {mode!r}")
-    return QR(*_Factorise.apply(A, "qr", _qr_gradient, {"mode": mode}))
+    return QR(*_factorise("qr", _qr_gradient, A, True, mode == "complete"))
 
 
 def _significant(A: Tensor, sizes: Tensor, rtol: float | None) -> Tensor:
@@ -247,6 +244,7 @@ def _significant(A: Tensor, sizes: Tensor, rtol: float | None) -> Tensor:
 
 
 def matrix_rank(A: Tensor, *, rtol: float | None = None) -> Tensor:
+    """How many singular values exceed `rtol` times the largest."""
     return _significant(A, svdvals(A.detach()), rtol).sum(-1)
 
 
@@ -269,25 +267,14 @@ def solve(A: Tensor, B: Tensor) -> Tensor:
     >>> emery.linalg.solve(2 * emery.eye(2), emery.tensor([2.0, 6.0]))
     tensor([1., 3.])
     """
-    _check_square("solve", A)
     if B.ndim == 1 or B.shape == A.shape[:-1]:
         return _solve_matrices(A, B.unsqueeze(-1)).squeeze(-1)
     return _solve_matrices(A, B)
 
 
-def _solve_matrices(a: Tensor, b: Tensor) -> Tensor:
-    if b.ndim < 2 or b.size(-2) != a.size(-1) or a.dtype is not b.dtype:
-        raise RuntimeError(
-            f"linalg.solve: {a.dtype} {tuple(a.shape)} and {b.dtype} {tuple(b.shape)} do not make "
-            "a system"
-        )
-    return _Solve.apply(a, b)  # type: ignore[no-any-return]
-
-
 def inv(A: Tensor) -> Tensor:
     """The inverse of each matrix (..., n, n)."""
-    _check_square("inv", A)
-    return _Invert.apply(A)  # type: ignore[no-any-return]
+    return _factorise("inv", _inv_gradient, A)[0]
 
 
 @numpy_keywords
@@ -299,6 +286,7 @@ def vector_norm(
     *,
     dtype: DType | None = None,
 ) -> Tensor:
+    """The `ord`-norm of the elements along `dim`, taken as one vector."""
     return reductions.norm(x, ord, dim, keepdim, dtype=dtype)
 
 
@@ -319,16 +307,17 @@ def matrix_norm(
         )
     if ord == "fro":
         return _core.euclidean_norm(x, dims, keepdim)
-    matrices = x.movedim(dims, (-2, -1))
-    if ord in ("nuc", 2, -2):
-        sizes = svdvals(matrices)
-    elif ord in (1, -1, math.inf, -math.inf):
-        sizes = reductions.norm(matrices, 1, -2 if ord in (1, -1) else -1)
-    else:
+    if ord in (1, -1, math.inf, -math.inf):
+        if not x.is_floating_point():
+            raise RuntimeError(
+                f"linalg.matrix_norm: needs floating-point matrices, but got {x.dtype}"
+            )
+        sizes = x.abs().sum(dims[0 if ord in (1, -1) else 1], True)
+        return (_core.amax if ord in (1, math.inf) else _core.amin)(sizes, dims, keepdim)
+    if ord not in ("nuc", 2, -2):
         raise RuntimeError(f"linalg.matrix_norm: ord cannot be {ord!r}")
-    result: Tensor = (
-        sizes.sum(-1) if isinstance(ord, str) else sizes.amax(-1) if ord > 0 else sizes.amin(-1)
-    )
+    sizes = svdvals(x.movedim(dims, (-2, -1)))
+    result = sizes.sum(-1) if ord == "nuc" else sizes.amax(-1) if ord == 2 else sizes.amin(-1)
     return result[..., None, None].movedim((-2, -1), dims) if keepdim else result
 
 
@@ -342,11 +331,11 @@ def norm(
     dtype: DType | None = None,
 ) -> Tensor:
     """`matrix_norm` if an `ord` is given for two dimensions, and otherwise `vector_norm`."""
-    count = A.ndim if dim is None else len(as_ints(dim))
     if ord is None:
-        return vector_norm(A, 2, dim, keepdim, dtype=dtype)
+        return _core.euclidean_norm(A if dtype is None else A.to(dtype), dim, keepdim)
+    count = A.ndim if dim is None else len(as_ints(dim))
     if count == 2 or isinstance(ord, str):
         return matrix_norm(A, ord, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
     if count > 2:
         raise RuntimeError(f"linalg.norm: with an ord it needs 1 or 2 dimensions, but got {count}")
-    return vector_norm(A, ord, dim, keepdim, dtype=dtype)
+    return reductions.norm(A, ord, dim, keepdim, dtype=dtype)

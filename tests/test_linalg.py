@@ -1,0 +1,133 @@
+"""The factorisations, by what defines them, at sizes on both sides of each block size."""
+
+import numpy as np
+import pytest
+
+import emery
+from emery import linalg
+
+pytestmark = pytest.mark.kernels
+
+SIDES = [0, 1, 2, 3, 8, 16, 17, 33, 70, 150]
+SHAPES = [(n, n) for n in SIDES] + [(0, 3), (3, 0), (1, 5), (5, 1), (40, 9), (20, 90), (200, 135)]
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def dtype(request):
+    return request.param
+
+
+def awkward_matrices(shape, dtype):
+    """A batch: random, of low rank, graded both ways, with zeros and ties, huge and tiny."""
+    rng, (m, n) = np.random.default_rng(0), shape
+    a, huge = rng.standard_normal(shape), float(np.finfo(dtype).max) ** 0.9
+    graded = a * np.geomspace(1, 1e-15, m)[:, None] * np.geomspace(1, 1e-15, n)
+    ties = np.eye(m, n) * (np.arange(n) % 3) + np.eye(m, n, 1)
+    kinds = [a, a[:, :2] @ a[: min(n, 2)] if m > 1 else a, graded, graded[::-1, ::-1], ties]
+    kinds += [np.ones(shape), np.zeros(shape), np.eye(m, n, 1), a * huge, a / huge]
+    return np.array(kinds, dtype)
+
+
+def exact(factors):
+    return [x.double().numpy() for x in factors]
+
+
+def assert_near(actual, expected, dtype):
+    """To within rounding of each matrix's longest column, allowing for its size."""
+    assert actual.shape == expected.shape
+    scale = np.hypot.reduce(expected, -2, initial=0).max(-1, initial=0)[..., None, None]
+    allowed = 4 * (4 + max(expected.shape[-2:])) * np.finfo(dtype).eps * scale.astype(np.float64)
+    assert np.all(np.abs(actual - expected) <= allowed)
+
+
+def assert_orthonormal(columns, dtype):
+    product = columns.mT @ columns
+    assert_near(product, np.broadcast_to(np.eye(columns.shape[-1]), product.shape), dtype)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("mode", ["reduced", "complete"])
+def test_qr(shape, mode, dtype):
+    a = awkward_matrices(shape, dtype)
+    q, r = exact(linalg.qr(emery.tensor(a), mode))
+    assert_orthonormal(q, dtype)
+    assert np.array_equal(r, np.triu(r))
+    assert_near(q @ r, a, dtype)
+    assert_near(r[0], np.linalg.qr(a[0], mode).R, dtype)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("full", [False, True])
+def test_svd(shape, full, dtype):
+    a, count = awkward_matrices(shape, dtype), min(shape)
+    u, s, vh = exact(linalg.svd(emery.tensor(a), full))
+    assert (u.shape[-1], vh.shape[-2]) == (shape if full else (count, count))
+    assert_orthonormal(u, dtype)
+    assert_orthonormal(vh.mT, dtype)
+    assert_near(u[..., :count] * s[:, None] @ vh[:, :count], a, dtype)
+    assert_near(s[:, None], np.linalg.svdvals(a.astype(np.float64))[:, None], dtype)
+    assert np.array_equal(linalg.svdvals(emery.tensor(a)), s)
+
+
+@pytest.mark.parametrize("n", SIDES)
+def test_eigh_reads_one_triangle(n, dtype):
+    a = awkward_matrices((n, n), dtype)
+    a = a + a.mT
+    lower = emery.tensor(np.where(np.tri(n), a, np.nan))
+    values, vectors = exact(linalg.eigh(lower))
+    assert_orthonormal(vectors, dtype)
+    assert_near(vectors * values[:, None] @ vectors.mT, a, dtype)
+    assert np.all(np.diff(values) >= 0)
+    assert np.array_equal(linalg.eigvalsh(lower.mT, "U"), values)
+
+
+@pytest.mark.parametrize("n", [*SIDES, 420])
+def test_systems_determinants_and_cholesky(n, dtype):
+    rng = np.random.default_rng(0)
+    a = (np.linalg.qr(rng.standard_normal((2, n, n))).Q * rng.uniform(0.7, 1.4, n)).astype(dtype)
+    ours, a = emery.tensor(a), a.astype(np.float64)
+    for shape in [(n, 1), (3, 1, n, 5), (2, n, 170)]:
+        b = rng.standard_normal(shape).astype(dtype)
+        assert_near(linalg.solve(ours, emery.tensor(b)).numpy(), np.linalg.solve(a, b), dtype)
+    assert_near(linalg.inv(ours).numpy(), np.linalg.inv(a), dtype)
+    tolerance = 8 * (n + 1) * np.finfo(dtype).eps
+    np.testing.assert_allclose(exact(linalg.slogdet(ours)), np.linalg.slogdet(a), 0, tolerance)
+    np.testing.assert_allclose(linalg.det(ours), np.linalg.det(a), tolerance)
+    gram = a @ a.mT
+    lower = emery.tensor(np.where(np.tri(n), gram, np.nan).astype(dtype))
+    assert_near(linalg.cholesky(lower).numpy(), np.linalg.cholesky(gram), dtype)
+
+
+def test_determinants_survive_products_that_overflow_or_vanish():
+    assert linalg.det(emery.tensor([1e30, 1e30, 1e-30, -1e-30]).diag()).item() == pytest.approx(-1)
+    assert linalg.slogdet(1e30 * emery.eye(40)).logabsdet.item() == pytest.approx(1200 * np.log(10))
+    assert [x.item() for x in linalg.slogdet(emery.ones(3, 3))] == [0, -np.inf]
+
+
+@pytest.mark.parametrize(
+    ("function", "value", "complaint"),
+    [
+        (linalg.inv, 0, "singular"),
+        (lambda a: linalg.solve(a, a), 0, "singular"),
+        *((linalg.cholesky, value, "positive definite") for value in (0, -1, np.nan)),
+        *((f, value, "finite") for f in (linalg.eigh, linalg.svd) for value in (np.nan, np.inf)),
+        *((lambda a: linalg.svdvals(a[..., 1:]), value, "finite") for value in (np.nan, np.inf)),
+    ],
+)
+def test_one_bad_matrix_of_a_batch_is_an_error(function, value, complaint):
+    batch = emery.eye(20).repeat(3, 1, 1)
+    batch[1, 18, 18] = value
+    with pytest.raises(linalg.LinAlgError, match=complaint):
+        function(batch)
+
+
+def test_bits_do_not_depend_on_the_thread_count(at_thread_counts):
+    a = emery.tensor(np.random.default_rng(0).standard_normal((300, 300), np.float32))
+
+    def factorise():
+        gram = a @ a.T + emery.eye(300)
+        factors = [linalg.inv(a), linalg.cholesky(gram), *linalg.eigh(gram), *linalg.svd(a[:, 9:])]
+        return [x.numpy().tobytes() for x in factors]
+
+    first, *others = at_thread_counts(factorise)
+    assert all(other == first for other in others)
