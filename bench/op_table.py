@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import math
 import sys
 import timeit
 import warnings
@@ -13,7 +14,7 @@ from importlib import import_module
 from itertools import groupby, product
 from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,9 +34,17 @@ SIZES = {
 }
 MODULES = ("emery", "linalg", "nn.functional")
 DTYPES = (*REALS, "other")
-SAMPLE_SECONDS = 0.002
-# One sample does for a mean over hundreds of cases, but not for naming a case as slow.
-REPEATED_BELOW = 1.2
+SHORTEST_SAMPLE = 1e-4
+# A quick look does for a mean over hundreds of cases, but not for naming a case as slow. Operands
+# of many megabytes take about ten calls to win the shared cache back from the other process.
+FIRST_SECONDS, REPEAT_SECONDS = 0.003, 0.01
+REPEATED_BELOW = 1.1
+CAUSES = {
+    "Native: broadcast operands are first spread over buffers": "add sub outer addcmul nan_to_num",
+    "Native: long polynomials in float64": "erf erfinv",
+    "Native: a scalar loop": "long masked_scatter scatter",
+    "The matrix product": "matmul bmm",
+}
 
 
 class Case(NamedTuple):
@@ -107,29 +116,25 @@ def fingerprint(result: Any) -> list[float]:
 
 
 def serve(connection: Connection, library: str) -> None:
-    """Answers a case with the seconds that a call takes and the fingerprint of its result."""
+    """Answers (case, seconds to spend) with the time of a call and its result's fingerprint."""
     warnings.simplefilter("ignore")
     lib = import_module(library)
     with contextlib.suppress(EOFError, ConnectionError):
         connection.send(None)
         while True:
-            call = prepare(lib, connection.recv())
-            # The first call wakes the threads, and fills the caches and the allocator.
-            start = timeit.default_timer()
-            result = call()
-            seconds = timeit.default_timer() - start
-            check = fingerprint(result)
-            del result
+            case, allowance = connection.recv()
+            call = prepare(lib, case)
+            check = fingerprint(call())
             timer = timeit.Timer(call)
-            calls = 1
-            if seconds < SAMPLE_SECONDS:
-                calls = min(100, 1 + int(SAMPLE_SECONDS / 3 / timer.timeit(1)))
-            samples = timer.repeat(3 if seconds < 2 * SAMPLE_SECONDS else 1, calls)
-            connection.send((median(samples) / calls, check))
+            samples = [timer.timeit(1)]
+            calls = 1 + int(SHORTEST_SAMPLE / samples[0])
+            while sum(samples) * calls < allowance or (len(samples) < 2 and calls > 1):
+                samples.append(timer.timeit(calls) / calls)
+            connection.send((min(samples), check))
 
 
 def compare(cases: list[Case], rounds: int) -> Iterator[tuple[Case, tuple[float, float]]]:
-    """Each case's median time in Emery and in PyTorch, whose processes take turns."""
+    """Each case's best time in Emery and in PyTorch, whose processes take turns."""
     with contextlib.ExitStack() as stack:
         sides = [
             stack.enter_context(contextlib.closing(Process(library, serve, library)))
@@ -138,13 +143,12 @@ def compare(cases: list[Case], rounds: int) -> Iterator[tuple[Case, tuple[float,
         for side in sides:
             side.wait_until_ready()
         for case in cases:
-            samples = []
-            for _ in range(rounds):
-                seconds, checks = zip(*(side.ask(case) for side in sides), strict=True)
+            ours = theirs = math.inf
+            for allowance in [FIRST_SECONDS] + [REPEAT_SECONDS] * (rounds - 1):
+                seconds, checks = zip(*(side.ask((case, allowance)) for side in sides), strict=True)
                 if not np.allclose(*checks, rtol=1e-3, atol=1e-3):
                     sys.exit(f"{case}: the results of Emery and PyTorch differ")
-                samples.append(seconds)
-                ours, theirs = (median(column) for column in zip(*samples, strict=True))
+                ours, theirs = min(ours, seconds[0]), min(theirs, seconds[1])
                 if theirs / ours >= REPEATED_BELOW:
                     break
             yield case, (ours, theirs)
@@ -167,13 +171,11 @@ def list_means(ratios: dict[Case, float]) -> list[str]:
 
 
 def cause_of(op: str) -> str:
-    if op == "unfold":
-        return "Copies where PyTorch makes a view"
-    if op.startswith("linalg.") and not op.endswith((".norm", "vector_norm")):
-        return "Calls NumPy's LAPACK, in float64 and on one thread"
+    if cause := next((cause for cause, ops in CAUSES.items() if op in ops.split()), None):
+        return cause
     if inspect.isfunction(resolve(import_module("emery"), op)):
         return "Composed in Python, from several calls or passes"
-    return "Native: a scalar loop, or one pass that waits for memory as PyTorch's does"
+    return "Native: one pass that waits for a cache or for memory, as PyTorch's does"
 
 
 def list_causes(ratios: dict[Case, float]) -> list[str]:
@@ -198,7 +200,7 @@ def main() -> None:
     parser.add_argument("--dtype", action="append", choices=DTYPES)
     parser.add_argument("--module", action="append", choices=MODULES)
     parser.add_argument("--backward", action="store_true", help="time forward and backward")
-    parser.add_argument("--rounds", type=int, default=5, help="the most that a slow case gets")
+    parser.add_argument("--rounds", type=int, default=3, help="the most that a slow case gets")
     parser.add_argument("--below", type=float, default=LISTED_BELOW, help="print ratios below this")
     options = parser.parse_args()
     use_default_settings()
