@@ -50,7 +50,7 @@ set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)
   set(intrinsics <immintrin.h>)
-  set(avx2_flags -mavx2 -mfma -mf16c -mbmi2 -mtune=skylake)
+  set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=skylake)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Off x86, GCC moves loads ahead before it allots registers, and then spills a tile's sums.
