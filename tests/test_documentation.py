@@ -38,6 +38,19 @@ def test_stub_agrees_with_the_extension(tmp_path):
     assert finished.returncode == 0, finished.stdout
 
 
+@pytest.mark.parametrize("owner", [emery, emery.Tensor, emery.linalg, emery.nn.functional])
+def test_every_op_says_what_it_does(owner):
+    def description(member):
+        text = member.__doc__ or ""
+        is_native = isinstance(member, type(emery.add))
+        return text.partition("\n")[2] if is_native else text
+
+    names = [name for name in getattr(owner, "__all__", dir(owner)) if not name.startswith("_")]
+    members = {name: getattr(owner, name) for name in names}
+    members = {name: getattr(member, "fget", member) for name, member in members.items()}
+    assert [name for name, it in members.items() if callable(it) and not description(it)] == []
+
+
 def test_docstring_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     results = [

@@ -75,14 +75,18 @@ py::object array_from_tensor(const Tensor& tensor, bool force) {
 }
 
 const Bindings arrays_bindings([](py::module_&) {
-  def("from_numpy(ndarray)", kFunction, [](py::handle array) {
-    EMERY_CHECK_AS(Type, is_array(array.ptr()), "from_numpy: needs a NumPy array, but got ",
-                   Py_TYPE(array.ptr())->tp_name);
-    return tensor_from_array(array, Sharing::kRequired);
-  });
+  def("from_numpy(ndarray)\n"
+      "A tensor that shares the array's memory.",
+      kFunction, [](py::handle array) {
+        EMERY_CHECK_AS(Type, is_array(array.ptr()), "from_numpy: needs a NumPy array, but got ",
+                       Py_TYPE(array.ptr())->tp_name);
+        return tensor_from_array(array, Sharing::kRequired);
+      });
   def("share_or_copy(array)", kInternal,
       [](py::handle array) { return tensor_from_array(array, Sharing::kIfPossible); });
-  def("numpy(self, *, force=False) -> NDArray[Any]", kMethod, array_from_tensor);
+  def("numpy(self, *, force=False) -> NDArray[Any]\n"
+      "An array that shares the tensor's memory. One that requires grad needs `force`.",
+      kMethod, array_from_tensor);
 });
 
 }  // namespace

@@ -110,29 +110,55 @@ void bind_node() {
 
 const Bindings autograd_bindings([](py::module_&) {
   bind_node();
-  def("is_grad_enabled()", kFunction, grad_enabled);
+  def("is_grad_enabled()\n"
+      "Whether ops on this thread record history for gradients.",
+      kFunction, grad_enabled);
   def("swap_grad_mode(enabled)", kInternal,
       [](bool enabled) { return std::exchange(detail::grad_mode, enabled); });
 
-  property("requires_grad(self)", requires_grad, set_requires_grad);
-  property("is_leaf(self)", [](Self self) { return !grad_fn(self); });
-  property("retains_grad(self)", [](Self self) { return self->retains_grad; });
-  property("grad_fn(self) -> Node | None",
-           [](Self self) { return wrap(grad_fn(self).object(), node_type); });
   property(
-      "grad(self) -> Tensor | None", [](Self self) { return self->grad; },
+      "requires_grad(self)\n"
+      "Whether gradients are computed for this tensor.",
+      requires_grad, set_requires_grad);
+  property(
+      "is_leaf(self)\n"
+      "Whether no recorded op made this tensor.",
+      [](Self self) { return !grad_fn(self); });
+  property(
+      "retains_grad(self)\n"
+      "Whether `retain_grad` is in force.",
+      [](Self self) { return self->retains_grad; });
+  property(
+      "grad_fn(self) -> Node | None\n"
+      "The node of the recorded op that made this tensor, or None.",
+      [](Self self) { return wrap(grad_fn(self).object(), node_type); });
+  property(
+      "grad(self) -> Tensor | None\n"
+      "The sum of the gradients that `backward` has found, or None.",
+      [](Self self) { return self->grad; },
       [](Self self, const std::optional<Tensor>& grad) {
         set_grad(self, grad.value_or(Tensor()));
       });
-  property("data(self)", untracked_alias, set_data);
+  property(
+      "data(self)\n"
+      "The same memory, out of autograd's sight. Assigning to it replaces the elements.",
+      untracked_alias, set_data);
   property("_base(self) -> Tensor | None", [](Self self) { return self->base; });
-  def("requires_grad_(self, requires_grad=True)", kMethod,
-      [](Self self, bool value) { return set_requires_grad(self, value), self; });
-  def("retain_grad(self)", kMethod, retain_grad);
-  def("detach(input)", kBoth, [](Self input) { return input.alias(); });
+  def("requires_grad_(self, requires_grad=True)\n"
+      "Sets `requires_grad`, and returns the tensor.",
+      kMethod, [](Self self, bool value) { return set_requires_grad(self, value), self; });
+  def("retain_grad(self)\n"
+      "Makes `backward` fill `grad` although this is not a leaf.",
+      kMethod, retain_grad);
+  def("detach(input)\n"
+      "A tensor on the same memory, without history.",
+      kBoth, [](Self input) { return input.alias(); });
   def("detach_(self)", kMethod, [](Self self) { return detach_in_place(self), self; });
 
-  def("backward(self, gradient=None, retain_graph=None, create_graph=False, inputs=None)", kMethod,
+  def("backward(self, gradient=None, retain_graph=None, create_graph=False, inputs=None)\n"
+      "Adds this tensor's gradients to the `grad` of the leaves that it depends on, or of "
+      "`inputs`. `gradient` weights its elements, and is needed if there are several.",
+      kMethod,
       [](Self self, Self gradient, std::optional<bool> retain_graph, bool create_graph,
          py::handle inputs) {
         TensorVector targets;

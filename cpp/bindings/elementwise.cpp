@@ -18,6 +18,10 @@ Tensor run_out_of_place(const char* op, const ElementCall& call) {
   return call.run();
 }
 
+std::string_view without_description(std::string_view signature) {
+  return signature.substr(0, signature.find('\n'));
+}
+
 // Defines `op` and `op_`, which writes into its first argument.
 void define_both_forms(std::string_view signature, bool is_public,
                        const std::vector<const char*>& annotations, const Chooser& choose) {
@@ -26,7 +30,7 @@ void define_both_forms(std::string_view signature, bool is_public,
             return to_python(run_out_of_place(arguments.op, choose(arguments)));
           },
           annotations, "Tensor"});
-  std::string in_place(signature);
+  std::string in_place(without_description(signature));
   in_place.insert(signature.find('('), "_");
   define(in_place, is_public ? kMethod | kInternal : kInternal,
          {[choose](const Arguments& arguments) {
@@ -45,12 +49,12 @@ void def_chosen(std::string_view signature, ElementCall (*choose)(Args...)) {
 }
 
 void def_element_op(const ElementOp& op) {
-  const std::string_view signature = op.signature;
+  const std::string_view signature = without_description(op.signature);
   const int arity =
       static_cast<int>(std::ranges::count(signature, ',') - std::ranges::count(signature, '*') + 1);
   const std::vector<const char*> annotations(
       arity, arity == 1 ? kAnnotation<Tensor> : kAnnotation<Operand>);
-  define_both_forms(signature, op.traits & ElementOp::kPublic, annotations,
+  define_both_forms(op.signature, op.traits & ElementOp::kPublic, annotations,
                     [&op, arity](const Arguments& arguments) {
                       ElementCall call{op};
                       for (int i = 0; i < arity; ++i) call.operands[i] = arguments.get<Operand>(i);
@@ -121,15 +125,34 @@ const Bindings elementwise_bindings([](py::module_&) {
   for (const ElementOp* op : ElementOp::all()) {
     if (op->traits & (ElementOp::kPublic | ElementOp::kFunctional)) def_element_op(*op);
   }
-  def_chosen("add(input, other, *, alpha=1)", choose::add);
-  def_chosen("sub(input, other, *, alpha=1)", choose::sub);
-  def_chosen("div(input, other, *, rounding_mode=None)", choose::div);
-  def_chosen("pow(input, exponent)", choose::pow);
-  def_chosen("clamp(input, min=None, max=None)", choose::clamp);
-  def_chosen("clip(input, min=None, max=None)", choose::clamp);
+  def_chosen(
+      "add(input, other, *, alpha=1)\n"
+      "input + alpha * other.",
+      choose::add);
+  def_chosen(
+      "sub(input, other, *, alpha=1)\n"
+      "input - alpha * other.",
+      choose::sub);
+  def_chosen(
+      "div(input, other, *, rounding_mode=None)\n"
+      "input / other, rounded if `rounding_mode` is 'floor' or 'trunc'.",
+      choose::div);
+  def_chosen(
+      "pow(input, exponent)\n"
+      "Raises each element to the power `exponent`.",
+      choose::pow);
+  def_chosen(
+      "clamp(input, min=None, max=None)\n"
+      "Limits the elements to the range from `min` to `max`; either may be left out.",
+      choose::clamp);
+  def_chosen(
+      "clip(input, min=None, max=None)\n"
+      "Another name for `clamp`.",
+      choose::clamp);
   // PyTorch's result is always contiguous, so programs view() it.
-  def("masked_fill(input, mask, value)", kBoth,
-      [](const Tensor& input, const Tensor& mask, const Operand& value) {
+  def("masked_fill(input, mask, value)\n"
+      "A copy that holds `value` wherever `mask` is true.",
+      kBoth, [](const Tensor& input, const Tensor& mask, const Operand& value) {
         return contiguous(choose::masked_fill(input, mask, value).run());
       });
   def("masked_fill_(input, mask, value)", kMethod | kInternal,
@@ -140,7 +163,9 @@ const Bindings elementwise_bindings([](py::module_&) {
       [](const Tensor& condition, const Operand& input, const Operand& other) {
         return choose::where(condition, input, other).run();
       });
-  def("equal(input, other)", kBoth, equal);
+  def("equal(input, other)\n"
+      "Whether the shapes and all the elements are equal.",
+      kBoth, equal);
   def_operators();
 });
 

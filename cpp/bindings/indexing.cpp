@@ -72,14 +72,15 @@ PoolVector<Subscript> parse_subscripts(py::handle key) {
 
 // `name_` writes into its first argument, and `name` into a copy.
 template <auto write_into, Write How>
-void def_write(const std::string& name, const char* parameters) {
+void def_write(const std::string& name, const std::string& parameters, const char* description) {
   def(name + "_" + parameters, kMethod,
       [](Self input, int64_t dim, Self index, const Operand& source) {
         return write_into(input, dim, index, source, How);
       });
-  def(name + parameters, kBoth, [](Self input, int64_t dim, Self index, const Operand& source) {
-    return write_into(clone(input), dim, index, source, How);
-  });
+  def(name + parameters + "\n" + description, kBoth,
+      [](Self input, int64_t dim, Self index, const Operand& source) {
+        return write_into(clone(input), dim, index, source, How);
+      });
 }
 
 template <bool InPlace>
@@ -110,18 +111,36 @@ const Bindings indexing_bindings([](py::module_&) {
           subscripts.push_back({Subscript::kArray, 0, 0, 1, index});
         return set_item(self, subscripts, values, accumulate ? Write::kAdd : Write::kAssign);
       });
-  def("index_select(input, dim, index)", kBoth, index_select);
-  def("gather(input, dim, index)", kBoth, gather);
-  def("scatter(input, dim, index, src=None, *, value=None)", kBoth, scatter<false>);
+  def("index_select(input, dim, index)\n"
+      "A copy of the slices at `index` along `dim`.",
+      kBoth, index_select);
+  def("gather(input, dim, index)\n"
+      "Picks along `dim` by an index for each element: input[i, index[i, j]] where `dim` is 1.",
+      kBoth, gather);
+  def("scatter(input, dim, index, src=None, *, value=None)\n"
+      "A copy with `src` or `value` written where `gather` would read.",
+      kBoth, scatter<false>);
   def("scatter_(self, dim, index, src=None, *, value=None)", kMethod, scatter<true>);
-  def_write<scatter_, Write::kAdd>("scatter_add", "(input, dim, index, src)");
-  def("index_add(input, dim, index, source, *, alpha=1)", kBoth, index_add<false>);
+  def_write<scatter_, Write::kAdd>(
+      "scatter_add", "(input, dim, index, src)",
+      "`scatter` that adds to the elements instead of replacing them.");
+  def("index_add(input, dim, index, source, *, alpha=1)\n"
+      "A copy with the slices of alpha * source added to those at `index` along `dim`.",
+      kBoth, index_add<false>);
   def("index_add_(self, dim, index, source, *, alpha=1)", kMethod, index_add<true>);
-  def_write<index_write_, Write::kAssign>("index_copy", "(input, dim, index, source)");
-  def_write<index_write_, Write::kAssign>("index_fill", "(input, dim, index, value)");
+  def_write<index_write_, Write::kAssign>(
+      "index_copy", "(input, dim, index, source)",
+      "A copy whose slices at `index` along `dim` are those of `source`.");
+  def_write<index_write_, Write::kAssign>(
+      "index_fill", "(input, dim, index, value)",
+      "A copy whose slices at `index` along `dim` hold `value`.");
   def("nonzero(input)", kInternal, nonzero);
-  def("masked_select(input, mask)", kBoth, masked_select);
-  def("masked_scatter(input, mask, source)", kBoth, masked_scatter);
+  def("masked_select(input, mask)\n"
+      "A vector of the elements where `mask` is true.",
+      kBoth, masked_select);
+  def("masked_scatter(input, mask, source)\n"
+      "A copy that takes the elements of `source`, in order, wherever `mask` is true.",
+      kBoth, masked_scatter);
   def("scatter_extreme(input, dim, index, src, largest)", kInternal,
       [](Self input, int64_t dim, Self index, Self source, bool largest) {
         return scatter_(clone(input.alias()), dim, index, source.alias(),

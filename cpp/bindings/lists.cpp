@@ -151,13 +151,20 @@ const Tensor& as_number(const Tensor& tensor) {
 }
 
 const Bindings lists_bindings([](py::module_&) {
-  def("tensor(data, *, dtype=None)", kFunction | kFactory, tensor_from_data);
-  def("new_tensor(self, data, *, dtype=None)", kMethod | kFactory,
-      [](const Tensor& self, py::handle data, std::optional<DType> dtype) {
+  def("tensor(data, *, dtype=None)\n"
+      "A copy of a number, nested sequences, an array or a tensor, without history.",
+      kFunction | kFactory, tensor_from_data);
+  def("new_tensor(self, data, *, dtype=None)\n"
+      "`tensor` with this one's dtype.",
+      kMethod | kFactory, [](const Tensor& self, py::handle data, std::optional<DType> dtype) {
         return tensor_from_data(data, dtype.value_or(self.dtype()));
       });
-  def("tolist(self)", kMethod, to_list);
-  def("item(self)", kMethod, to_number);
+  def("tolist(self)\n"
+      "The elements as nested lists of Python numbers.",
+      kMethod, to_list);
+  def("item(self)\n"
+      "The only element, as a Python number.",
+      kMethod, to_number);
   def("__float__(self)", kMethod, [](const Tensor& self) { return item<double>(as_number(self)); });
   def("__int__(self) -> int", kMethod, [](const Tensor& self) -> py::object {
     return is_floating(self.dtype()) ? py::int_(to_number(as_number(self)))

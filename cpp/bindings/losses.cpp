@@ -31,13 +31,18 @@ Tensor after_cast(Self input, std::optional<int64_t> dim, std::optional<DType> d
 }
 
 const Bindings losses_bindings([](py::module_&) {
-  def("softmax(input, dim=None, dtype=None)", kBoth, after_cast<softmax>);
-  def("log_softmax(input, dim=None, dtype=None)", kBoth, after_cast<log_softmax>);
+  def("softmax(input, dim=None, dtype=None)\n"
+      "exp(input), scaled to sum to 1 along `dim`.",
+      kBoth, after_cast<softmax>);
+  def("log_softmax(input, dim=None, dtype=None)\n"
+      "log(softmax(input)), without underflow.",
+      kBoth, after_cast<log_softmax>);
   def("reduce_losses(op, losses, reduction, size_average=None, reduce=None)", kInternal,
       [](std::string_view op, Self losses, std::string_view name, Flag average, Flag reduce) {
         return reduce_losses(losses, reduction_of(op, average, reduce, name));
       });
-  def("mse_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)",
+  def("mse_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)\n"
+      "The squared differences of `input` and `target`, by default averaged.",
       kInternal,
       [](Self input, Self target, Flag average, Flag reduce, std::string_view name, Self weight) {
         return mse_loss(input, target, reduction_of("mse_loss", average, reduce, name), weight);
@@ -45,13 +50,19 @@ const Bindings losses_bindings([](py::module_&) {
   const std::string class_loss =
       "(input, target, weight=None, size_average=None, ignore_index=-100, reduce=None, "
       "reduction='mean'";
-  def("cross_entropy" + class_loss + ", label_smoothing=0.0)", kInternal,
+  def("cross_entropy" + class_loss +
+          ", label_smoothing=0.0)\n"
+          "The loss of logits (N, C, ...) against class indices (N, ...) or probabilities (N, C, "
+          "...).",
+      kInternal,
       [](Self input, Self target, Self weight, Flag average, int64_t ignore_index, Flag reduce,
          std::string_view name, double smoothing) {
         return cross_entropy(input, target, weight, ignore_index,
                              reduction_of("cross_entropy", average, reduce, name), smoothing);
       });
-  def("nll_loss" + class_loss + ")", kInternal,
+  def("nll_loss" + class_loss +
+          ")\nMinus each target class's entry in the log-probabilities (N, C, ...).",
+      kInternal,
       [](Self input, Self target, Self weight, Flag average, int64_t ignore_index, Flag reduce,
          std::string_view name) {
         return nll_loss(input, target, weight, ignore_index,

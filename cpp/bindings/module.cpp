@@ -39,13 +39,23 @@ Host python_host() {
 }
 
 void bind_runtime() {
-  def("get_num_threads()", kFunction, [] { return int64_t{thread_count()}; });
-  def("set_num_threads(count)", kFunction, [](int64_t count) {
-    set_thread_count(static_cast<int>(std::clamp<int64_t>(count, INT_MIN, INT_MAX)));
-  });
-  def("get_default_dtype()", kFunction, default_dtype);
-  def("set_default_dtype(dtype)", kFunction, set_default_dtype);
-  def("promote_types(type1, type2)", kFunction, promote);
+  def("get_num_threads()\n"
+      "The most threads that an op or a fit uses.",
+      kFunction, [] { return int64_t{thread_count()}; });
+  def("set_num_threads(count)\n"
+      "Sets the most threads that an op or a fit uses.",
+      kFunction, [](int64_t count) {
+        set_thread_count(static_cast<int>(std::clamp<int64_t>(count, INT_MIN, INT_MAX)));
+      });
+  def("get_default_dtype()\n"
+      "The dtype of new floating tensors, float32 at first.",
+      kFunction, default_dtype);
+  def("set_default_dtype(dtype)\n"
+      "Sets the dtype of new floating tensors.",
+      kFunction, set_default_dtype);
+  def("promote_types(type1, type2)\n"
+      "The dtype of arithmetic on tensors of these two dtypes.",
+      kFunction, promote);
   def("active_isa()", kInternal, [] { return name_of(active_isa()); });
   def("best_supported_isa()", kInternal, [] { return name_of(best_supported_isa()); });
   def("allocated_bytes()", kInternal, [] { return static_cast<int64_t>(memory_use().allocated); });

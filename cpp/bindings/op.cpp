@@ -100,8 +100,8 @@ PyObject* text_of(PyObject* self, void* = nullptr) {
 
 std::string name_of(const Signature& signature) { return signature.name; }
 std::string plain_signature(const Signature& signature) { return signature.text(false); }
-std::string full_signature(const Signature& signature) {
-  return signature.name + signature.text(true);
+std::string docstring(const Signature& signature) {
+  return signature.name + signature.text(true) + "\n" + signature.description;
 }
 std::string representation(const Signature& signature) {
   return "<emery op " + signature.name + ">";
@@ -122,7 +122,7 @@ void create_op_type(py::module_& module) {
   static PyGetSetDef accessors[] = {{"__name__", text_of<name_of>},
                                     {"__qualname__", text_of<name_of>},
                                     {"__text_signature__", text_of<plain_signature>},
-                                    {"__doc__", text_of<full_signature>},
+                                    {"__doc__", text_of<docstring>},
                                     {}};
   // A name alone tells pickle and deepcopy to refer to the module's attribute.
   static PyMethodDef methods[] = {

@@ -11,8 +11,9 @@ namespace {
 using Self = const Tensor&;
 
 const Bindings ordering_bindings([](py::module_&) {
-  def("argsort(input, dim=-1, descending=False, *, stable=False)", kBoth,
-      [](Self input, int64_t dim, bool descending, bool) {
+  def("argsort(input, dim=-1, descending=False, *, stable=False)\n"
+      "The indices that sort along `dim`. Equal elements always keep their order.",
+      kBoth, [](Self input, int64_t dim, bool descending, bool) {
         return sorted_positions("sort", input, dim, descending);
       });
   def("top_positions(input, k, dim, largest)", kInternal,
@@ -33,14 +34,22 @@ const Bindings ordering_bindings([](py::module_&) {
       [](const Operand& elements, const Operand& candidates, bool invert) {
         return is_among(elements, candidates, invert);
       });
-  def("bincount(input, weights=None, minlength=0)", kBoth, bincount);
-  def("histc(input, bins=100, min=0, max=0)", kBoth, histc);
+  def("bincount(input, weights=None, minlength=0)\n"
+      "How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`.",
+      kBoth, bincount);
+  def("histc(input, bins=100, min=0, max=0)\n"
+      "Counts the elements in equal bins from `min` to `max`, by default the data's range.",
+      kBoth, histc);
   def("search_sorted(sorted, values, after_equal)", kInternal,
       [](Self sorted, const Operand& values, bool after_equal) {
         return search_sorted(sorted, values, after_equal);
       });
-  def("cumsum(input, dim, *, dtype=None)", kBoth, cumsum);
-  def("cumprod(input, dim, *, dtype=None)", kBoth, cumprod);
+  def("cumsum(input, dim, *, dtype=None)\n"
+      "The running sums along `dim`.",
+      kBoth, cumsum);
+  def("cumprod(input, dim, *, dtype=None)\n"
+      "The running products along `dim`.",
+      kBoth, cumprod);
 });
 
 }  // namespace

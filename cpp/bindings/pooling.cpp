@@ -40,25 +40,32 @@ void def_pooling() {
   static constexpr const char* kAdaptiveAverage =
       Axes == 1 ? "adaptive_avg_pool1d" : "adaptive_avg_pool2d";
   const std::string sliding = "(input, kernel_size, stride=None, padding=0, ";
-  def(kMax + sliding + "dilation=1, ceil_mode=False, return_indices=False)", kInternal,
+  def(kMax + sliding +
+          "dilation=1, ceil_mode=False, return_indices=False)\n"
+          "The maximum of each window. The stride is the window's size unless given.",
+      kInternal,
       [](Self input, Sizes kernel, Sizes stride, Sizes padding, Sizes dilation, bool ceil_mode,
          bool with_indices) {
         const PoolOptions options{kernel, stride, padding, dilation, ceil_mode};
         return maxima(input, PoolWindows::sliding(kMax, Axes, input, options), with_indices);
       });
-  def(kAverage + sliding + "ceil_mode=False, count_include_pad=True, divisor_override=None)",
+  def(kAverage + sliding +
+          "ceil_mode=False, count_include_pad=True, divisor_override=None)\n"
+          "The mean of each window. The stride is the window's size unless given.",
       kInternal,
       [](Self input, Sizes kernel, Sizes stride, Sizes padding, bool ceil_mode, bool counts_padding,
          std::optional<int64_t> divisor) {
         const PoolOptions options{kernel, stride, padding, {1}, ceil_mode, counts_padding, divisor};
         return average_pool(input, PoolWindows::sliding(kAverage, Axes, input, options));
       });
-  def(kAdaptiveMax + std::string("(input, output_size, return_indices=False)"), kInternal,
-      [](Self input, py::handle size, bool with_indices) {
+  def(kAdaptiveMax + std::string("(input, output_size, return_indices=False)\n"
+                                 "The maxima of windows chosen to give `output_size`."),
+      kInternal, [](Self input, py::handle size, bool with_indices) {
         return maxima(input, adaptive_windows(kAdaptiveMax, Axes, input, size), with_indices);
       });
-  def(kAdaptiveAverage + std::string("(input, output_size)"), kInternal,
-      [](Self input, py::handle size) {
+  def(kAdaptiveAverage + std::string("(input, output_size)\n"
+                                     "The means of windows chosen to give `output_size`."),
+      kInternal, [](Self input, py::handle size) {
         return adaptive_average_pool(input, adaptive_windows(kAdaptiveAverage, Axes, input, size));
       });
 }

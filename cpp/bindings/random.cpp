@@ -52,8 +52,14 @@ void bind_generator(py::module_& module) {
             generator.state.block = state.second;
             return generator;
           }));
-  type.attr("get_state") = make_op("get_state(self)", 0, implement(get_state));
-  type.attr("set_state") = make_op("set_state(self, new_state)", 0, implement(set_state));
+  type.attr("get_state") = make_op(
+      "get_state(self)\n"
+      "The stream's seed and position, as a tensor of bytes.",
+      0, implement(get_state));
+  type.attr("set_state") = make_op(
+      "set_state(self, new_state)\n"
+      "Returns to what `get_state` saved.",
+      0, implement(set_state));
   module.attr("default_generator") =
       py::cast(&shared_generator(), py::return_value_policy::reference);
   def("fork_default_generator()", kInternal, fork_default_generator);
@@ -61,13 +67,14 @@ void bind_generator(py::module_& module) {
 }
 
 template <auto fill>
-void def_standard(const std::string& name) {
-  def(name + "(*size, generator=None, dtype=None)", kFunction | kFactory,
+void def_standard(const std::string& name, const char* description) {
+  def(name + "(*size, generator=None, dtype=None)\n" + description, kFunction | kFactory,
       [](const Dims& size, Generator* generator, Type dtype) {
         return fill(empty(size, dtype.value_or(default_dtype())), 0, 1, generator);
       });
-  def(name + "_like(input, *, generator=None, dtype=None)", kFunction | kFactory,
-      [](Self input, Generator* generator, Type dtype) {
+  def(name + "_like(input, *, generator=None, dtype=None)\n`" + name +
+          "` with the input's shape and dtype.",
+      kFunction | kFactory, [](Self input, Generator* generator, Type dtype) {
         return fill(empty_like(input, dtype), 0, 1, generator);
       });
 }
@@ -89,18 +96,25 @@ Tensor randint(std::optional<int64_t> low, py::handle high, py::handle size, Gen
 
 const Bindings random_bindings([](py::module_& module) {
   bind_generator(module);
-  def_standard<uniform_>("rand");
-  def_standard<normal_>("randn");
-  def("randint(low=None, high=None, size=None, *, generator=None, dtype=None)",
+  def_standard<uniform_>("rand", "Uniform random numbers in [0, 1).");
+  def_standard<normal_>("randn", "Standard normal random numbers.");
+  def("randint(low=None, high=None, size=None, *, generator=None, dtype=None)\n"
+      "Uniform random integers in [low, high). `randint(high, size)` starts from 0.",
       kFunction | kFactory, randint);
-  def("randperm(n, *, generator=None, dtype=None)", kFunction | kFactory,
-      [](int64_t count, Generator* generator, Type dtype) {
+  def("randperm(n, *, generator=None, dtype=None)\n"
+      "The integers below `n` in a random order.",
+      kFunction | kFactory, [](int64_t count, Generator* generator, Type dtype) {
         return cast(randperm(count, generator), dtype.value_or(DType::Int64));
       });
-  def("uniform_(self, a=0.0, b=1.0, *, generator=None)", kMethod, uniform_);
-  def("normal_(self, mean=0.0, std=1.0, *, generator=None)", kMethod, normal_);
-  def("random_(self, low, high=None, *, generator=None)", kMethod,
-      [](Self self, int64_t low, std::optional<int64_t> high, Generator* generator) {
+  def("uniform_(self, a=0.0, b=1.0, *, generator=None)\n"
+      "Fills the tensor with uniform random numbers in [a, b).",
+      kMethod, uniform_);
+  def("normal_(self, mean=0.0, std=1.0, *, generator=None)\n"
+      "Fills the tensor with normal random numbers.",
+      kMethod, normal_);
+  def("random_(self, low, high=None, *, generator=None)\n"
+      "Fills the tensor with uniform random integers in [low, high), or below a single bound.",
+      kMethod, [](Self self, int64_t low, std::optional<int64_t> high, Generator* generator) {
         return integers_(self, high ? low : 0, high.value_or(low), generator);
       });
   def("draw_categories(weights, count, generator=None)", kInternal, draw_categories);

@@ -41,8 +41,14 @@ int find_parameter(const std::vector<Parameter>& parameters, PyObject* keyword) 
 
 Signature::Signature(std::string_view text, const std::vector<const char*>& annotations,
                      const char* result_type) {
+  if (const size_t newline = text.find('\n'); newline != text.npos) {
+    description = text.substr(newline + 1);
+    text = text.substr(0, newline);
+  }
   const size_t open = text.find('('), close = text.find(')'), arrow = text.find(" -> ");
   name = text.substr(0, open);
+  if (description.empty() && name.ends_with('_') && !name.ends_with("__"))
+    description = "`" + name.substr(0, open - 1) + "` in place.";
   result = arrow == text.npos ? result_type : text.substr(arrow + 4);
   bool keyword_only = false;
   for (size_t start = open + 1; start < close;) {

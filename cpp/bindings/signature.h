@@ -4,7 +4,8 @@
 
 namespace emery {
 
-// A parsed Python signature.
+// A parsed Python signature. What follows a newline in its text describes the op, and an in-place
+// form without a description refers to its plain form.
 struct Signature {
   Signature(std::string_view text, const std::vector<const char*>& annotations, const char* result);
 
@@ -19,7 +20,7 @@ struct Signature {
   // "(input, dim=None)", or with annotations and the result's.
   std::string text(bool annotated) const;
 
-  std::string name, result;
+  std::string name, result, description;
   std::vector<Parameter> parameters;
   int positional = 0;  // How many may be passed by position, besides the variadic one.
   bool is_variadic = false;

@@ -15,8 +15,9 @@ py::object one_or_all(const char* op, const Dims& values, std::optional<int64_t>
 }
 
 template <DType Type>
-void def_cast(const char* signature) {
-  def(signature, kMethod, [](const Tensor& self) { return cast(self, Type); });
+void def_cast(const std::string& name) {
+  def(name + "(self)\nThe tensor as " + describe(Type) + ": a copy, unless it has that dtype.",
+      kMethod, [](const Tensor& self) { return cast(self, Type); });
 }
 
 // A slice of a Size is a Size. This is native because shape[0] is in every inner loop.
@@ -45,61 +46,97 @@ const Bindings tensor_bindings([](py::module_&) {
                 return size_item(size, key);
               }));
 
-  property("shape(self) -> Size", [](Self self) { return self.shape(); });
-  property("ndim(self)", [](Self self) { return int64_t{self.ndim()}; });
-  property("dtype(self)", [](Self self) { return self.dtype(); });
+  property(
+      "shape(self) -> Size\n"
+      "The size of each dimension.",
+      [](Self self) { return self.shape(); });
+  property(
+      "ndim(self)\n"
+      "The number of dimensions.",
+      [](Self self) { return int64_t{self.ndim()}; });
+  property(
+      "dtype(self)\n"
+      "The type of the elements.",
+      [](Self self) { return self.dtype(); });
   property("_version(self)",
            [](Self self) { return static_cast<int64_t>(self->storage->version); });
-  def("size(self, dim=None)", kMethod,
+  def("size(self, dim=None)\n"
+      "The shape, or the size of one dimension.",
+      kMethod,
       [](Self self, std::optional<int64_t> dim) { return one_or_all("size", self.shape(), dim); });
-  def("stride(self, dim=None)", kMethod, [](Self self, std::optional<int64_t> dim) {
-    const py::object strides = one_or_all("stride", self.strides(), dim);
-    return dim ? strides : py::reinterpret_steal<py::object>(PySequence_Tuple(strides.ptr()));
-  });
-  for (const char* signature : {"dim(self)", "ndimension(self)"})
-    def(signature, kMethod, [](Self self) { return int64_t{self.ndim()}; });
-  def("numel(input)", kBoth, [](Self input) { return input.numel(); });
-  def("nelement(self)", kMethod, [](Self self) { return self.numel(); });
-  def("element_size(self)", kMethod, [](Self self) { return self.item_size(); });
-  def("data_ptr(self)", kMethod, [](Self self) { return reinterpret_cast<int64_t>(self.data()); });
-  def("storage_offset(self)", kMethod,
+  def("stride(self, dim=None)\n"
+      "The step between neighbours in elements, for every dimension or for one.",
+      kMethod, [](Self self, std::optional<int64_t> dim) {
+        const py::object strides = one_or_all("stride", self.strides(), dim);
+        return dim ? strides : py::reinterpret_steal<py::object>(PySequence_Tuple(strides.ptr()));
+      });
+  for (const std::string name : {"dim", "ndimension"})
+    def(name + "(self)\nThe number of dimensions.", kMethod,
+        [](Self self) { return int64_t{self.ndim()}; });
+  def("numel(input)\n"
+      "The number of elements.",
+      kBoth, [](Self input) { return input.numel(); });
+  def("nelement(self)\n"
+      "Another name for `numel`.",
+      kMethod, [](Self self) { return self.numel(); });
+  def("element_size(self)\n"
+      "The bytes in one element.",
+      kMethod, [](Self self) { return self.item_size(); });
+  def("data_ptr(self)\n"
+      "The address of the first element.",
+      kMethod, [](Self self) { return reinterpret_cast<int64_t>(self.data()); });
+  def("storage_offset(self)\n"
+      "How many elements into its storage the tensor starts.",
+      kMethod,
       [](Self self) -> int64_t { return (self.data() - self->storage->data) / self.item_size(); });
-  def("is_contiguous(self, memory_format=None)", kMethod,
-      [](Self self, py::handle) { return self.is_contiguous(); });
-  def("is_floating_point(input)", kBoth, [](Self input) { return is_floating(input.dtype()); });
-  def("result_type(tensor, other)", kFunction,
-      [](const Operand& a, const Operand& b) { return result_type({a, b}); });
+  def("is_contiguous(self, memory_format=None)\n"
+      "Whether the elements lie in row-major order without gaps.",
+      kMethod, [](Self self, py::handle) { return self.is_contiguous(); });
+  def("is_floating_point(input)\n"
+      "Whether the dtype is a floating one.",
+      kBoth, [](Self input) { return is_floating(input.dtype()); });
+  def("result_type(tensor, other)\n"
+      "The dtype of arithmetic on these two tensors or numbers.",
+      kFunction, [](const Operand& a, const Operand& b) { return result_type({a, b}); });
   def("__len__(self)", kMethod, [](Self self) {
     EMERY_CHECK_AS(Type, self.ndim() > 0, "len() of a tensor with no dimensions");
     return self.size(0);
   });
 
-  def("clone(input, *, memory_format=None)", kInternal | kMethod,
-      [](Self input, py::handle format) {
+  def("clone(input, *, memory_format=None)\n"
+      "A copy through which gradients flow.",
+      kInternal | kMethod, [](Self input, py::handle format) {
         const bool repacks = !input.is_contiguous() && !format.is_none() &&
                              python_type("asks_for_contiguous")(format).cast<bool>();
         return repacks ? contiguous(input) : clone(input);
       });
-  def("contiguous(self, memory_format=None)", kMethod,
-      [](Self self, py::handle) { return contiguous(self); });
+  def("contiguous(self, memory_format=None)\n"
+      "The tensor if it is contiguous, or else a copy that is.",
+      kMethod, [](Self self, py::handle) { return contiguous(self); });
   def("cast(input, dtype)", kInternal, cast);
-  def("type_as(self, other)", kMethod,
-      [](Self self, Self other) { return cast(self, other.dtype()); });
-  def_cast<DType::Bool>("bool(self)");
-  def_cast<DType::UInt8>("byte(self)");
-  def_cast<DType::Int8>("char(self)");
-  def_cast<DType::Int16>("short(self)");
-  def_cast<DType::Int32>("int(self)");
-  def_cast<DType::Int64>("long(self)");
-  def_cast<DType::Float16>("half(self)");
-  def_cast<DType::BFloat16>("bfloat16(self)");
-  def_cast<DType::Float32>("float(self)");
-  def_cast<DType::Float64>("double(self)");
+  def("type_as(self, other)\n"
+      "The tensor in the dtype of `other`.",
+      kMethod, [](Self self, Self other) { return cast(self, other.dtype()); });
+  def_cast<DType::Bool>("bool");
+  def_cast<DType::UInt8>("byte");
+  def_cast<DType::Int8>("char");
+  def_cast<DType::Int16>("short");
+  def_cast<DType::Int32>("int");
+  def_cast<DType::Int64>("long");
+  def_cast<DType::Float16>("half");
+  def_cast<DType::BFloat16>("bfloat16");
+  def_cast<DType::Float32>("float");
+  def_cast<DType::Float64>("double");
 
-  def("copy_(self, src, non_blocking=False)", kMethod,
-      [](Self self, const Operand& source, bool) { return copy_(self, source); });
-  def("fill_(self, value)", kMethod, fill_);
-  def("zero_(self)", kMethod, [](Self self) { return fill_(self, 0); });
+  def("copy_(self, src, non_blocking=False)\n"
+      "Overwrites the elements with `src`, broadcast and converted.",
+      kMethod, [](Self self, const Operand& source, bool) { return copy_(self, source); });
+  def("fill_(self, value)\n"
+      "Sets every element to `value`.",
+      kMethod, fill_);
+  def("zero_(self)\n"
+      "Sets every element to zero.",
+      kMethod, [](Self self) { return fill_(self, 0); });
 });
 
 }  // namespace

@@ -34,9 +34,11 @@ Tensor gelu_tanh_curvature(const Tensor& x) {
 
 const ElementOp relu_backward{
     "relu_backward", 0, {{kY, [](Terms t) { return relu_backward(t.grad, t.y); }}, kFlat}};
-const ElementOp relu{"relu(input)",
-                     kPublic | kRefusesBool,
-                     {{kResult, [](Terms t) { return t.consume(relu_backward, t.result); }}}};
+const ElementOp relu{
+    "relu(input)\n"
+    "max(input, 0).",
+    kPublic | kRefusesBool,
+    {{kResult, [](Terms t) { return t.consume(relu_backward, t.result); }}}};
 
 const ElementOp hardtanh_backward{
     "hardtanh_backward",
@@ -82,9 +84,11 @@ const ElementOp tanh_backward{"tanh_backward",
                               0,
                               {{kY, [](Terms t) { return tanh_backward(t.grad, t.y); }},
                                {kX | kY, [](Terms t) { return -2 * t.grad * t.x * t.y; }}}};
-const ElementOp tanh{"tanh(input)",
-                     kPublic | kFloating,
-                     {{kResult, [](Terms t) { return t.consume(tanh_backward, t.result); }}}};
+const ElementOp tanh{
+    "tanh(input)\n"
+    "The hyperbolic tangent.",
+    kPublic | kFloating,
+    {{kResult, [](Terms t) { return t.consume(tanh_backward, t.result); }}}};
 
 const ElementOp elu_backward{
     "elu_backward",
@@ -143,12 +147,14 @@ const ElementOp softplus_backward{
         return where(gt(scaled, t.w), 0, sigmoid_backward(t.grad * t.x * t.z, sigmoid(scaled)));
       }}}};
 const ElementOp softplus{
-    "softplus(input, beta=1.0, threshold=20.0)",
+    "softplus(input, beta=1.0, threshold=20.0)\n"
+    "log(1 + exp(beta * input)) / beta, or the input itself once beta * input passes `threshold`.",
     kFunctional,
     {{kX | kY | kZ, [](Terms t) { return t.consume(softplus_backward, t.x, t.y, t.z); }}}};
 
 const ElementOp logsigmoid{
-    "logsigmoid(input)",
+    "logsigmoid(input)\n"
+    "log(sigmoid(input)), without underflow.",
     kFunctional,
     {{kX, [](Terms t) { return t.consume(softplus_backward, t.x, -1, INFINITY); }}}};
 
@@ -165,8 +171,10 @@ const ElementOp mish{
 
 }  // namespace
 
-const ElementOp sigmoid{"sigmoid(input)",
-                        kPublic | kFloating,
-                        {{kResult, [](Terms t) { return t.consume(sigmoid_backward, t.result); }}}};
+const ElementOp sigmoid{
+    "sigmoid(input)\n"
+    "1 / (1 + exp(-input)).",
+    kPublic | kFloating,
+    {{kResult, [](Terms t) { return t.consume(sigmoid_backward, t.result); }}}};
 
 }  // namespace emery::op

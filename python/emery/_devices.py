@@ -86,14 +86,17 @@ def compile(model: Any = None, **options: Any) -> Any:
 
 
 def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    """Always False, since precision is never lowered."""
     return False
 
 
 def get_default_device() -> device:
+    """Always the CPU."""
     return CPU
 
 
 def set_default_device(device: Any) -> None:
+    """Accepts the CPU, and refuses any other device."""
     require_cpu(device)
 
 

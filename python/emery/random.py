@@ -25,14 +25,17 @@ def seed() -> int:
 
 
 def initial_seed() -> int:
+    """The default generator's seed."""
     return default_generator.initial_seed()
 
 
 def get_rng_state() -> Tensor:
+    """The default generator's state, as a tensor of bytes."""
     return default_generator.get_state()
 
 
 def set_rng_state(new_state: Tensor) -> None:
+    """Returns the default generator to what `get_rng_state` saved."""
     default_generator.set_state(new_state)
 
 

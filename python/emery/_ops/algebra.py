@@ -45,11 +45,13 @@ def addmm(
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
+    """beta * input + alpha * (batch1 @ batch2), for batches of matrices."""
     return _scaled_sum(input, _core.bmm(batch1, batch2), beta, alpha)
 
 
 @method
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """The matrix (n, m) of all products of the elements of vectors (n,) and (m,)."""
     if input.ndim != 1 or vec2.ndim != 1:
         raise RuntimeError(
             f"outer: needs two vectors, but got {tuple(input.shape)} and {tuple(vec2.shape)}"
@@ -61,11 +63,13 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 def addmm_(
     self: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
+    """`addmm` in place."""
     return self.copy_(addmm(self, mat1, mat2, beta=beta, alpha=alpha))
 
 
 @method
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """beta * input + alpha * (mat @ vec)."""
     return _scaled_sum(input, _core.mv(mat, vec), beta, alpha)
 
 
@@ -96,6 +100,7 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
 
 @method
 def inverse(input: Tensor) -> Tensor:
+    """The inverse of each square matrix."""
     from emery import linalg
 
     return linalg.inv(input)
@@ -103,6 +108,7 @@ def inverse(input: Tensor) -> Tensor:
 
 @method
 def det(input: Tensor) -> Tensor:
+    """The determinant of each square matrix."""
     from emery import linalg
 
     return linalg.det(input)
@@ -110,6 +116,7 @@ def det(input: Tensor) -> Tensor:
 
 @method
 def logdet(input: Tensor) -> Tensor:
+    """The logarithm of each determinant, or NaN where that is negative."""
     from emery import linalg
 
     sign, logarithm = linalg.slogdet(input)

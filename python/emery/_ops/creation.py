@@ -44,6 +44,7 @@ def eye(
 
 
 def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:
+    """`randint` with the input's shape and dtype."""
     generator = options.pop("generator", None)
     return _core.empty_like(input, **options).random_(low, high, generator=generator)
 

@@ -23,6 +23,7 @@ def take(input: Tensor, index: Tensor) -> Tensor:
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
+    """A copy with `values` written at `indices`, or added there if `accumulate`."""
     return input.clone().index_put_(indices, values, accumulate)
 
 
@@ -78,6 +79,7 @@ def scatter_reduce(
 def scatter_reduce_(
     self: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
+    """`scatter_reduce` in place."""
     return self.copy_(scatter_reduce(self, dim, index, src, reduce, include_self=include_self))
 
 
@@ -92,5 +94,6 @@ def tril_indices(
 def triu_indices(
     row: int, col: int, offset: int = 0, *, dtype: DType = DType.int64, device: Any = None
 ) -> Tensor:
+    """The rows and columns, (2, n), of a matrix's elements on and above a diagonal."""
     everything = _core.ones(row, col, dtype=DType.bool, device=device)
     return _core.cast(_core.nonzero(everything.triu(offset)).T, dtype)

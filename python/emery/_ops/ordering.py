@@ -135,6 +135,7 @@ def searchsorted(
 def bucketize(
     input: Tensor | float, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
 ) -> Tensor:
+    """The index of the interval between sorted `boundaries` in which each element falls."""
     return searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 

@@ -50,6 +50,7 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
 
 @method_named("where")
 def _where(self: Tensor, condition: Tensor, other: Tensor | float) -> Tensor:
+    """This tensor's elements where `condition` is true, and those of `other` elsewhere."""
     return _core.where(condition, self, other)
 
 
@@ -83,6 +84,7 @@ def clone(input: Any, **options: Any) -> Any:
 
 @method
 def true_divide(input: Tensor, other: Tensor | float) -> Tensor:
+    """input / other."""
     return input / other
 
 
@@ -98,11 +100,13 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
 
 @method
 def round_(self: Tensor, *, decimals: int = 0) -> Tensor:
+    """`round` in place."""
     return self.copy_(round(self, decimals=decimals)) if decimals else _core.round_half_even_(self)
 
 
 @method
 def atan(input: Tensor) -> Tensor:
+    """The inverse tangent."""
     return _core.atan2(input, 1)
 
 
@@ -130,14 +134,17 @@ def nan_to_num(
 def nan_to_num_(
     self: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
+    """`nan_to_num` in place."""
     return self.copy_(nan_to_num(self.clone(), nan, posinf, neginf))
 
 
 @method
 def deg2rad(input: Tensor) -> Tensor:
+    """Degrees as radians."""
     return input * (math.pi / 180)
 
 
 @method
 def rad2deg(input: Tensor) -> Tensor:
+    """Radians as degrees."""
     return input * (180 / math.pi)

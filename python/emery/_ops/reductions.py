@@ -117,6 +117,7 @@ def var_mean(
     *,
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
+    """The variance, as `var` gives it, and the mean."""
     return var(input, dim, unbiased, keepdim, correction=correction), input.mean(dim, keepdim)
 
 
@@ -129,18 +130,21 @@ def std_mean(
     *,
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
+    """The standard deviation, as `std` gives it, and the mean."""
     return std(input, dim, unbiased, keepdim, correction=correction), input.mean(dim, keepdim)
 
 
 @method
 @numpy_keywords
 def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
+    """How many elements are not zero, along `dim` or in all."""
     return input.bool().sum(dim)
 
 
 @method
 @numpy_keywords
 def nanmean(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """The mean of the elements that are not NaN."""
     return _core.nansum(input, dim, keepdim) / (input == input).sum(dim, keepdim)
 
 

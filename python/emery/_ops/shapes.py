@@ -57,6 +57,7 @@ def wrap_dim(op: str, dim: int, ndim: int) -> int:
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Size:
+    """The shape to which all of `shapes` broadcast."""
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for place, size in enumerate(shape, len(result) - len(shape)):
@@ -185,6 +186,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
 
 @method
 def fill_diagonal_(self: Tensor, fill_value: float) -> Tensor:
+    """Sets a matrix's main diagonal to `fill_value`."""
     if self.ndim != 2:
         raise RuntimeError(f"fill_diagonal_: needs a matrix, but the shape is {tuple(self.shape)}")
     self.diagonal().fill_(fill_value)
@@ -193,17 +195,20 @@ def fill_diagonal_(self: Tensor, fill_value: float) -> Tensor:
 
 @method
 def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's main diagonal."""
     if input.ndim != 2:
         raise RuntimeError(f"trace: needs a matrix, but the shape is {tuple(input.shape)}")
     return input.diagonal().sum()
 
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins vectors end to end, and other tensors along their second dimension."""
     parts = [x if x.ndim else x[None] for x in tensors]
     return _core.cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
 
 
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins tensors along their first dimension, taking vectors as rows."""
     return _core.cat([x if x.ndim > 1 else x.view(1, x.numel()) for x in tensors])
 
 
@@ -240,6 +245,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
 
 @method
 def ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector."""
     return input.contiguous().view(-1)
 
 
@@ -258,16 +264,19 @@ def resize_(self: Tensor, *sizes: Ints) -> Tensor:
 
 @method
 def resize_as_(self: Tensor, other: Tensor) -> Tensor:
+    """`resize_` to the shape of `other`."""
     return resize_(self, other.shape)
 
 
 @method
 def fliplr(input: Tensor) -> Tensor:
+    """A copy with the columns reversed."""
     return input.flip(1)
 
 
 @method
 def flipud(input: Tensor) -> Tensor:
+    """A copy with the rows reversed."""
     return input.flip(0)
 
 
@@ -286,18 +295,22 @@ def _with_dimensions(count: int, tensors: tuple[Tensor, ...]) -> Any:
 
 
 def atleast_1d(*tensors: Tensor) -> Any:
+    """Each tensor, with one dimension if it had none."""
     return _with_dimensions(1, tensors)
 
 
 def atleast_2d(*tensors: Tensor) -> Any:
+    """Each tensor, with leading dimensions of size 1 added until it has two."""
     return _with_dimensions(2, tensors)
 
 
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins tensors along their second dimension, taking vectors as columns."""
     return _core.cat([x if x.ndim > 1 else x.view(x.numel(), 1) for x in tensors], 1)
 
 
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins tensors along their third dimension, which is added to those that lack it."""
     return _core.cat([x if x.ndim > 2 else atleast_2d(x)[..., None] for x in tensors], 2)
 
 

@@ -23,6 +23,7 @@ class MinAndMax(NamedTuple):
 @method
 @numpy_keywords
 def aminmax(input: Tensor, *, dim: Ints | None = None, keepdim: bool = False) -> MinAndMax:
+    """The smallest and the largest element, along `dim` or of all."""
     return MinAndMax(input.amin(dim, keepdim), input.amax(dim, keepdim))
 
 
@@ -100,6 +101,7 @@ def diff(
 
 @method
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """The p-norm of input - other."""
     return (input - other).norm(p)
 
 

@@ -42,6 +42,7 @@ def from_dlpack(ext_tensor: Any) -> Tensor:
 
 
 def is_tensor(obj: object) -> bool:
+    """Whether `obj` is a `Tensor`."""
     return isinstance(obj, Tensor)
 
 
@@ -159,25 +160,30 @@ def new(self: Tensor, *args: Any, device: Any = None) -> Tensor:
 
 @method
 def cpu(self: Tensor) -> Tensor:
+    """The tensor itself, which is always on the CPU."""
     return self
 
 
 @method
 def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
+    """Raises an error, since Emery runs only on the CPU."""
     return self.to("cuda")
 
 
 @method
 def pin_memory(self: Tensor) -> Tensor:
+    """The tensor itself: there is no device to pin memory for."""
     return self
 
 
 @attribute
 def device(self: Tensor) -> _types.device:
+    """Always the CPU."""
     return CPU
 
 
 def _never(self: Tensor) -> bool:
+    """Always False: tensors are dense, and on the CPU."""
     return False
 
 
@@ -187,31 +193,37 @@ for _name in ("is_cuda", "is_meta", "is_mps", "is_sparse"):
 
 @attribute
 def is_cpu(self: Tensor) -> bool:
+    """Always True."""
     return True
 
 
 @method
 def is_complex(self: Tensor) -> bool:
+    """Always False: there are no complex dtypes."""
     return False
 
 
 @method
 def get_device(self: Tensor) -> int:
+    """Always -1, which stands for the CPU."""
     return -1
 
 
 @attribute
 def layout(self: Tensor) -> _types.layout:
+    """Always `strided`."""
     return _types.layout.strided
 
 
 @attribute
 def itemsize(self: Tensor) -> int:
+    """The bytes in one element."""
     return self.element_size()
 
 
 @attribute
 def nbytes(self: Tensor) -> int:
+    """The bytes in all the elements."""
     return self.numel() * self.element_size()
 
 

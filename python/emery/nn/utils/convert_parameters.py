@@ -9,6 +9,7 @@ from emery._core import Tensor
 
 
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    """The elements of all the parameters, joined into one vector."""
     return _core.cat([parameter.reshape(-1) for parameter in parameters])
 
 
