@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery._inputs import check_shape, is_sparse
+from emery._inputs import check_dense, check_shape, is_sparse
 from emery._lazy import import_optional
 
 if TYPE_CHECKING:
@@ -24,10 +24,7 @@ def frame_library(data: Any) -> str | None:
 
 def as_table(who: str, data: Any) -> NDArray[Any]:
     """Return `data` as a dense matrix of numbers, strings or objects that is not empty."""
-    if is_sparse(data):
-        raise TypeError(f"{who}: sparse input is not supported; pass X.toarray()")
-    if getattr(data, "requires_grad", False) is True:
-        data = data.detach()
+    data = check_dense(who, data)
     try:
         table = as_values(data)
     except ValueError as error:

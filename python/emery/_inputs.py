@@ -96,6 +96,23 @@ def is_sparse(data: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(data))
 
 
+def densified(data: Any) -> Any:
+    """A sparse matrix as an array, and anything else as it is."""
+    return data.toarray() if is_sparse(data) else data
+
+
+def detached(data: Any) -> Any:
+    """`data` without a tensor's history, which NumPy would refuse."""
+    return data.detach() if getattr(data, "requires_grad", False) is True else data
+
+
+def check_dense(who: str, data: Any, name: str = "X") -> Any:
+    """Refuse a sparse matrix, and return anything else ready for NumPy to convert."""
+    if is_sparse(data):
+        raise TypeError(f"{who}: sparse input is not supported; pass {name}.toarray()")
+    return detached(data)
+
+
 def with_values(matrix: Matrix, values: NDArray[Any]) -> Matrix:
     """A new CSR matrix that stores these values in the same places."""
     return type(matrix)((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
@@ -233,10 +250,7 @@ def _is_ready(array: NDArray[Any], dtype: DTypeLike | None) -> bool:
 def _as_floats(who: str, data: Any, name: str, dtype: DTypeLike | None) -> NDArray[Any]:
     if type(data) is np.ndarray and _is_ready(data, dtype):
         return data
-    if is_sparse(data):
-        raise TypeError(f"{who}: sparse input is not supported; pass {name}.toarray()")
-    if getattr(data, "requires_grad", False) is True:
-        data = data.detach()
+    data = check_dense(who, data, name)
     try:
         array = _as_array(data)
         if array.dtype.kind == "c":

@@ -78,13 +78,29 @@ def encode_groups(who: str, data: Any, name: str) -> tuple[Labels, Codes]:
         raise
 
 
+def missing_targets(who: str) -> ValueError:
+    return ValueError(f"{who} requires y to be passed, but the target y is None")
+
+
+def require_targets(who: str, y: Any) -> Any:
+    if y is None:
+        raise missing_targets(who)
+    return y
+
+
+def find_places(classes: Labels, labels: Labels, absent: int = -1) -> Codes:
+    """The place of each label among the classes, which need not be sorted, or else `absent`."""
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    return np.array([places.get(label, absent) for label in labels.tolist()], np.int64)
+
+
 def find_labels(who: str, labels: Labels, classes: Labels) -> Codes:
     """Each label's place among `classes`, which must hold them all."""
     distinct, codes = encode_labels(labels)
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    if unseen := [label for label in distinct.tolist() if label not in places]:
+    places = find_places(classes, distinct)
+    if unseen := distinct[places < 0].tolist():
         raise ValueError(f"{who}: y contains previously unseen labels: {unseen[:10]}")
-    return np.array([places[label] for label in distinct.tolist()], np.int64)[codes]
+    return places[codes]
 
 
 def class_weights(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, Matrix, is_sparse
+from emery._inputs import Floats, Matrix, densified, is_sparse
 from emery._parameters import INFINITY, above, one_of
 
 _EXPONENTS = {
@@ -41,6 +41,12 @@ class Metric(NamedTuple):
     @classmethod
     def named(cls, name: str, p: float = 2) -> Metric:
         return cls(name, _EXPONENTS.get(name, float(p)))
+
+    @classmethod
+    def of(cls, estimator: Any) -> Metric:
+        """What an estimator's `metric`, `metric_params` and `p` ask for."""
+        p = (estimator.metric_params or {}).get("p", estimator.p or 2)
+        return cls.named(estimator.metric, p)
 
     @property
     def is_squared(self) -> bool:
@@ -154,7 +160,7 @@ def unit_rows(X: Matrix) -> Matrix:
 
 
 def dense(X: Matrix) -> Floats:
-    return np.ascontiguousarray(X.toarray() if is_sparse(X) else X)
+    return np.ascontiguousarray(densified(X))
 
 
 def common_type(X: Matrix, Y: Matrix) -> tuple[Matrix, Matrix]:

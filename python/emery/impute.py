@@ -12,7 +12,15 @@ from emery import _core, _sklearn
 from emery._bunch import Bunch
 from emery._columns import column_moments
 from emery._frames import as_table
-from emery._inputs import Matrix, Names, check_column_count, check_matrix, is_sparse, with_values
+from emery._inputs import (
+    Matrix,
+    Names,
+    check_column_count,
+    check_matrix,
+    densified,
+    is_sparse,
+    with_values,
+)
 from emery._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -125,7 +133,7 @@ class SimpleImputer(TransformerMixin, BaseEstimator):
         self._check_fitted()
         if self.indicator_ is None:
             raise ValueError(f"{self._name}: inverse_transform needs add_indicator=True")
-        table = as_table(self._name, X.toarray() if is_sparse(X) else X)
+        table = as_table(self._name, densified(X))
         kept, gappy = len(self._kept), self.indicator_.features_
         check_column_count(self._name, kept + len(gappy), table.shape[1])
         mark = np.nan if self._marks_nan else self.missing_values

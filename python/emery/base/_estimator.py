@@ -136,6 +136,10 @@ class BaseEstimator:
             check_not_negative(who, matrix)
         return matrix
 
+    def _mark_unfitted(self) -> None:
+        """For a fit that replaces its fields in steps, so that a failure leaves no half model."""
+        vars(self).pop("n_features_in_", None)
+
     def _end_fit(self, X: Any, features: int) -> Self:
         """Record the columns of the training data, which marks the estimator as fitted."""
         self.n_features_in_ = features

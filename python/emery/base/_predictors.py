@@ -8,7 +8,7 @@ import numpy as np
 
 from emery import _sklearn
 from emery._inputs import Floats, check_targets
-from emery._labels import Codes, Labels, check_labels, encode_labels, find_labels
+from emery._labels import Codes, Labels, check_labels, encode_labels, find_labels, require_targets
 from emery.exceptions import DataConversionWarning
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class ClassifierMixin:
 
     def _encode_outputs(self: Any, y: Any, rows: int, least: int = 2) -> tuple[list[Labels], Codes]:
         """Encode a y that may have several columns: the classes of each, and (rows, outputs)."""
-        given = np.asarray(_require(self._name, y))
+        given = np.asarray(require_targets(self._name, y))
         if given.ndim == 2 and given.shape[1]:
             least = least if given.shape[1] == 1 else 1  # One output of many may be constant.
             encoded = [self._encode_labels(column, rows, least) for column in given.T]
@@ -60,7 +60,7 @@ class ClassifierMixin:
         return known, find_labels(self._name, self._check_labels(y, rows), known)
 
     def _check_labels(self: Any, y: Any, rows: int) -> Labels:
-        given = np.asarray(_require(self._name, y))
+        given = np.asarray(require_targets(self._name, y))
         labels = check_labels(self._name, given, rows=rows)
         if given.ndim == 2:
             _warn_of_column()
@@ -77,12 +77,12 @@ class RegressorMixin:
         from emery.metrics import r2_score
 
         return float(
-            r2_score(_require(self._name, y), self.predict(X), sample_weight=sample_weight)
+            r2_score(require_targets(self._name, y), self.predict(X), sample_weight=sample_weight)
         )
 
     def _check_targets(self: Any, y: Any, rows: int, dtype: DTypeLike = np.float64) -> Floats:
         """Return y as finite numbers: (rows,) or, if the tags allow it, (rows, outputs)."""
-        targets = check_targets(self._name, _require(self._name, y), rows, dtype)
+        targets = check_targets(self._name, require_targets(self._name, y), rows, dtype)
         if targets.ndim == 1 or self._tags.multi_output:
             return targets
         if targets.shape[1] > 1:
@@ -119,12 +119,6 @@ def is_classifier(estimator: object) -> bool:
 def is_regressor(estimator: object) -> bool:
     """Whether an estimator, Emery's or scikit-learn's, predicts numbers."""
     return _sklearn.estimator_type(estimator) == "regressor"
-
-
-def _require(who: str, y: Any) -> Any:
-    if y is None:
-        raise ValueError(f"{who} requires y to be passed, but the target y is None")
-    return y
 
 
 def _warn_of_column() -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, Matrix, Names, check_matrix, check_weights, is_sparse
+from emery._inputs import Floats, Matrix, Names, check_matrix, check_weights, densified, is_sparse
 from emery._pairwise import dense
 from emery._parameters import ARRAY, CALLABLE, SEED, VERBOSE, Rule, integer, one_of, real
 from emery._sklearn import Tags
@@ -98,8 +98,7 @@ class CentreClusterer(ClusterMixin, TransformerMixin, BaseEstimator):
         return self._check_start(self.init, points)
 
     def _check_start(self, start: Any, points: Matrix) -> Floats:
-        start = start.toarray() if is_sparse(start) else start
-        centres: Floats = check_matrix(self._name, start, "init", points.dtype)
+        centres: Floats = check_matrix(self._name, densified(start), "init", points.dtype)
         if centres.shape != (self.n_clusters, points.shape[1]):
             raise ValueError(
                 f"{self._name}: init must have shape (n_clusters, features), "

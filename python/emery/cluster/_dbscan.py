@@ -93,7 +93,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         return _core.dbscan_graph(distances, starts, columns, weights, self.eps, self.min_samples)
 
     def _cluster_points(self, points: Matrix, weights: NDArray[np.float64]) -> tuple[Any, ...]:
-        metric = Metric.named(self.metric, (self.metric_params or {}).get("p", self.p or 2))
+        metric = Metric.of(self)
         if (embedded := metric.embed_among_themselves(points)) is not None:
             limit = metric.to_power(self.eps)
             return _core.dbscan_points(embedded, metric.p, weights, limit, self.min_samples)

@@ -15,6 +15,7 @@ from emery._inputs import (
     check_matrix,
     check_shape,
     column_names,
+    densified,
     is_sparse,
 )
 from emery._lazy import import_optional
@@ -176,7 +177,7 @@ class ColumnTransformer(TransformerMixin, Composition):
         """Fit, and return each working part's output."""
         check_parameters(self, self._rules)
         self._check_names()
-        vars(self).pop("n_features_in_", None)  # A fit that fails leaves it unfitted.
+        self._mark_unfitted()
         table, routed, blocks = self._as_table(X), self._route(params), {}
         self._choose_columns(table)
         for name, part, positions in self._working_parts():
@@ -246,7 +247,7 @@ class ColumnTransformer(TransformerMixin, Composition):
         if library:
             return self._join_frames(library, blocks, X)
         if not self.sparse_output_:
-            dense = [b.toarray() if is_sparse(b) else np.asarray(b) for b in blocks.values()]
+            dense = [np.asarray(densified(b)) for b in blocks.values()]
             return np.concatenate(dense, axis=1)
         from scipy.sparse import csr_matrix, hstack
 

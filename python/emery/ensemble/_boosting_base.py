@@ -121,7 +121,7 @@ class Boosting(KeepsArguments):
         check_parameters(self, self._rules)
         resumes = self.warm_start and self.__sklearn_is_fitted__()
         if not resumes:
-            vars(self).pop("n_features_in_", None)
+            self._mark_unfitted()
             chosen = self.categorical_features
             self._categories = find_categories(self._name, X, chosen, self.max_bins)
             self._seed = make_random_state(self.random_state).randint(2**31 - 1)

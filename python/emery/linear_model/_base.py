@@ -8,7 +8,7 @@ import numpy as np
 
 from emery import _sklearn
 from emery._design import Doubles, as_design
-from emery._inputs import Floats, Matrix, check_weights, is_sparse
+from emery._inputs import Floats, Matrix, check_weights, densified, is_sparse
 from emery._labels import Codes, Labels, class_weights
 from emery._parameters import Seed, make_random_state
 from emery._sklearn import Tags
@@ -26,7 +26,7 @@ class LinearModel(BaseEstimator):
     def _scores(self, X: Any) -> Floats:
         """(rows, outputs), in float32 only if both the data and the coefficients are."""
         self._check_fitted()
-        coef = self.coef_.toarray() if is_sparse(self.coef_) else np.asarray(self.coef_)
+        coef = np.asarray(densified(self.coef_))
         intercepts = np.empty(coef.size // self.n_features_in_)
         intercepts[:] = self.intercept_
         dtype = None if coef.dtype == np.float32 else np.float64
@@ -45,7 +45,7 @@ class LinearModel(BaseEstimator):
         """The fitted coefficients, each row ending in its intercept, if there are any."""
         if not hasattr(self, "coef_"):
             return None
-        coef = np.atleast_2d(self.coef_.toarray() if is_sparse(self.coef_) else self.coef_)
+        coef = np.atleast_2d(densified(self.coef_))
         if coef.shape != (outputs, features):
             raise ValueError(
                 f"{self._name}: a warm start needs coefficients of shape {(outputs, features)}, "

@@ -8,7 +8,7 @@ import numpy as np
 
 from emery import _sklearn
 from emery._inputs import check_array, check_weights
-from emery._labels import check_labels, encode_labels, find_labels
+from emery._labels import check_labels, encode_labels, find_labels, find_places
 from emery.exceptions import UndefinedMetricWarning
 
 if TYPE_CHECKING:
@@ -81,8 +81,7 @@ def locate_labels(who: str, labels: Any, classes: NDArray[Any]) -> NDArray[np.in
     """The index in `classes` of each of `labels`, or len(classes) if it is not there."""
     chosen = check_labels(who, labels, "labels")
     check_same_kind(who, "labels", classes, chosen)
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    return np.array([places.get(label, len(classes)) for label in chosen.tolist()], np.intp)
+    return find_places(classes, chosen, len(classes))
 
 
 def encode_columns(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from emery import _sklearn
-from emery._labels import check_labels
+from emery._labels import check_labels, missing_targets
 from emery._parameters import (
     CALLABLE,
     NONE,
@@ -78,7 +78,7 @@ class Problem:
         self, who: str, estimator: Any, X: Any, y: Any, params: Mapping[str, Any] | None
     ) -> None:
         if y is None and (is_classifier(estimator) or is_regressor(estimator)):
-            raise ValueError(f"{who} requires y to be passed, but the target y is None")
+            raise missing_targets(who)
         self.who, self.estimator, self.y = who, estimator, y
         self.X = X.tocsr() if hasattr(X, "tocsr") else X
         self.rows = count_rows(who, X, y)

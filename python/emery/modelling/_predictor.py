@@ -75,7 +75,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         classes, _ = self._encode_labels(y, len(examples))
         if validation is not None:
             check_same_columns(self._name, column_names(X), column_names(validation[0]))
-        vars(self).pop("n_features_in_", None)  # A fit that fails leaves it unfitted.
+        self._mark_unfitted()
         self.classes_, self.input_shape_ = classes, examples.shape[1:]
         self.mean_, self.scale_ = fit_scaling(examples)
         held_out = None if validation is None else self._labelled(*validation)

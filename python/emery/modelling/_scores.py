@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emery import metrics
+from emery._labels import find_places
 from emery.model_selection import diagnose
 from emery.modelling._report import Outcomes, Report, Scores
 
@@ -75,12 +76,6 @@ def baseline_outcomes(task: str, known: NDArray[Any], like: Outcomes) -> Outcome
     shares = np.bincount(find_places(classes, known), minlength=len(classes)) / len(known)
     probabilities = np.tile(shares, (len(truth), 1))
     return Outcomes(truth, choose_labels(task, probabilities, classes), probabilities, classes)
-
-
-def find_places(classes: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp]:
-    """The place of each label among the classes, which need not be sorted, or else -1."""
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    return np.array([places.get(label, -1) for label in labels.tolist()], np.intp)
 
 
 def score_outcomes(task: str, outcomes: Outcomes) -> Scores:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from emery._labels import find_places
 from emery.modelling._features import expand
 from emery.modelling._leaks import find_leaks
 from emery.modelling._report import Outcomes, Report, Subgroup
-from emery.modelling._scores import find_places, make_report, score_outcomes
+from emery.modelling._scores import make_report, score_outcomes
 from emery.modelling._search import CRITERIA, Part, search, suitable_models
 from emery.modelling._split import split_units
 from emery.modelling._table_model import Fitted

@@ -111,7 +111,7 @@ class NeighborsBase(BaseEstimator):
     def _remember(self, points: Matrix) -> None:
         if self.metric == "precomputed":
             check_square(self._name, points)
-        metric = Metric.named(self.metric, (self.metric_params or {}).get("p", self.p or 2))
+        metric = Metric.of(self)
         name = metric.name
         if name == "minkowski":
             name = {1.0: "manhattan", 2.0: "euclidean", np.inf: "chebyshev"}.get(metric.p, name)

@@ -12,7 +12,7 @@ import numpy as np
 import emery
 from emery import Tensor, nn
 from emery._design import as_design
-from emery._inputs import Matrix
+from emery._inputs import Matrix, densified
 from emery._parameters import Rule, check_argument
 from emery._rows import take_rows
 from emery.nn import functional
@@ -170,5 +170,4 @@ def _forward(values: Tensor, layers: Sequence[tuple[Tensor, Tensor]], activation
 
 
 def _dense(matrix: Matrix, dtype: Any = None) -> Tensor:
-    array = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-    return emery.from_numpy(np.asarray(array, dtype, order="C"))
+    return emery.from_numpy(np.asarray(densified(matrix), dtype, order="C"))

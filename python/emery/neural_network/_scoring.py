@@ -46,7 +46,7 @@ class ScoringNetwork(BaseEstimator):
         self, X: NDArray[Any], random: np.random.RandomState, weights: Any = None
     ) -> NDArray[Any]:
         """Draw the layers and measure the columns. Returns X standardised."""
-        vars(self).pop("n_features_in_", None)  # A fit that fails from here on leaves no model.
+        self._mark_unfitted()
         widths = [X.shape[1], *np.array(self.hidden_layer_sizes, int, ndmin=1), 1]
         self.coefs_, self.intercepts_ = _network.draw_layers(
             widths, self.activation, X.dtype, random

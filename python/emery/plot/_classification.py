@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emery import metrics
-from emery._inputs import check_array
+from emery._inputs import check_array, detached
 from emery._labels import check_labels, encode_labels, find_labels
 from emery._parameters import BOOLEAN, check_argument
-from emery.plot._style import GUIDE, axes, commonest, plain, values
+from emery.plot._style import GUIDE, axes, commonest, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -119,8 +119,8 @@ def precision_recall_curve(
 
 
 def _count_pairs(who: str, y_true: Any, y_pred: Any, labels: Any) -> tuple[list[str], NDArray[Any]]:
-    truth = check_labels(who, values(y_true), "y_true")
-    answers = check_labels(who, values(y_pred), "y_pred", len(truth))
+    truth = check_labels(who, detached(y_true), "y_true")
+    answers = check_labels(who, detached(y_pred), "y_pred", len(truth))
     if (truth.dtype.kind in "biuf") != (answers.dtype.kind in "biuf"):
         raise ValueError(
             f"{who}: y_true and y_pred must both be strings or both numbers, "
@@ -147,7 +147,7 @@ def _against_the_rest(
     who: str, y_true: Any, y_score: Any, classes: Any, name: str | None
 ) -> tuple[list[Problem], str | None]:
     """The two-class problems to draw, and a note if some classes are left out."""
-    truth = check_labels(who, values(y_true), "y_true")
+    truth = check_labels(who, detached(y_true), "y_true")
     scores = check_array(who, y_score, "y_score")
     present, codes = encode_labels(truth)
     if len(present) < 2:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from emery._inputs import detached
 from emery._labels import check_labels, encode_labels
-from emery.plot._style import COLOURS, GREY, commonest, legend_beside, plain, values
+from emery.plot._style import COLOURS, GREY, commonest, legend_beside, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +35,7 @@ class Marks:
         self._places: dict[Any, int] = {}
         if y is None:
             return
-        given = np.asarray(values(y))
+        given = np.asarray(detached(y))
         if given.shape == (count,) and given.dtype.kind == "f" and _are_amounts(given):
             self._amounts = given[self.rows]
             return

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import emery
-from emery._inputs import check_matrix, check_targets, column_names, is_sparse
+from emery._inputs import check_matrix, check_targets, column_names, densified, detached, is_sparse
 from emery._labels import check_labels
 from emery.decomposition import PCA, TruncatedSVD
 from emery.plot._marks import Marks
-from emery.plot._style import GUIDE, axes, bin_edges, plain, values
+from emery.plot._style import GUIDE, axes, bin_edges, plain
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -69,7 +69,7 @@ def decision_regions(
     low, high = low - margin, high + margin
     centres = low + (high - low) * (np.arange(_GRID_STEPS)[:, None] + 0.5) / _GRID_STEPS
     grid = np.stack(np.meshgrid(*centres.T), axis=-1).reshape(-1, 2).astype(points.dtype)
-    labels = np.asarray(_classify(who, model, points, X) if y is None else values(y))
+    labels = np.asarray(_classify(who, model, points, X) if y is None else detached(y))
     answers = _classify(who, model, grid, X)
     if labels.dtype.kind == "f":  # Classes, even if there are enough to pass for amounts.
         labels = check_labels(who, labels).astype(np.int64)
@@ -146,7 +146,7 @@ def projection(X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     marks = Marks(who, points.shape[0], y)
     sample = points[marks.rows]
     if points.shape[1] == 2:
-        plane, titles = sample.toarray() if is_sparse(X) else sample, _names(who, X, None, 2)
+        plane, titles = densified(sample), _names(who, X, None, 2)
     else:
         method = (TruncatedSVD if is_sparse(X) else PCA)(2, random_state=0)
         plane = method.fit_transform(sample)

@@ -43,11 +43,6 @@ def plain(value: object, longest: int = 24) -> str:
     return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
 
 
-def values(data: Any) -> Any:
-    """`data` without a tensor's history, which NumPy would refuse."""
-    return data.detach() if getattr(data, "requires_grad", False) is True else data
-
-
 def commonest(counts: NDArray[Any], most: int = len(COLOURS)) -> NDArray[np.intp]:
     """The places of the `most` largest counts, in their own order."""
     return np.sort(np.argsort(-counts, kind="stable")[:most])

@@ -119,7 +119,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     def _fit_categories(self, X: Any, *, pool_nan: bool = True) -> list[NDArray[Any]]:
         """Set `categories_`, and return the columns of X."""
         check_parameters(self, self._rules)
-        vars(self).pop("n_features_in_", None)  # A fit that fails leaves it unfitted.
+        self._mark_unfitted()
         columns = split_columns(self._name, X)
         automatic = isinstance(self.categories, str)
         if automatic:

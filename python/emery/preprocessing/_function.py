@@ -7,7 +7,7 @@ import numpy as np
 
 from emery import _sklearn
 from emery._frames import frame_library
-from emery._inputs import Names, is_sparse
+from emery._inputs import Names, densified
 from emery._parameters import BOOLEAN, CALLABLE, NONE, Rule, check_parameters, instance_of, one_of
 from emery._rows import take_rows
 from emery.base import BaseEstimator, Tags, TransformerMixin, available_if
@@ -105,7 +105,7 @@ class FunctionTransformer(TransformerMixin, BaseEstimator):
         restored = _call(
             self.inverse_func, _call(self.func, sample, self.kw_args), self.inv_kw_args
         )
-        before, after = (x.toarray() if is_sparse(x) else np.asarray(x) for x in (sample, restored))
+        before, after = (np.asarray(densified(x)) for x in (sample, restored))
         if before.dtype.kind not in "biuf":
             raise ValueError(f"{self._name}: check_inverse needs numbers, but X is {before.dtype}")
         size = np.fmax.reduce(np.abs(before, dtype=float), axis=0)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, check_weights, is_sparse
+from emery._inputs import Floats, check_weights, densified
 from emery._labels import weigh_rows
 from emery._parameters import (
     CLASS_WEIGHT,
@@ -77,8 +77,7 @@ class TreeModel(KeepsArguments):
         return x
 
     def _check_data(self, X: Any, dtype: DTypeLike | None = None) -> Any:
-        matrix = super()._check_data(X, np.float32)
-        return matrix.toarray() if is_sparse(matrix) else matrix
+        return densified(super()._check_data(X, np.float32))
 
 
 class SupervisedTrees(TreeModel):
