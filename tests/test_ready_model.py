@@ -2,7 +2,8 @@ import pytest
 
 import emery
 from emery import nn
-from emery.models._ready import SIZE, ReadyModel
+from emery._parameters import SIZE
+from emery.models._ready import ReadyModel
 from emery.serialization import _classes
 from tests.test_serialization import round_trip
 

@@ -90,6 +90,11 @@ SEED = (
 NAN = Rule("NaN", lambda value: isinstance(value, float | np.floating) and math.isnan(value))
 INFINITY = Rule("infinity", lambda value: isinstance(value, Real) and value == math.inf)
 NUMBER_TYPE = Rule("a numeric dtype", _is_number_type)
+SIZE = integer(1)
+SIZES = Rule(
+    "a list or tuple of positive integers",
+    lambda value: isinstance(value, list | tuple) and all(map(SIZE.accepts, value)),
+)
 VERBOSE = integer(0) | BOOLEAN
 N_JOBS = NONE | instance_of("an integer", int, Integral)
 CLASS_WEIGHT = NONE | one_of("balanced") | instance_of("a dict", Mapping)
@@ -114,3 +119,10 @@ def make_random_state(seed: Seed) -> np.random.RandomState:
     if seed is None:
         return np.random.mtrand._rand
     return seed if isinstance(seed, np.random.RandomState) else np.random.RandomState(seed)
+
+
+def draw_seed(random_state: Seed) -> int:
+    """A seed for the native generator. Making a RandomState takes longer than a small fit."""
+    if isinstance(random_state, int):
+        return random_state << 24  # Room for each of a fit's problems to add its own number.
+    return int(make_random_state(random_state).randint(2**31 - 1)) << 24

@@ -10,7 +10,6 @@ from emery import _sklearn
 from emery._design import Doubles, as_design
 from emery._inputs import Floats, Matrix, check_weights, densified, is_sparse
 from emery._labels import Codes, Labels, class_weights
-from emery._parameters import Seed, make_random_state
 from emery._sklearn import Tags
 from emery.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from emery.exceptions import ConvergenceWarning
@@ -141,13 +140,6 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         outputs = 1 if classes == 2 else classes
         self._check_field("coef_", (outputs, self.n_features_in_), np.float32, np.float64)
         self._check_field("intercept_", (outputs,), np.float32, np.float64)
-
-
-def draw_seed(random_state: Seed) -> int:
-    """A seed for the native generator. Making a RandomState takes longer than a small fit."""
-    if isinstance(random_state, int):
-        return random_state << 24  # Room for each of a fit's problems to add its own number.
-    return int(make_random_state(random_state).randint(2**31 - 1)) << 24
 
 
 def both_classes(scores: Floats) -> Floats:

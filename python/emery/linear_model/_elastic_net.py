@@ -6,9 +6,9 @@ import numpy as np
 
 from emery._design import Doubles, as_design
 from emery._inputs import row_major
-from emery._parameters import ARRAY, BOOLEAN, SEED, Rule, Seed, integer, one_of, real
+from emery._parameters import ARRAY, BOOLEAN, SEED, Rule, Seed, draw_seed, integer, one_of, real
 from emery._sklearn import Tags
-from emery.linear_model._base import LinearRegressor, draw_seed
+from emery.linear_model._base import LinearRegressor
 from emery.linear_model._least_squares import LeastSquares
 
 # Beyond this, making the Gram matrix costs more than the sweeps that it saves.

@@ -18,11 +18,12 @@ from emery._parameters import (
     Rule,
     Seed,
     above,
+    draw_seed,
     integer,
     one_of,
     real,
 )
-from emery.linear_model._base import LinearModel, draw_seed
+from emery.linear_model._base import LinearModel
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -9,11 +9,10 @@ import emery
 from emery import models
 from emery._inputs import check_column_count, check_same_columns, column_names
 from emery._labels import check_labels
-from emery._parameters import BOOLEAN, NONE, Rule, check_parameters, integer, one_of
+from emery._parameters import BOOLEAN, NONE, SIZES, Rule, check_parameters, integer, one_of
 from emery.base import BaseEstimator, ClassifierMixin
 from emery.modelling import _recipe
 from emery.modelling._scaling import check_examples, fit_scaling, standardise
-from emery.models._ready import SIZES
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

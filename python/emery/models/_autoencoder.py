@@ -7,10 +7,10 @@ from typing import ClassVar, NamedTuple
 
 import emery
 from emery import Tensor, nn
-from emery._parameters import Rule, check_argument
+from emery._parameters import SIZE, SIZES, Rule, check_argument
 from emery.models._cnn import IMAGE_SHAPE, check_images
 from emery.models._mlp import dense_layers
-from emery.models._ready import SIZE, SIZES, ReadyModel
+from emery.models._ready import ReadyModel
 from emery.nn import functional as F
 
 Shape = tuple[int, int, int]

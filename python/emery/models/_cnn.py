@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from emery import Tensor, nn
-from emery._parameters import NONE, Rule
+from emery._parameters import NONE, SIZE, SIZES, Rule
 from emery.models._mlp import dense_layers
-from emery.models._ready import SHARE, SIZE, SIZES, ReadyModel, convolution
+from emery.models._ready import SHARE, ReadyModel, convolution
 
 _LARGEST_FINAL_SIDE = 7  # Larger maps are pooled, which bounds the first dense layer's size.
 IMAGE_SHAPE = Rule(

@@ -8,10 +8,10 @@ from typing import ClassVar, Self
 import emery
 from emery import Tensor, nn
 from emery._modes import evaluating
-from emery._parameters import NONE, Rule, check_argument, integer
+from emery._parameters import NONE, SIZE, Rule, check_argument, integer
 from emery.models._gpt2_files import read_gpt2
 from emery.models._padding import check_ids
-from emery.models._ready import SHARE, SIZE, ReadyModel
+from emery.models._ready import SHARE, ReadyModel
 from emery.models._sampling import Sampler, pad_prompts
 from emery.nn import functional as F
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import ClassVar
 
 from emery import Tensor, nn
-from emery._parameters import Rule
-from emery.models._ready import SHARE, SIZE, SIZES, ReadyModel, linear
+from emery._parameters import SIZE, SIZES, Rule
+from emery.models._ready import SHARE, ReadyModel, linear
 
 
 class MLP(ReadyModel):

@@ -7,16 +7,11 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import emery
 from emery import Tensor, nn
-from emery._parameters import Rule, check_parameters, integer, real
+from emery._parameters import Rule, check_parameters, real
 from emery.nn._allowance import allowing_weights
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
-SIZE = integer(1)
-SIZES = Rule(
-    "a list or tuple of positive integers",
-    lambda value: isinstance(value, list | tuple) and all(map(SIZE.accepts, value)),
-)
 SHARE = Rule("at least 0 and below 1", lambda value: real(0).accepts(value) and value < 1)
 
 

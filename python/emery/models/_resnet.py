@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from emery import Tensor, nn
-from emery._parameters import BOOLEAN, Rule
-from emery.models._ready import SIZE, SIZES, ReadyModel
+from emery._parameters import BOOLEAN, SIZE, SIZES, Rule
+from emery.models._ready import ReadyModel
 
 _STEM_WIDTH = 64
 

@@ -5,11 +5,11 @@ from typing import ClassVar
 import emery
 from emery import Tensor, nn
 from emery._modes import evaluating
-from emery._parameters import Rule, check_argument, integer, real
+from emery._parameters import SIZE, Rule, check_argument, integer, real
 from emery.models._beam_search import beam_search
 from emery.models._decoding import CachedDecoder
 from emery.models._padding import check_ids, trim_padding
-from emery.models._ready import SHARE, SIZE, ReadyModel
+from emery.models._ready import SHARE, ReadyModel
 
 _LONGEST_WAVE = 10_000  # Of the position code, in positions per radian; from Vaswani and others.
 

@@ -4,9 +4,9 @@ from math import inf
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from emery import Tensor, nn
-from emery._parameters import BOOLEAN, Rule, check_argument, integer, one_of
+from emery._parameters import BOOLEAN, SIZE, Rule, check_argument, integer, one_of
 from emery.models._padding import check_ids, trim_padding
-from emery.models._ready import SHARE, SIZE, ReadyModel
+from emery.models._ready import SHARE, ReadyModel
 from emery.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import emery
 from emery import Tensor, nn
 from emery._modes import evaluating
-from emery._parameters import Rule
+from emery._parameters import SIZE, SIZES, Rule
 from emery.models._mlp import dense_layers
-from emery.models._ready import SIZE, SIZES, ReadyModel
+from emery.models._ready import ReadyModel
 from emery.nn import functional
 
 if TYPE_CHECKING:

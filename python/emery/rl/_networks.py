@@ -15,6 +15,7 @@ from emery._parameters import (
     CALLABLE,
     INFINITY,
     NONE,
+    SIZES,
     Rule,
     above,
     check_argument,
@@ -23,7 +24,6 @@ from emery._parameters import (
     one_of,
     real,
 )
-from emery.models._ready import SIZES
 from emery.rl._agent import Agent
 from emery.rl._environments import Environments
 from emery.rl._spaces import Array

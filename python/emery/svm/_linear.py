@@ -14,10 +14,11 @@ from emery._parameters import (
     Rule,
     Seed,
     above,
+    draw_seed,
     integer,
     one_of,
 )
-from emery.linear_model._base import LinearClassifier, draw_seed
+from emery.linear_model._base import LinearClassifier
 from emery.linear_model._glm import Glm
 
 # Newton's method is for problems that it solves in less time than L-BFGS spends in Python.
