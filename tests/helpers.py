@@ -1,7 +1,12 @@
+import io
 import os
 import subprocess
 import sys
 import textwrap
+
+import numpy as np
+
+import emery
 
 
 def run_python(code, timeout=120, **environment):
@@ -15,3 +20,22 @@ def run_python(code, timeout=120, **environment):
     )
     assert finished.returncode == 0, finished.stdout + finished.stderr
     return finished.stdout.strip()
+
+
+def unaligned(array):
+    """A read-only copy that starts at an odd address."""
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+def dumps(value):
+    file = io.BytesIO()
+    emery.save(value, file)
+    return file.getvalue()
+
+
+def loads(content, **options):
+    return emery.load(io.BytesIO(content), **options)
+
+
+def round_trip(value, **options):
+    return loads(dumps(value), **options)

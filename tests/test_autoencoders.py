@@ -7,7 +7,7 @@ from emery.datasets import load_digits
 from emery.decomposition import PCA
 from emery.models import VAE, Autoencoder
 from emery.training import Trainer
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn import cluster as reference
 from sklearn.neighbors import kneighbors_graph
 
 from emery.cluster import DBSCAN
+from tests.helpers import run_python
 
 
 def blobs(seed, rows, features):
@@ -141,4 +141,4 @@ X = 1000.0 * truth[:, None] + 15 * np.random.default_rng(0).normal(size=(len(tru
 assert (DBSCAN(40, min_samples=10).fit_predict(X) == truth).all()
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
-    assert int(subprocess.check_output([sys.executable, "-c", program])) < 500_000  # Kilobytes.
+    assert int(run_python(program)) < 500_000  # Kilobytes.

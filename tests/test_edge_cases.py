@@ -15,7 +15,7 @@ from emery.training import Trainer
 from emery.vision.utils import save_image
 from tests.environments import Corridor
 from tests.estimators import X, Y, build, find_estimators, outputs
-from tests.test_estimator_contract import unaligned
+from tests.helpers import unaligned
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -17,7 +17,7 @@ from emery.ensemble import (
 )
 from emery.exceptions import NotFittedError
 from emery.tree import DecisionTreeClassifier
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 from tests.test_trees import make_data
 
 

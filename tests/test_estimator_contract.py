@@ -21,7 +21,7 @@ from emery.exceptions import NotFittedError
 from emery.modelling import Predictor
 from tests.estimator_table import Case
 from tests.estimators import CASES, X, Y, build, find_estimators, outputs
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip, unaligned
 
 
 def exemptions(kind):
@@ -85,10 +85,6 @@ def test_the_whole_fit_is_saved_without_pickle(estimator):
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda e: pickle.loads(pickle.dumps(e))])
 def test_copies_behave_alike(estimator, duplicate):
     np.testing.assert_equal(outputs(duplicate(estimator.fit(X, Y))), outputs(estimator))
-
-
-def unaligned(array):
-    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
 
 
 FORMS = {

@@ -22,7 +22,7 @@ from emery.feature_extraction.text import CountVectorizer, TfidfTransformer, Tfi
 from emery.model_selection import GridSearchCV
 from emery.naive_bayes import MultinomialNB
 from emery.pipeline import make_pipeline
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 # Final sigma, expanding and shrinking letters, marks, odd digits and spaces, and lone surrogates.
 AWKWARD = (

@@ -5,8 +5,7 @@ import pytest
 
 import emery
 from emery.nn import functional as F
-
-from .test_ops import assert_same, weighted_sum
+from tests.test_ops import assert_same, weighted_sum
 
 pytestmark = pytest.mark.kernels
 

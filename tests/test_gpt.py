@@ -7,7 +7,7 @@ import emery
 from emery.models import GPT
 from emery.models._sampling import Sampler
 from emery.training import Trainer
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 VOCABULARY, CONTEXT, WIDTH, HEADS, LAYERS = 23, 10, 12, 3, 2
 

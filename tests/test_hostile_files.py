@@ -17,9 +17,10 @@ import emery
 from emery import rl
 from emery.datasets import read_idx
 from emery.vision.datasets import CIFAR10
+from tests.helpers import dumps, loads, round_trip
 from tests.idx_files import idx_bytes
 from tests.specimens import FOLDER, all_specimens
-from tests.test_serialization import dumps, loads, round_trip, with_structure
+from tests.test_serialization import with_structure
 
 
 def mapping(**items):

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import emery
-
-from .test_ops import assert_same
+from tests.test_ops import assert_same
 
 
 def gradient(function, x):

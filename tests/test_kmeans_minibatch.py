@@ -4,8 +4,8 @@ import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 from emery.cluster import MiniBatchKMeans
+from tests.helpers import round_trip
 from tests.test_kmeans import make_data
-from tests.test_serialization import round_trip
 
 X, START = make_data(900, 7, 12)
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, len(X))

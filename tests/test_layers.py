@@ -8,10 +8,10 @@ import pytest
 
 import emery
 from emery import nn
+from tests.test_ops import assert_same, weighted_sum
 
 from .op_table.other_losses import signs
 from .op_table.spec import SIZES, between, index, real
-from .test_ops import assert_same, weighted_sum
 
 IMAGES, SIGNALS, MATRIX = [real("bchw")], [real("bcw")], [real("mk")]
 WORDS, FRACTIONS = [index("mk", "n")], [between("mk", 0.1, 0.9)] * 2

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from emery._design import as_design, centred_gram, column_moments
 from emery.exceptions import ConvergenceWarning
 from emery.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 
 def problem(rows, features, outputs=(), seed=0):

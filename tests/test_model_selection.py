@@ -19,7 +19,7 @@ from emery import metrics
 from emery import model_selection as ours
 from emery.exceptions import FitFailedWarning
 from emery.neighbors import KNeighborsClassifier
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 pytestmark = pytest.mark.filterwarnings("error:.*(scoring|fitting) failed")
 

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import emery
 from emery import modelling
 from emery.modelling._split import split_rows
+from tests.helpers import round_trip
 from tests.idx_files import striped_images, write_set
-from tests.test_serialization import round_trip
 
 
 def test_a_split_is_a_partition_in_proportion():

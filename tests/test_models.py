@@ -6,7 +6,7 @@ import pytest
 import emery
 from emery import nn
 from emery.models import CNN, MLP
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 8, 8), (3, 1, 40), (2, 29, 15), (4, 70, 70)])

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from emery import neighbors
 from emery.metrics import pairwise, pairwise_distances
 from emery.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 METRICS = [
     {"metric": "euclidean"},

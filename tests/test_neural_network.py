@@ -8,7 +8,7 @@ from emery import neural_network
 from emery.datasets import make_classification
 from emery.exceptions import ConvergenceWarning
 from emery.neural_network import MLPClassifier
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(max_iter|Maximum iterations)")
 

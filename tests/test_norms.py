@@ -6,8 +6,7 @@ import pytest
 import emery
 from emery import nn
 from emery.nn import functional as F
-
-from .test_ops import assert_same
+from tests.test_ops import assert_same
 
 pytestmark = pytest.mark.kernels
 

@@ -13,7 +13,7 @@ from emery.model_selection import cross_val_predict
 from emery.models import CoralLayer, coral_labels, coral_loss, coral_probabilities
 from emery.neural_network import OrdinalClassifier
 from emery.training import Trainer
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(400, 2))

@@ -15,8 +15,8 @@ from emery.dummy import DummyClassifier
 from emery.exceptions import NotFittedError
 from emery.pipeline import Pipeline, make_pipeline
 from emery.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from tests.helpers import round_trip
 from tests.test_preprocessing import CODES, GAPPY, WEIGHTS, X, assert_same
-from tests.test_serialization import round_trip
 
 COLUMNS = {"a": GAPPY[:, 1], "kind": [f"k{c}" for c in CODES[:, 1]], "b": X[:, 0], "n": CODES[:, 0]}
 FRAME = pd.DataFrame(COLUMNS, index=np.arange(700)[::-1])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from .helpers import run_python
+from tests.helpers import run_python
 
 FOLDER = Path(__file__).parents[1] / "examples" / "porting"
 # Each script ends by printing a score from 0 to 1. Without learning, none would reach 0.45.

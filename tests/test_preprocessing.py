@@ -22,7 +22,7 @@ from emery.preprocessing import (
     StandardScaler,
 )
 from emery.utils import resample, shuffle
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*unknown categories", "ignore:.*Skipping features")
 

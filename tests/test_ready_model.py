@@ -5,7 +5,7 @@ from emery import nn
 from emery._parameters import SIZE
 from emery.models._ready import ReadyModel
 from emery.serialization import _classes
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 
 class Mixed(ReadyModel):

@@ -7,7 +7,7 @@ import emery
 from emery import nn
 from emery.models import ResNet, resnet18, resnet34, resnet50
 from emery.training import Trainer
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 
 def reference_logits(torch, state, x, layers, bottleneck, training):

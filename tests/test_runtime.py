@@ -12,8 +12,7 @@ import pytest
 import emery
 from emery import _core
 from emery._threads import default_thread_count
-
-from .helpers import run_python
+from tests.helpers import run_python
 
 INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
 

@@ -22,11 +22,6 @@ TASKS = [Rotation, Jigsaw, RelativePosition, Colorization]
 SHAPES = [(3, 9, 9), (1, 14, 7), (2, 8, 19)]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    emery.manual_seed(0)
-
-
 def small_encoder(channels):
     return nn.Sequential(nn.Conv2d(channels, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU())
 

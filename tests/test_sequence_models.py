@@ -9,7 +9,7 @@ from emery.models import Seq2Seq, SequenceClassifier
 from emery.testing import assert_close
 from emery.text import Vocabulary, WordVectors
 from emery.training import Trainer
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 START, END = 2, 3
 ROWS = [[4, 1, 5, 5], [], [5], [1, 4, 4, 3, 2, 5], [3, 4]]

@@ -20,22 +20,9 @@ import emery
 from emery.cluster import KMeans
 from emery.optim import lr_scheduler as lr
 from emery.utils.data import DataLoader
+from tests.helpers import dumps, loads, round_trip
 
 POINTS = np.array([[0.0, 0], [0, 2], [9, 0], [9, 2]])
-
-
-def dumps(value):
-    file = io.BytesIO()
-    emery.save(value, file)
-    return file.getvalue()
-
-
-def loads(content, **options):
-    return emery.load(io.BytesIO(content), **options)
-
-
-def round_trip(value, **options):
-    return loads(dumps(value), **options)
 
 
 def with_structure(structure, version="1", **arrays):

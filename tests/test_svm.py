@@ -14,7 +14,7 @@ from emery.exceptions import ConvergenceWarning
 from emery.metrics import log_loss
 from emery.metrics.pairwise import rbf_kernel
 from emery.svm import SVC, SVR
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 KERNELS = [
     {"kernel": "rbf"},

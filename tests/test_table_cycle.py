@@ -16,7 +16,7 @@ from emery.cli import main
 from emery.modelling._leaks import _as_a_tree_predicts
 from emery.modelling._scores import _diagnose
 from emery.modelling._split import join_units, split_units
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 
 def shop(rows=300, seed=0):

@@ -9,6 +9,7 @@ import pytest
 
 import emery
 from emery import _core
+from tests.helpers import unaligned
 
 DTYPES = list(emery.dtype)
 
@@ -30,12 +31,6 @@ def test_dlpack_shares_memory_with_torch(torch):
     theirs = torch.from_dlpack(ours)
     emery.from_dlpack(theirs)[0] = 1
     assert ours.tolist() == theirs.tolist() == [[1, 1], [0, 0], [0, 0]]
-
-
-def unaligned(values):
-    array = np.zeros(values.nbytes + 1, np.uint8)[1:].view(values.dtype)
-    array[:] = values
-    return array
 
 
 @pytest.mark.parametrize(

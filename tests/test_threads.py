@@ -19,9 +19,8 @@ from emery.linear_model import Ridge
 from emery.model_selection import cross_val_score
 from tests.environments import Aim
 from tests.estimators import X, Y, build, find_estimators, outputs
-from tests.helpers import run_python
+from tests.helpers import dumps, loads, run_python
 from tests.networks import NETWORKS
-from tests.test_serialization import dumps, loads
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import sklearn.tree
 import emery
 from emery.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text, plot_tree
 from emery.tree._structure import Tree
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 
 def make_data(kind, rows=600, missing=0.0, seed=0):

@@ -8,12 +8,7 @@ import emery
 from emery import nn
 from emery.models import MLP, Ensemble, GaussianHead, gaussian_loss
 from emery.training import Trainer
-from tests.test_serialization import round_trip
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    emery.manual_seed(0)
+from tests.helpers import round_trip
 
 
 def make_trainer(model, loss, epochs=25):

@@ -18,7 +18,7 @@ from emery.linear_model import LogisticRegression
 from emery.model_selection import cross_val_score
 from emery.pipeline import make_pipeline
 from emery.text import BagOfEmbeddings, Word2Vec, WordVectors
-from tests.test_serialization import round_trip
+from tests.helpers import round_trip
 
 COPIES = [round_trip, copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))]
 
