@@ -190,6 +190,16 @@ def test_any_thread_can_limit_blas():
         assert 1 in together(limited)[0]
 
 
+def test_a_limit_on_blas_leaves_other_threads_free_to_set_theirs():
+    def limited():
+        with threadpool_limits(3, "blas"):
+            return blas_counts()
+
+    with one_blas_thread():
+        pass
+    assert together(limited) == [{3}]
+
+
 def test_searches_in_threads_leave_the_thread_counts_as_they_were(at_thread_counts):
     def score(folds):
         with joblib.parallel_config("threading"):

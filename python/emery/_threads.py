@@ -112,9 +112,13 @@ def _limiting(pools: list[Any], count: int) -> Iterator[None]:
 
 
 def _set_count(pool: Any, count: int) -> None:
-    # threadpoolctl 3.8 lets only one thread set OpenBLAS's count, lest threads undo each other's
-    # limits. Ours cannot, and results would otherwise depend on which thread asked for them.
-    getattr(pool, "_real_set_num_threads", pool.set_num_threads)(count)
+    from threadpoolctl import OpenBLASController
+
+    # Only the thread in control can set OpenBLAS's count, and results must not depend on which
+    # thread asks for them. So control is taken, and then left for whoever comes next.
+    OpenBLASController.clear_controlling_thread(force=True)
+    pool.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
 
 
 @functools.cache
