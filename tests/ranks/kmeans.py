@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -56,6 +57,9 @@ def check_empty_clusters_take_points_from_any_shard(rank, size):
 def check_shards_that_do_not_fit_together(rank, size):
     with pytest.raises(ValueError, match="same features"):
         KMeans(2).fit(blobs(features=2 + rank), sharded=True)
+    with pytest.raises(ValueError, match=r"same columns.*\('a', 'b'\) and \('b', 'a'\)"):
+        frame = pd.DataFrame(blobs(features=2), columns=list("ba" if rank else "ab"))
+        KMeans(2).fit(frame, sharded=True)
     with pytest.raises(ValueError, match="n_clusters is 2 on rank 0 and 3 on rank 1"):
         KMeans(2 + rank).fit(blobs(), sharded=True)
     with pytest.raises(ValueError, match=f"n_samples={size}"):

@@ -103,12 +103,8 @@ class KMeans(CentreClusterer):
             from emery.cluster._shard import Shard
 
             shard = Shard(self, X, sample_weight)
-            points, weights, random, choose_start = (
-                shard.points,
-                shard.weights,
-                shard.random,
-                shard.start,
-            )
+            points, weights, random = shard.points, shard.weights, shard.random
+            choose_start = shard.start
         else:
             points, random = self._begin_fit(X), make_random_state(self.random_state)
             weights = check_weights(self._name, sample_weight, points.shape[0])
@@ -129,9 +125,7 @@ class KMeans(CentreClusterer):
                 f"n_clusters={self.n_clusters}; X may have too few distinct rows"
             )
             _sklearn.warn(ConvergenceWarning, message)
-        self.cluster_centers_, self.labels_ = (
-            best.centres,
-            best.labels[:0] if shard and shard.is_empty else best.labels,
-        )
+        self.cluster_centers_ = best.centres
+        self.labels_ = best.labels[:0] if shard and shard.is_empty else best.labels
         self.inertia_, self.n_iter_ = best.inertia, best.iterations
         return self._end_fit(X, points.shape[1])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery._inputs import Floats, Matrix, check_weights
+from emery._inputs import Floats, Matrix, check_weights, column_names
 from emery._pairwise import dense
 from emery._parameters import check_parameters, make_random_state
 from emery.cluster._seeding import Weights, check_enough_rows, choose_at_random, choose_spread_out
@@ -37,14 +37,21 @@ class Shard:
             points = model._check_data(X)
             rows, features = points.shape
             self.weights = check_weights(who, sample_weight, rows, allow_all_zero=True)
-            own = rows, features, points.dtype, self.weights is None or self.weights.any()
+            has_weight = self.weights is None or self.weights.any()
+            own = rows, features, points.dtype, has_weight, column_names(X)
 
         shards = self._world.gather_objects(f"{who}'s fit", own)
         self._rows = [shard[0] if shard else 0 for shard in shards]
         check_enough_rows(who, model.n_clusters, sum(self._rows))
-        _, widths, dtypes, have_weight = zip(*filter(None, shards), strict=True)
+        _, widths, dtypes, have_weight, names = zip(*filter(None, shards), strict=True)
         if len(set(widths)) > 1:
             raise ValueError(f"{who}: the shards need the same features, but have {widths}")
+        orders = list(dict.fromkeys(tuple(order) for order in names if order is not None))
+        if len(orders) > 1:
+            raise ValueError(
+                f"{who}: the shards need the same columns in the same order, "
+                f"but have {orders[0]!s:.300} and {orders[1]!s:.300}"
+            )
         if not any(have_weight):
             raise ValueError(f"{who}: sample_weight must have a positive entry, but all are zero")
         if self.is_empty:  # The native loops need a row, and one without weight changes nothing.
