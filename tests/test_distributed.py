@@ -1,6 +1,7 @@
 """Jobs of several ranks under mpiexec, and what their parts do in one process."""
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -26,7 +27,7 @@ def launch(ranks, *arguments):
     pytest.importorskip("mpi4py")
     environment = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"}
     job = subprocess.run(
-        [MPIEXEC, "-n", str(ranks), sys.executable, "-m", *map(str, arguments)],
+        [MPIEXEC, "-n", str(ranks), sys.executable, *map(str, arguments)],
         cwd=ROOT,
         env={**environment, "MPIEXEC_TIMEOUT": str(SECONDS)},
         capture_output=True,
@@ -39,7 +40,7 @@ def launch(ranks, *arguments):
 
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_ranks_pass_every_check(ranks):
-    job = launch(ranks, "tests.ranks")
+    job = launch(ranks, "-m", "tests.ranks")
     assert (job.returncode, job.stdout.split()) == (0, list(CHECKS)), job.stderr
 
 
@@ -51,17 +52,44 @@ def test_a_job_ends_when_a_rank_fails_and_resumes_to_the_same_result(tmp_path):
         ("strays", "rank 1 reached all_reduce (SUM) of 3 emery.float32 elements"),
         ("is killed", "resuming"),
     ]:
-        job = launch(2, "tests.ranks.failing", failure, 5, path)
+        job = launch(2, "-m", "tests.ranks.failing", failure, 5, path)
         assert job.returncode != 0 and said in job.stderr, job.stderr
-    job = launch(2, "tests.ranks.failing", "", -1, path, unbroken)
+    job = launch(2, "-m", "tests.ranks.failing", "", -1, path, unbroken)
     assert job.returncode == 0, job.stderr
     assert job.stderr.count("after step 12") == job.stderr.count("epoch 1/20") == 1
 
 
 @pytest.mark.parametrize(("failure", "said"), [("raises", "ZeroDivision"), ("exits", "to_start")])
 def test_a_job_ends_when_a_rank_fails_before_joining(failure, said):
-    job = launch(2, "tests.ranks.failing", failure, 0)
+    job = launch(2, "-m", "tests.ranks.failing", failure, 0)
     assert job.returncode != 0 and said in job.stderr, job.stderr
+
+
+def test_a_killed_job_leaves_no_shared_memory_behind():
+    program = """if True:
+        import os, emery, emery.distributed as dist
+        dist.init_process_group()
+        dist.all_reduce(emery.ones(100_000))
+        if dist.get_rank() == 0:
+            print(*(line for line in open("/proc/self/maps") if "/dev/shm/" in line), flush=True)
+        dist.barrier()
+        os.kill(os.getpid(), 9)
+    """
+    files = re.findall(r"/dev/shm/\S+", launch(2, "-c", program).stdout)
+    assert files and not any(map(os.path.exists, files))
+
+
+def test_a_rank_that_raises_closes_its_files(tmp_path):
+    program = f"""if True:
+        import emery.distributed as dist
+        dist.init_process_group()
+        if dist.get_rank() == 1:
+            log = open({str(tmp_path / "log")!r}, "w")
+            log.write("last words") / 0
+        dist.barrier()
+    """
+    assert launch(2, "-c", program).returncode != 0
+    assert (tmp_path / "log").read_text() == "last words"
 
 
 def run_without_mpi4py(program, **variables):
@@ -77,6 +105,28 @@ def test_only_several_ranks_need_mpi4py():
     assert run_without_mpi4py(program).returncode == 0
     failed = run_without_mpi4py(program, PMI_RANK="0", PMI_SIZE="2")
     assert failed.stderr.endswith("Running under mpiexec needs mpi4py; pip install mpi4py\n")
+
+
+def test_independent_jobs_under_mpiexec_are_left_alone(tmp_path):
+    program = (
+        "import os, emery; x = emery.ones(2, 1); model = emery.nn.Linear(1, 1)\n"
+        f"options = dict(distributed=False, checkpoint={str(tmp_path / 'run')!r})\n"
+        "emery.training.Trainer(model, emery.nn.MSELoss(), **options).fit((x, x))\n"
+        "print('RANK' in os.environ); 1 / 0"
+    )
+    job = run_without_mpi4py(program, PMI_RANK="1", PMI_SIZE="2")
+    # mpiexec would end the other jobs if this one died of a signal.
+    assert (job.returncode, job.stdout) == (1, "False\n"), job.stderr
+
+
+@pytest.mark.parametrize(("outer_size", "is_rank"), [("1", True), ("2", False)])
+def test_a_child_is_a_rank_only_if_its_parent_is_not_one_of_several(outer_size, is_rank):
+    program = (
+        "import os, subprocess, emery; os.environ['PMI_SIZE'] = '2'\n"
+        'child = \'import os, emery.distributed; print(os.getenv("WORLD_SIZE") == "2")\'\n'
+        "subprocess.run([sys.executable, '-c', child])"
+    )
+    assert run_without_mpi4py(program, PMI_RANK="0", PMI_SIZE=outer_size).stdout == f"{is_rank}\n"
 
 
 @pytest.fixture

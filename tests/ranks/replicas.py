@@ -1,4 +1,5 @@
 import copy
+from unittest import mock
 
 import pytest
 
@@ -68,6 +69,11 @@ def check_large_gradients(rank, size):
         whole(x).square().mean().backward()
         replica(x[rank]).square().mean().backward()
         assert_close(gradients(replica.module), gradients(whole), rtol=1e-9, atol=1e-12)
+
+
+def check_large_gradients_between_machines(rank, size):
+    with mock.patch.dict(vars(emery.distributed.group.WORLD), _shared_sum=None):
+        check_large_gradients(rank, size)
 
 
 def check_buffers_come_from_rank_0(rank, size):

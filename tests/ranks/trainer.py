@@ -6,7 +6,7 @@ from emery import nn, optim
 from emery.nn.parallel import DistributedDataParallel as DDP
 from emery.testing import assert_close
 from emery.training import Trainer
-from emery.utils.data import DataLoader, DistributedSampler, TensorDataset
+from emery.utils.data import DataLoader, DistributedSampler, TensorDataset, default_collate
 from tests.ranks.collectives import on_every_rank
 
 
@@ -85,6 +85,16 @@ def check_a_distributed_sampler_is_not_split_again(rank, size):
     assert own.sampler.epoch == 1
 
 
+def check_ranks_that_load_their_own_rows_may_have_different_numbers(rank, size):
+    dataset = TensorDataset(*data(4 * size))
+
+    def first_rows(samples):
+        return default_collate(samples[: rank + 1])
+
+    loader = DataLoader(dataset, 4, sampler=DistributedSampler(dataset), collate_fn=first_rows)
+    assert len(set(on_every_rank(str(fit(network, plain, loader))))) == 1
+
+
 def check_dropout_differs_by_rank_and_step(rank, size):
     emery.manual_seed(rank)
     model, masks = nn.Sequential(nn.Linear(4, 64), nn.BatchNorm1d(64), nn.Dropout()), []
@@ -104,6 +114,8 @@ def check_fits_that_differ_are_refused(rank, size):
         fit(network, plain, (x + rank, y))
     with pytest.raises(ValueError, match="epochs is 1 on rank 0 and 2 on rank 1"):
         fit(network, plain, (x, y), epochs=1 + rank)
+    with pytest.raises(ValueError, match=r"must load the same batches.*targets differ"):
+        fit(network, plain, TensorDataset(x, (y + rank) % 3))
 
 
 def check_every_rank_sees_a_loss_that_is_not_finite(rank, size):

@@ -28,7 +28,10 @@ from emery.distributed._group import (
     is_mpi_available,
     is_nccl_available,
 )
+from emery.distributed._job import enlist as _enlist
 from emery.distributed._world import ProcessGroup
+
+_enlist()
 
 __all__ = [
     "Backend",

@@ -8,7 +8,8 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from emery._launch import TORCHRUN_VARIABLES, Place, own_place
+from emery._launch import Place, own_place
+from emery.distributed._job import export_variables
 from emery.distributed._world import ProcessGroup, connect
 
 
@@ -89,10 +90,7 @@ def init_process_group(
         implied = in_address.get(name, os.environ.get(name.upper()))
         _check_claim(name, implied if given in (-1, None) else given, place)
     group.WORLD = connect(timeout.total_seconds() if timeout else None)
-    for name, value in zip(TORCHRUN_VARIABLES, place or Place(), strict=True):
-        if name not in os.environ:
-            os.environ[name] = str(value)
-            _exported.append(name)
+    _exported.extend(export_variables(place or Place()))
 
 
 def _check_claim(name: str, given: object, place: Place | None) -> None:
@@ -102,9 +100,8 @@ def _check_claim(name: str, given: object, place: Place | None) -> None:
     if place is not None:
         raise ValueError(f"init_process_group: {name} is {given}, but mpiexec made it {actual}")
     raise RuntimeError(
-        f"init_process_group: {name} is {given}, "
-        "but mpiexec did not start this process. Ranks talk "
-        "through MPI, so in place of torchrun or spawn, run `mpiexec -n 2 python train.py`"
+        f"init_process_group: {name} is {given}, but mpiexec did not start this process. Ranks "
+        "talk through MPI, so in place of torchrun or spawn, run `mpiexec -n 2 python train.py`"
     )
 
 

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 import emery
-from emery._launch import is_failing, own_place
+from emery._launch import own_place
 from emery._lazy import import_optional
+from emery.distributed._job import is_failing, kill_job_on_failure, unlink_shared_memory
 from emery.distributed._shared_sum import SharedSum
 
 if TYPE_CHECKING:
@@ -94,10 +95,11 @@ class ProcessGroup:
             if operation == "SUM" and piece.nbytes >= _LEAST_SHARED_BYTES and self._shared_sum:
                 self._shared_sum.add_up(given, piece, divisor)
                 continue
-            if source is not None:
-                piece[:] = given
             if self._size > 1:
-                self._comm.Allreduce(self._mpi.IN_PLACE, piece, getattr(self._mpi, operation))
+                sent = self._mpi.IN_PLACE if np.may_share_memory(given, piece) else given
+                self._comm.Allreduce(sent, piece, getattr(self._mpi, operation))
+            else:
+                piece[:] = given
             if divisor != 1:
                 with np.errstate(all="ignore"):
                     piece /= divisor
@@ -193,24 +195,28 @@ def connect(timeout: float | None = None) -> ProcessGroup:
     if place is None or place.size == 1:
         return ProcessGroup()
     if _connected is None:
-        world = ProcessGroup(_wait_for_all_ranks_to_start(timeout or START_SECONDS))
+        world = _wait_for_all_ranks_to_start(timeout or START_SECONDS)
         if world.size() != place.size:
             raise RuntimeError(
                 f"distributed: mpiexec started {place.size} ranks, but MPI sees {world.size()}; "
                 "mpiexec and mpi4py must come from the same MPI"
             )
+        atexit.unregister(kill_job_on_failure)
         atexit.register(world._leave)
+        unlink_shared_memory()
         _limit_blas()
         _connected = world
     _connected.timeout = timeout or WAIT_SECONDS
     return _connected
 
 
-def _wait_for_all_ranks_to_start(seconds: float) -> Any:
+def _wait_for_all_ranks_to_start(seconds: float) -> ProcessGroup:
     # MPI starts holding the interpreter's lock, and only this timer can fire without it.
     faulthandler.dump_traceback_later(seconds, exit=True, file=2)
     try:
-        return import_optional("mpi4py.MPI", "Running under mpiexec", "mpi4py")
+        world = ProcessGroup(import_optional("mpi4py.MPI", "Running under mpiexec", "mpi4py"))
+        world.meet("the start")
+        return world
     finally:
         faulthandler.cancel_dump_traceback_later()
 

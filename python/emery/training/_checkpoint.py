@@ -11,7 +11,6 @@ import emery
 from emery import Tensor, nn
 from emery._files import check_writable
 from emery._parameters import BOOLEAN, check_argument, integer
-from emery.distributed._world import ProcessGroup
 from emery.serialization import blaming, find_pickled, load_state
 from emery.training._randomness import Randomness, parts_of
 from emery.training._settings import Settings, describe_fit, differences
@@ -36,7 +35,7 @@ class Checkpoint:
                 "give the DataLoader persistent_workers=False"
             )
         self._path, self._trainer = path, trainer
-        self._world = trainer._team.world if trainer._team else ProcessGroup()
+        self._world = trainer._team.world if trainer._team else None
         self.randomness = Randomness(*data)
         self._settings = {
             **describe_fit(trainer, *data),
@@ -46,7 +45,8 @@ class Checkpoint:
 
     def resume(self) -> bool:
         """Puts the trainer where the file left off, if there is one. Fails now if saving would."""
-        state = self._world.run_on_first("Trainer's reading of its checkpoint", self._open)
+        world, purpose = self._world, "Trainer's reading of its checkpoint"
+        state = world.run_on_first(purpose, self._open) if world else self._open()
         if state is None:
             return False
         with self._blaming():
@@ -61,7 +61,7 @@ class Checkpoint:
             weight.detach().copy_(saved)
         of_ranks = [state["randomness"], *state.get("randomness_of_other_ranks", ())]
         self.randomness.load_state_dict(
-            of_ranks[world.rank() if len(of_ranks) == world.size() else 0]
+            of_ranks[world.rank() if world and len(of_ranks) == world.size() else 0]
         )
         for name in _COUNTERS:
             setattr(trainer, name, state["counters"][name])
@@ -70,9 +70,15 @@ class Checkpoint:
 
     def save(self) -> None:
         world, purpose = self._world, "Trainer's writing of its checkpoint"
-        first, *others = world.gather_objects(purpose, self.randomness.state_dict())
-        randomness = {"randomness": first, "randomness_of_other_ranks": others}
-        world.run_on_first(purpose, lambda: emery.save(self._state() | randomness, self._path))
+        own = self.randomness.state_dict()
+        if world is None:
+            return self._write(own)
+        of_ranks = world.gather_objects(purpose, own)
+        world.run_on_first(purpose, lambda: self._write(*of_ranks))
+
+    def _write(self, first: dict[str, Any], *others: dict[str, Any]) -> None:
+        randomness = {"randomness": first, "randomness_of_other_ranks": list(others)}
+        emery.save(self._state() | randomness, self._path)
 
     def _open(self) -> dict[str, Any] | None:
         if not os.path.exists(self._path):

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 # Batch normalisation refuses a single row.
 _LEAST_ROWS = 2
-_CHECKED_ROWS = 256
+# Enough to tell shards or unseeded draws apart: of whole arrays, and of each batch's target.
+_CHECKED_ROWS, _CHECKED_ROWS_OF_BATCH = 256, 16
 _ADVICE = (
     ". Give every rank the same model and all the data, seeding whatever draws them; "
     "for a separate fit on each rank, pass distributed=False"
@@ -43,7 +44,9 @@ class Team:
         settings["checkpoint"] = str(trainer.checkpoint and trainer.checkpoint_every)
         for name, data in (("training", train), ("validation", validation)):
             if isinstance(data, TensorBatches):
-                settings[f"the checksum of the {name} data"] = _checksum(data.tensors)
+                settings[f"the checksum of the {name} data"] = _checksum(
+                    data.tensors, _CHECKED_ROWS
+                )
         world.check_same("Trainer", settings, _ADVICE)
 
         self._model, self._loss = trainer.model, trainer.loss
@@ -68,18 +71,18 @@ class Team:
         with self._own_draws(step), _alone(self._model):
             if self._loads_own_rows:
                 loss = self._loss(self._model(*inputs), target)
-                rows *= world.size()
             else:
                 self._contributors = max(1, min(world.size(), rows // _LEAST_ROWS))
-                output = self._run_together(inputs, rows)
+                output = self._run_together(inputs, target)
                 is_idle = world.rank() >= self._contributors
                 loss = (
                     emery.zeros((), requires_grad=True) if is_idle else self._loss(output, target)
                 )
-        value = np.array([loss.item()], np.float64)
-        world.meet(f"Trainer's step {step + 1}, on {rows} rows")
-        world.reduce_array(value, divisor=self._contributors)
-        return loss, value.item(), rows
+        sums = np.array([loss.item(), rows], np.float64)
+        world.meet(f"Trainer's step {step + 1}")
+        world.reduce_array(sums)
+        total, all_rows = sums.tolist()
+        return loss, total / self._contributors, int(all_rows) if self._loads_own_rows else rows
 
     def end_backward(self) -> None:
         self._buckets.average(self.world, self._contributors)
@@ -100,9 +103,9 @@ class Team:
         pairs = sorted((pair for part in parts for pair in part), key=lambda pair: pair[0])
         return [result for _, result in pairs]
 
-    def _run_together(self, inputs: Batch, rows: int) -> Any:
+    def _run_together(self, inputs: Batch, target: Any) -> Any:
         """The model's output for the whole batch, with a history for this rank's rows."""
-        rank, count = self.world.rank(), self._contributors
+        rank, count, rows = self.world.rank(), self._contributors, len(target)
         cuts = [rows * number // count for number in range(count + 1)]
         output = None
         if rank < count:
@@ -110,10 +113,18 @@ class Team:
             output = self._model(*(_take(part, own, rows) for part in inputs))
         sent: list[Tensor] = []
         _map_tensors(output, lambda tensor: sent.append(tensor.detach()))
-        received = self.world.gather_objects("Trainer's outputs", sent)[:count]
+        mark = rows, isinstance(target, Tensor) and _checksum([target], _CHECKED_ROWS_OF_BATCH)
+        marks, received = zip(
+            *self.world.gather_objects("Trainer's outputs", (mark, sent)), strict=True
+        )
+        if len(set(marks)) > 1:
+            raise ValueError(
+                "Trainer: the ranks must load the same batches, unless by a DistributedSampler, "
+                f"but their targets differ{_ADVICE}"
+            )
         if rank >= count:
             return None
-        columns, shares = zip(*received, strict=True), np.diff(cuts).tolist()
+        columns, shares = zip(*received[:count], strict=True), np.diff(cuts).tolist()
 
         def join(tensor: Tensor) -> Tensor:
             parts = list(next(columns))
@@ -182,10 +193,9 @@ def _map_tensors(value: Any, function: Callable[[Tensor], Any]) -> Any:
     )
 
 
-def _checksum(tensors: Iterable[Tensor]) -> str:
-    """Of rows spread through the data, which is enough to tell shards or unseeded draws apart."""
+def _checksum(tensors: Iterable[Tensor], rows: int) -> str:
+    """Of at most so many rows, spread through each tensor."""
     samples = (
-        tensor.detach()[:: -(-len(tensor) // _CHECKED_ROWS)].double().contiguous()
-        for tensor in tensors
+        tensor.detach()[:: len(tensor) // rows + 1].double().contiguous() for tensor in tensors
     )
     return " ".join(f"{zlib.crc32(sample.numpy().tobytes()):08x}" for sample in samples)

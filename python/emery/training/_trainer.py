@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import emery
 from emery import Tensor, _core, nn, optim
@@ -36,7 +36,9 @@ from emery.training._checkpoint import Checkpoint
 from emery.training._diagnosis import not_finite
 from emery.training._progress import Progress
 from emery.training._settings import Settings, describe_parts
-from emery.training._team import Team
+
+if TYPE_CHECKING:
+    from emery.training._team import Team
 
 T = TypeVar("T")
 
@@ -190,6 +192,8 @@ class Trainer:
             raise ValueError(f"Trainer: monitor={self.monitor!r} needs validation data")
         self._reset()
         if self.distributed and (place := own_place()) and place.size > 1:
+            from emery.training._team import Team
+
             self._team = Team(self, batches, validation)
         try:
             self._run_epochs(batches, validation)
