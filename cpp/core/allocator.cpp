@@ -40,9 +40,20 @@ void* map_block(size_t bytes) {
   return block;
 }
 
+// Aligned here, with malloc's address just before the block, because glibc before 2.38 cannot give
+// a freed aligned block to the next request for one, and so its heap creeps up.
+void* heap_block(size_t bytes) {
+  void* start = std::malloc(bytes + kAlignment);
+  if (!start) return nullptr;
+  auto** block =
+      reinterpret_cast<void**>(align_up(reinterpret_cast<uintptr_t>(start) + 1, kAlignment));
+  block[-1] = start;
+  return block;
+}
+
 void* try_allocate(size_t bytes) {
   if (bytes > kLargestBlock) return nullptr;
-  if (is_mapped(bytes)) return map_block(bytes);
+  if (!kExactBlocks) return is_mapped(bytes) ? map_block(bytes) : heap_block(bytes);
   void* block = nullptr;
   return posix_memalign(&block, kAlignment, std::max<size_t>(bytes, 1)) == 0 ? block : nullptr;
 }
@@ -163,7 +174,7 @@ void system_free(void* block, size_t bytes) {
   if (is_mapped(bytes)) {
     munmap(block, align_up(bytes, kPage));
   } else {
-    std::free(block);
+    std::free(kExactBlocks || !block ? block : static_cast<void**>(block)[-1]);
   }
 }
 
