@@ -94,7 +94,8 @@ def changing_shapes():
     model, sizes = nn.Conv1d(1, 2, 3, padding=1, padding_mode="reflect"), itertools.count()
 
     def loss():
-        x = model(emery.randn(1, 1, 2 + next(sizes) * 7 % 1000))
+        # While sizes fall, a bounded cache of something for each shrinks, and only others grow.
+        x = model(emery.randn(1, 1, 1101 - next(sizes) % 1100))
         return emery.einsum("ncl,ncl->", x, x)
 
     return descend(model, loss)

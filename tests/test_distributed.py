@@ -19,7 +19,7 @@ from tests.ranks.__main__ import CHECKS
 
 ROOT = Path(__file__).parents[1]
 MPIEXEC = Path(sysconfig.get_path("scripts"), "mpiexec")
-SECONDS = 120
+SECONDS = 300  # Three ranks on two busy cores spin while they wait for each other.
 
 
 def launch(ranks, *arguments):

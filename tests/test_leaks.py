@@ -6,11 +6,16 @@ import emery
 from tests import soak
 
 
-def assert_flat(growth, repeats):
-    assert growth.tensor_bytes <= 0 and growth.descriptors <= 0 and growth.threads <= 0, growth
-    # One Python object kept by each repeat would be twice this.
-    assert growth.python_blocks < repeats / 2, growth
-    assert growth.resident_kb < 2048, growth
+def assert_flat(work, repeats, warm_up, most_blocks=None):
+    # The heap that earlier tests left can gain a few megabytes once, but a leak would every time.
+    for _ in range(3):
+        growth = soak.growth(work, repeats, warm_up)
+        assert growth.tensor_bytes <= 0 and growth.descriptors <= 0 and growth.threads <= 0, growth
+        # One Python object kept by each repeat would be twice the default.
+        assert growth.python_blocks < (most_blocks or repeats / 2), growth
+        if growth.resident_kb < 2048:
+            return
+    pytest.fail(f"resident memory keeps growing: {growth}")
 
 
 def test_the_measure_sees_a_leak():
@@ -20,22 +25,22 @@ def test_the_measure_sees_a_leak():
 
 
 def test_a_hundred_thousand_training_steps():
-    assert_flat(soak.growth(soak.perceptron, 100_000, warm_up=100), 100)
+    assert_flat(soak.perceptron, 100_000, warm_up=100, most_blocks=50)
 
 
 def test_ten_thousand_fits():
     model = emery.cluster.KMeans(2, random_state=0)
     work = soak.repeating(lambda: model.fit(soak.X[:8]))
-    assert_flat(soak.growth(work, 10_000, warm_up=100), 100)
+    assert_flat(work, 10_000, warm_up=100, most_blocks=50)
 
 
 @pytest.mark.parametrize("name", soak.STEPS)
 def test_each_kind_of_step(name):
-    assert_flat(soak.growth(soak.STEPS[name], 501, warm_up=501), 501)
+    assert_flat(soak.STEPS[name], 501, warm_up=501)
 
 
 def test_each_kind_of_fit():
     def all_in_turn():
         return zip(*(work() for work in soak.FITS.values()), strict=True)
 
-    assert_flat(soak.growth(all_in_turn, 20, warm_up=5), 20)
+    assert_flat(all_in_turn, 20, warm_up=5)
