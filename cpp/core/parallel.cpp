@@ -51,8 +51,11 @@ class Contention {
     lost_ = std::max(lost_ + std::min(lost, kTolerated / 3), Clock::duration{});
     if (lost_ < kTolerated) return;
     lost_ = {};
-    // Long enough that trying again wastes about a twentieth of the time.
-    alone_until_ = now + std::clamp(60 * lost, kShortestPause, kLongestPause);
+    if (start - alone_until_ > kCalm) crowded_since_ = start;
+    // Long enough that trying again wastes about a twentieth of the time. But a crowd is often a
+    // pool that spins for a moment after its work, so no pause outlasts the crowd so far.
+    const Clock::duration pause = std::min(60 * lost, now - crowded_since_);
+    alone_until_ = now + std::clamp(pause, kShortestPause, kLongestPause);
   }
 
  private:
@@ -60,8 +63,10 @@ class Contention {
   static constexpr Clock::duration kTolerated = std::chrono::microseconds(900);
   static constexpr Clock::duration kShortestPause = std::chrono::milliseconds(5);
   static constexpr Clock::duration kLongestPause = std::chrono::milliseconds(200);
+  // After this long without a pause, the next crowd is a new one.
+  static constexpr Clock::duration kCalm = std::chrono::milliseconds(50);
   Clock::duration lost_{};
-  Clock::time_point alone_until_{};
+  Clock::time_point alone_until_{}, crowded_since_{};
 };
 
 thread_local Contention contention;
