@@ -99,3 +99,26 @@ def test_random_windows_with_ties_match_torch(torch, seed):
         for lib in (emery, torch)
     )
     np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("kernel", [3, (2, 5), 9])
+def test_overlapping_windows_choose_the_first_maximum_or_the_last_nan(torch, dtype, kernel):
+    choices, shares = [-np.inf, 0, 1, np.inf, np.nan], [0.8, 0.1, 0.08, 0.01, 0.01]
+    planes = np.random.default_rng(0).choice(choices, (11, 14, 23), p=shares).astype(dtype)
+    ours, theirs = (
+        lib.nn.functional.max_pool2d(lib.tensor(planes), kernel, 1, 1, return_indices=True)
+        for lib in (emery, torch)
+    )
+    for got, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_array_equal(got.numpy(), expected.numpy())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("width", [3, 8, 21, 50])
+def test_repeated_and_padded_rows_match_torch(torch, dtype, width):
+    planes = np.random.default_rng(width).standard_normal((3, 7, 6, width)).astype(dtype)
+    for factors in [(1, 2), (2, 2), (3, 1), (4, 0.5), (1.5, 2), (0.5, 4)]:
+        compare(torch, lambda F, x, factors=factors: F.interpolate(x, None, factors), planes)
+    for mode in ["constant", "reflect", "replicate", "circular"]:
+        compare(torch, lambda F, x, mode=mode: F.pad(x, (2, 1, 0, 3), mode), planes)

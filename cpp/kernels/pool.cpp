@@ -6,6 +6,7 @@
 #include "core/integer.h"
 #include "core/parallel.h"
 #include "core/scratch.h"
+#include "kernels/lane_bits.h"
 #include "kernels/lanes.h"
 #include "kernels/math.h"
 
@@ -194,49 +195,78 @@ EMERY_INLINE Vec<T> largest(const Each& each) {
   return reinterpret_cast<Vec<T>>(reinterpret_cast<Codes<T>>(best) | nan);
 }
 
-template <class T>
-void max_without_choices(const PoolShape& shape, const T* input, T* output) {
+// Windows that overlap much share the maxima of their columns.
+bool shares_columns(const PoolShape& shape) {
   const PoolAxis& columns = shape.columns;
-  // Windows that overlap much share the maxima of their columns.
-  const bool shares = columns.output * columns.widest > 2 * columns.input && shape.rows.widest > 1;
-  pool(shape, input, output, [=](int64_t, int64_t, WindowRow<T> windows, Vec<T>* maxima) {
-    const auto fill = [&](const WindowRow<T>& row) {
-      for (int64_t x = 0; x < columns.output; ++x)
-        maxima[x] = largest<T>([&](const auto& visit) { row.each(x, visit); });
-    };
-    if (!shares) return fill(windows);
-    const Scratch<T> memory(columns.input * kLanes<T>);
-    Vec<T>* const tops = reinterpret_cast<Vec<T>*>(memory.data());
-    for (int64_t x = 0; x < columns.input; ++x) {
-      tops[x] = largest<T>([&](const auto& visit) {
-        for (int64_t y = 0; y < windows.height; ++y) visit(windows.top[y * windows.row_step + x]);
-      });
-    }
-    windows.top = tops, windows.height = 1;
-    fill(windows);
+  return columns.output * columns.widest > 2 * columns.input && shape.rows.widest > 1;
+}
+
+template <class T>
+void find_maxima(const PoolShape& shape, WindowRow<T> windows, Vec<T>* maxima) {
+  const int64_t inputs = shape.columns.input, outputs = shape.columns.output;
+  const auto fill = [&](const WindowRow<T>& row) {
+    for (int64_t x = 0; x < outputs; ++x)
+      maxima[x] = largest<T>([&](const auto& visit) { row.each(x, visit); });
+  };
+  if (!shares_columns(shape)) return fill(windows);
+  const Scratch<T> memory(inputs * kLanes<T>);
+  Vec<T>* const tops = reinterpret_cast<Vec<T>*>(memory.data());
+  for (int64_t x = 0; x < inputs; ++x) {
+    tops[x] = largest<T>([&](const auto& visit) {
+      for (int64_t y = 0; y < windows.height; ++y) visit(windows.top[y * windows.row_step + x]);
+    });
+  }
+  windows.top = tops, windows.height = 1;
+  fill(windows);
+}
+
+// The first largest element of a window, or its last NaN. Its value goes to `maximum`.
+template <class T>
+EMERY_INLINE Codes<T> choose(const WindowRow<T>& windows, int64_t column, Vec<T>& maximum) {
+  Vec<T> best = broadcast(-math::kInfinity<T>);
+  Codes<T> choice{}, code{};
+  windows.each(column, [&](Vec<T> value) {
+    const auto wins = (value > best) | (value != value);
+    best = wins ? value : best;
+    choice = wins ? code : choice;
+    code += 1;
   });
+  maximum = best;
+  return choice;
+}
+
+// The same from a known maximum, which spares each comparison the wait for the one before.
+template <class T>
+EMERY_INLINE Codes<T> locate(const WindowRow<T>& windows, int64_t column, Vec<T>& maximum) {
+  const Vec<T> best = maximum;
+  if (lane_bits(best != best)) return choose(windows, column, maximum);
+  Codes<T> choice{}, seeking = ~Codes<T>{};
+  windows.each(column, [&](Vec<T> value) {
+    seeking &= reinterpret_cast<Codes<T>>(value != best);
+    choice -= seeking;
+  });
+  return choice;
 }
 
 template <class T>
 void max_pool(const PoolShape& shape, const T* input, T* output, char* choices) {
-  if (!choices) return max_without_choices(shape, input, output);
+  if (!choices) {
+    return pool(shape, input, output, [&](int64_t, int64_t, WindowRow<T> windows, Vec<T>* maxima) {
+      find_maxima(shape, windows, maxima);
+    });
+  }
   const ChoiceLayout<T> layout(shape);
   const int64_t width = shape.columns.output;
+  const bool shares = shares_columns(shape);
   pool(shape, input, output, [=](int64_t group, int64_t row, WindowRow<T> windows, Vec<T>* maxima) {
+    if (shares) find_maxima(shape, windows, maxima);
     for (int64_t word = 0, column = 0; column < width; ++word) {
       Codes<T> packed{};
       const int64_t end = min(width, column + layout.per_word);
       for (int shift = 0; column < end; ++column, shift += layout.bits) {
-        Vec<T> best = broadcast(-math::kInfinity<T>);
-        Codes<T> choice{}, code{};
-        windows.each(column, [&](Vec<T> value) {
-          const auto wins = (value > best) | (value != value);
-          best = wins ? value : best;
-          choice = wins ? code : choice;
-          code += 1;
-        });
-        maxima[column] = best;
-        packed |= choice << shift;
+        Vec<T>& maximum = maxima[column];
+        packed |= (shares ? locate(windows, column, maximum) : choose(windows, column, maximum))
+                  << shift;
       }
       __builtin_memcpy(choices + layout.offset(group, row, word), &packed, sizeof packed);
     }
