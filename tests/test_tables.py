@@ -298,6 +298,14 @@ def test_every_kind_of_space_around_a_cell_is_dropped(file, either_storage):
         ("$5,5%,Lima", False),
         ("none,-,Lima", False),
         ("m,7,Lima", False),
+        ("1000 t,1/s,", True),
+        ("1000 m3,kg per m2,", True),
+        ("5kg,2 m,Lima", False),
+        ("USD 5,EUR 3.50,Lima", False),
+        ('1 May 2020,"May 3, 2020",Lima', False),
+        ("inf,-inf,Lima", False),
+        ("unknown,unknown,Lima", False),
+        ("#DIV/0!,#NAME?,Lima", False),
     ],
 )
 def test_a_row_of_units_is_told_from_a_row_with_gaps(file, second, is_units):

@@ -13,7 +13,15 @@ from emery.tables._names import numbered, quoted
 
 _SAMPLED_ROWS, _SAMPLED_ROWS_IF_WIDE, _WIDE = 200, 20, 50
 _FIGURES = r"[-+]?[.,]?\d[\d\s.,:/-]*(?:[eE][-+]?\d+)?"  # A number or a date.
-_AMOUNT = re.compile(r"[^a-z]*\d[^a-z]*", re.IGNORECASE)
+# Values that are no plain figures. m2, 1/s and 1000 t are not among them, since they can be units.
+_VALUE = re.compile(
+    r"""[^a-z]*\d[^a-z]*                     # $5, 5%
+      | (?!1/\D|10*\D+[23]?$) [-+]?\d.*       # 5 kg, 3 May 2020
+      | [a-z]+\.?\s\d[\d\s.,]*                # USD 5, May 3, 2020
+      | [-+]?inf(?:inity)? | unknown | \#\S+[!?]  # The last is a spreadsheet's error.
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 _NUMBERED = re.compile(r"column\d+")
 _NAME = re.compile(r"\w+(?:[ .-]\w+)?")
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -104,8 +112,7 @@ def _begins_with_units(body: pd.DataFrame) -> bool:
         return False
     (_, words, numeric_below), cells = _classify(body), body.to_numpy()
     said = words[0] & [cell.casefold() not in GAPS for cell in cells[0]]
-    # m2 and 1000 t can be units, but $5 and 5% are values.
-    units = [cell for cell in cells[0][said & numeric_below] if not _AMOUNT.fullmatch(cell)]
+    units = [cell for cell in cells[0][said & numeric_below] if not _VALUE.fullmatch(cell)]
     # A word that recurs is a category, or marks a gap.
     is_data = said & (cells[1:] == cells[0]).any(axis=0)
     # One word above figures may be a slip, unless it is all that the row has or is in brackets.
