@@ -81,7 +81,11 @@ class TableModel:
         return dict(vars(self))
 
     def predict(self, table: Any) -> NDArray[Any]:
-        """The label or the number for each row, (rows,)."""
+        """The label or the number for each row, (rows,).
+
+        A file's rows are those that `tables.read_table` gives, so blank ones are passed over, with
+        a message. `apply` keeps their places.
+        """
         return self._answer(self._read(table)).predicted
 
     def predict_proba(self, table: Any) -> NDArray[np.float64]:
