@@ -139,6 +139,7 @@ def test_pad(mode, rule):
     assert (pad(image).mode, pad(image).getpalette()) == (mode, image.getpalette())
     np.testing.assert_array_equal(planes(pad(image)), expected)
     np.testing.assert_array_equal(pad(F.pil_to_tensor(image)), expected)
+    np.testing.assert_array_equal(pad(F.pil_to_tensor(image).double()), expected)
 
 
 @pytest.mark.parametrize(

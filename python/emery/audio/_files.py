@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery._core import Tensor, all_finite, from_numpy
+from emery._core import Tensor, all_finite, cat, from_numpy
 from emery._lazy import import_optional
 from emery._parameters import BOOLEAN, NONE, check_argument
 from emery.audio._resample import resample
@@ -69,13 +69,11 @@ def _decode(sound: Any) -> NDArray[np.float32]:
     # Otherwise soundfile seeks after each read, which garbles MP3 and fails on piped FLAC.
     sound.seekable = lambda: False
     # Memory grows with what arrives, so a header cannot make us allocate what it claims.
-    channels = sound.channels
-    blocks: list[NDArray[np.float32]] = []
-    frames = min(_BLOCK_SAMPLES // channels, max(sound.frames + 1, _FEWEST_FRAMES))
+    blocks: list[Tensor] = []
+    frames = min(_BLOCK_SAMPLES // sound.channels, max(sound.frames + 1, _FEWEST_FRAMES))
     while not blocks or blocks[-1].shape[1] == frames:
-        blocks.append(sound.read(frames, "float32", always_2d=True).T)
-    samples = np.empty((channels, sum(block.shape[1] for block in blocks)), np.float32)
-    np.concatenate(blocks, axis=1, out=samples)
+        blocks.append(from_numpy(sound.read(frames, "float32", always_2d=True).T))
+    samples = cat(blocks, 1).contiguous().numpy()
     if samples.shape[1] < sound.frames < _UNKNOWN_FRAMES and sound.format == "FLAC":
         raise ValueError(f"it is truncated, with {samples.shape[1]} of {sound.frames} samples")
     if not samples.size:  # A recorder that dies leaves a header that says so, whatever follows.

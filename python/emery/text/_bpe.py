@@ -215,7 +215,7 @@ def _to_utf8(text: str) -> bytes:
 
 def _from_utf8(data: bytes) -> str:
     try:
-        return data.decode(errors="surrogatepass")
+        return data.decode("utf-8", "surrogatepass")
     except UnicodeDecodeError:
         return "".join(
             part.decode(errors="surrogatepass" if index % 2 else "replace")

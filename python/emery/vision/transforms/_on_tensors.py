@@ -1,5 +1,6 @@
 """The primitive operations on a tensor (..., C, H, W). Gradients flow through them."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from emery._core import Tensor
 from emery._types import dtype
 from emery.nn.functional import interpolate
 from emery.vision.transforms._arguments import Colour, Margins
-from emery.vision.transforms._coordinates import expanded, padded_pieces, rotation
+from emery.vision.transforms._coordinates import expanded, padded_pieces, padded_positions, rotation
 
 
 def dimensions(image: Tensor) -> tuple[int, int, int]:
@@ -21,6 +22,8 @@ def dimensions(image: Tensor) -> tuple[int, int, int]:
 def pad(image: Tensor, margins: Margins, fill: Colour, mode: str) -> Tensor:
     *lead, height, width = image.shape
     if mode != "constant":
+        if image.dtype in (dtype.float32, dtype.float64) and image.numel():
+            return _core.take_grid(image, *_padded_grid(height, width, margins, mode))
         rows, (before, own, after) = padded_pieces(height, width, margins, mode)
         rows, before, after = map(_core.from_numpy, (rows, before, after))
         tall = image.index_select(-2, rows)
@@ -34,6 +37,11 @@ def pad(image: Tensor, margins: Margins, fill: Colour, mode: str) -> Tensor:
     rows_kept, columns_kept = map(min, kept.shape[-2:], inside.shape[-2:])
     inside[..., :rows_kept, :columns_kept] = kept[..., :rows_kept, :columns_kept]
     return result
+
+
+@functools.lru_cache(maxsize=32)
+def _padded_grid(height: int, width: int, margins: Margins, mode: str) -> list[Tensor]:
+    return [_core.from_numpy(each) for each in padded_positions(height, width, margins, mode)]
 
 
 def crop(image: Tensor, top: int, left: int, height: int, width: int) -> Tensor:
@@ -170,7 +178,7 @@ def _as_real(image: Tensor) -> Tensor:
 
 
 def _restored(values: Tensor, image: Tensor) -> Tensor:
-    """The values in the image's dtype."""
+    """The values, which may be overwritten, in the image's dtype."""
     if image.dtype is dtype.uint8:
-        values = values.clamp(0, 255)
-    return (values if image.is_floating_point() else values.round()).to(image.dtype)
+        values.clamp_(0, 255)
+    return (values if image.is_floating_point() else values.round_()).to(image.dtype)
