@@ -140,6 +140,17 @@ def test_resampling_does_not_spread_an_infinity():
     np.testing.assert_array_equal(F.pad(x, (2, 2, 2, 2))[0, 0], np.pad(image[0, 0], 2))
 
 
+@pytest.mark.parametrize(("inputs", "outputs"), [(21, 57), (20, 100), (40, 120), (400, 80)])
+def test_antialiasing_where_a_band_ends_on_an_input(torch, inputs, outputs):
+    """There the cubic's other weights are zero, though its neighbours' are not."""
+    image = np.random.default_rng(0).standard_normal((1, 2, inputs, inputs))
+    ours, theirs = (
+        lib.nn.functional.interpolate(lib.tensor(image), outputs, mode="bicubic", antialias=True)
+        for lib in (emery, torch)
+    )
+    np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-12)
+
+
 def test_antialiasing_leaves_an_axis_that_keeps_its_length():
     x = emery.rand(1, 2, 5, 7)
     np.testing.assert_array_equal(F.interpolate(x, None, 1.1, "bicubic", antialias=True), x)

@@ -98,7 +98,7 @@ def _bands(
     """Blocks of the resizing matrix's rows, each cut to the inputs that it reads from the first."""
     bands = []
     for block in _core.resizing_matrix(inputs, outputs, factor, cubic).split(_BAND_ROWS):
-        first, last = np.flatnonzero(block.numpy()[[0, -1]].any(0))[[0, -1]].tolist()
+        first, last = np.flatnonzero(block.numpy().any(0))[[0, -1]].tolist()
         bands.append((first, block[:, first : last + 1].to(real, copy=True)))
     return bands
 
