@@ -43,6 +43,7 @@ CAUSES = {
     "Native: broadcast operands are first spread over buffers": "add sub outer addcmul nan_to_num",
     "Native: long polynomials in float64": "erf erfinv",
     "Native: a scalar loop": "long masked_scatter scatter",
+    "Native: indices are checked and listed by bag on one thread": "nn.functional.embedding_bag",
     "The matrix product": "matmul bmm",
 }
 

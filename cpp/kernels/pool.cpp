@@ -321,8 +321,8 @@ void max_indices(const PoolShape& shape, const char* choices, int64_t* indices) 
 
 template <class T>
 void average(const PoolShape& shape, const T* input, T* output) {
-  // Longer sums than this are made in double precision.
-  constexpr int64_t kShortSum = 256;
+  // Longer sums than this are made in double precision, from parts that spare most conversions.
+  constexpr int64_t kShortSum = 256, kPart = 16;
   using Wide = typename VectorOf<double, kLanes<T> * sizeof(double)>::type;
   const bool is_short = shape.rows.widest * shape.columns.widest <= kShortSum;
   pool(shape, input, output, [=](int64_t, int64_t row, WindowRow<T> windows, Vec<T>* means) {
@@ -334,7 +334,14 @@ void average(const PoolShape& shape, const T* input, T* output) {
         means[column] = sum * static_cast<T>(weight);
       } else {
         Wide sum{};
-        windows.each(column, [&](Vec<T> value) { sum += __builtin_convertvector(value, Wide); });
+        Vec<T> part{};
+        int64_t count = 0;
+        const auto add_part = [&] { sum += __builtin_convertvector(part, Wide), part = Vec<T>{}; };
+        windows.each(column, [&](Vec<T> value) {
+          part += value;
+          if (++count % kPart == 0) add_part();
+        });
+        add_part();
         means[column] = __builtin_convertvector(sum * weight, Vec<T>);
       }
     }
