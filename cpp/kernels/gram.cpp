@@ -9,8 +9,8 @@
 
 #include "core/host.h"
 #include "kernels/denormals.h"
-#include "kernels/distance_helpers.h"
 #include "kernels/gemm/matrix.h"
+#include "kernels/lane_bits.h"
 #include "kernels/row_shards.h"
 #include "kernels/tile.h"
 
@@ -109,23 +109,19 @@ class Gram {
 
   // Fills one list for each strip, and returns the values that they keep.
   static int64_t find_live_rows(const T* panel, int64_t depth, LiveRows* live) {
-    constexpr int kBitsPerValue = sizeof(T) / sizeof(float);
     uint64_t marks[kDepth];
     for (int64_t k = 0; k < depth; ++k) {
       marks[k] = 0;
 #pragma GCC unroll 4
       for (int v = 0; v < kTileVectors; ++v) {
-        // As floats, a comparison's true is NaN and its false is 0.
-        const auto differs = load(panel + k * kWidth + v * kLanes<T>) != 0;
-        const uint64_t bits =
-            lanes_not_above(reinterpret_cast<Vec<float>>(differs), broadcast(-1.f));
-        marks[k] |= bits << v * kLanes<float>;
+        const uint64_t bits = lane_bits(load(panel + k * kWidth + v * kLanes<T>) != 0);
+        marks[k] |= bits << v * kLanes<T>;
       }
     }
     int64_t kept = 0;
     for (int first = 0, width; first < kWidth; first += width, ++live) {
       width = matmul::next_height(kWidth - first, kTileRows);
-      const uint64_t strip = ((uint64_t{1} << width * kBitsPerValue) - 1) << first * kBitsPerValue;
+      const uint64_t strip = ((uint64_t{1} << width) - 1) << first;
       int64_t count = 0;
 #pragma GCC unroll 4
       for (int64_t k = 0; k < depth; ++k) {
