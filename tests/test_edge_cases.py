@@ -39,10 +39,6 @@ NEED_A_UNIT = set(
 )
 
 
-# The default solver takes scikit-learn's steps, which stall far from the origin.
-STALL = {"GammaRegressor", "LogisticRegression", "PoissonRegressor"}
-
-
 def results(name, data, targets):
     fitted = build(ESTIMATORS[name]).fit(data, targets)
     found = [*outputs(fitted, data), getattr(fitted, "labels_", ())]
@@ -54,7 +50,7 @@ def relative(part):
     return part / (np.abs(part).max() or 1)
 
 
-@pytest.mark.parametrize("name", sorted(ESTIMATORS.keys() - NEED_AN_ORIGIN - STALL))
+@pytest.mark.parametrize("name", sorted(ESTIMATORS.keys() - NEED_AN_ORIGIN))
 def test_the_origin_does_not_matter(name):
     near, far = (results(name, GRID + offset, GROUPS) for offset in (0, 8192))
     for expected, found in zip(near, far, strict=True):

@@ -296,11 +296,16 @@ Doubles fit_sgd(const HeldDesign& x, Doubles state, const Doubles& targets, cons
   });
 }
 
-std::pair<int64_t, bool> fit_glm(const HeldDesign& x, Doubles parameters, const std::string& loss,
-                                 const Doubles& targets, const Doubles& weights,
-                                 const py::dict& given) {
-  const Glm model = as_model(x, loss, targets, weights, parameters);
+// Returns the steps taken, and the steepest slope that is left.
+std::pair<int64_t, double> fit_glm(const HeldDesign& x, Doubles parameters, const std::string& loss,
+                                   const Doubles& targets, const Doubles& weights,
+                                   const py::dict& given) {
+  Glm model = as_model(x, loss, targets, weights, parameters);
+  // Rows that are centred, if only on the origin, are multiplied in double precision.
+  const std::vector<double> origin(x.singles && given["precise"].cast<bool>() ? x.columns : 0);
+  if (!origin.empty()) model.centre = origin.data();
   const auto centre = given["centre"].cast<std::optional<Doubles>>();
+  const auto stiff = given["stiff"].cast<std::optional<Doubles>>();
   const auto units = given["units"].cast<Doubles>();
   const GlmFit fit{given["l1"].cast<double>(),
                    given["l2"].cast<double>(),
@@ -308,12 +313,13 @@ std::pair<int64_t, bool> fit_glm(const HeldDesign& x, Doubles parameters, const 
                    given["intercept_share"].cast<double>(),
                    sized(centre, x.columns),
                    sized(units, parameters.size()),
+                   sized(stiff, x.columns + 1),
                    given["tol"].cast<double>(),
                    given["most_steps"].cast<int64_t>()};
   double* start = parameters.mutable_data();
   const LongCall unlocked;
-  const Outcome outcome = descend_by_lbfgs(x, model, fit, start);
-  return {outcome.passes, outcome.converged};
+  const lbfgs::Result result = descend_by_lbfgs(x, model, fit, start);
+  return {result.steps, result.slope};
 }
 
 // objective(point) gives a value and a gradient. The other limits are SciPy's defaults.

@@ -72,7 +72,7 @@ class Descent {
   Result run() {
     int64_t steps = 0;
     while (std::isfinite(here_.value)) {
-      if (find_downhill()) return {steps, true};
+      if (const double slope = find_downhill(); slope <= limits_.slope) return {steps, true, slope};
       direction_ = downhill_;
       costs_.empty() ? apply_inverse(secants_, direction_) : bend_free_coordinates();
       const double length = steps ? 1 : 1 / std::sqrt(inner(direction_, direction_));
@@ -84,10 +84,10 @@ class Descent {
       std::swap(here_, trial_);
       if (++steps >= limits_.steps || evaluations_ > limits_.evaluations) break;
       const double size = std::max({std::abs(trial_.value), std::abs(here_.value), 1.0});
-      if (trial_.value - here_.value <= limits_.fall * size) return {steps, true};
+      if (trial_.value - here_.value <= limits_.fall * size) return {steps, true, find_downhill()};
       remember_step();
     }
-    return {steps, false};
+    return {steps, false, std::isfinite(here_.value) ? find_downhill() : INFINITY};
   }
 
  private:
@@ -105,14 +105,20 @@ class Descent {
     place.value += cost;
   }
 
-  // Sets the steepest way down, and returns whether it is flat enough to stop.
-  bool find_downhill() {
+  // Sets the steepest way down, and returns its largest coordinate.
+  double find_downhill() {
     for (size_t j = 0; j < downhill_.size(); ++j) downhill_[j] = -here_.gradient[j];
     for (size_t j = 0; j < costs_.size(); ++j) {
       const double at = here_.point[j], cost = costs_[j];
       downhill_[j] -= at ? std::copysign(cost, at) : std::clamp(downhill_[j], -cost, cost);
     }
-    return std::ranges::all_of(downhill_, [&](double d) { return std::abs(d) <= limits_.slope; });
+    double steepest = 0, total = 0;  // Only the sum keeps a NaN.
+#pragma omp simd reduction(max : steepest) reduction(+ : total)
+    for (size_t j = 0; j < downhill_.size(); ++j) {
+      const double slope = std::abs(downhill_[j]);
+      steepest = slope > steepest ? slope : steepest, total += slope;
+    }
+    return std::isnan(total) ? INFINITY : steepest;
   }
 
   void remember_step() {

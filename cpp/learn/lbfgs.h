@@ -20,6 +20,7 @@ struct Limits {
 struct Result {
   int64_t steps;
   bool converged;
+  double slope;  // The steepest that is left, which tells a stall from a minimum.
 };
 
 // Moves `point` to a minimum of the objective plus the sum of cost * |coordinate|. With no `costs`

@@ -8,6 +8,7 @@
 
 #include "core/host.h"
 #include "kernels/glm.h"
+#include "learn/lbfgs.h"
 
 namespace emery::linear_model {
 
@@ -72,12 +73,15 @@ struct GlmFit {
   double intercept_share;  // An intercept is penalised as a coefficient this many times as large.
   const double* centre;    // Null, or one value for each column.
   const double* units;
+  // Null, or a vector v shorter than 1, with a value for each column and one for the intercept. An
+  // output's coordinates p then stand for p - v (v.p) units, which shortens the steps along v.
+  const double* stiff;
   double tol;
   int64_t most_steps;
 };
 
 // Starts from `parameters`, which are laid out as the model's.
-Outcome descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* parameters);
+lbfgs::Result descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* parameters);
 
 enum class SgdLoss {
   hinge,

@@ -2,12 +2,11 @@
 #include <limits>
 #include <vector>
 
-#include "learn/lbfgs.h"
 #include "learn/linear.h"
 
 namespace emery::linear_model {
 
-Outcome descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* parameters) {
+lbfgs::Result descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* parameters) {
   const int64_t d = x.columns, k = model.outputs, first_intercept = k * d, size = k * d + k;
   const DesignKernels& vectors = kernels<DesignKernels>();
   const Design centre{1, d, nullptr, fit.centre};
@@ -16,7 +15,21 @@ Outcome descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* 
       flat[first_intercept + output] += sign * vectors.dot(centre, 0, flat + output * d);
     }
   };
+  const auto stretch = [&](double* flat, double factor) {
+    const Design stiff{1, d, nullptr, fit.stiff};
+    for (int64_t output = 0; fit.stiff && output < k; ++output) {
+      double *coefficients = flat + output * d, &intercept = flat[first_intercept + output];
+      const double along = vectors.dot(stiff, 0, coefficients) + fit.stiff[d] * intercept;
+      vectors.add(stiff, 0, factor * along, coefficients);
+      intercept += factor * along * fit.stiff[d];
+    }
+  };
   const auto set_parameters = [&](const double* point) {
+    if (fit.stiff) {
+      std::copy_n(point, size, parameters);
+      stretch(parameters, -1);
+      point = parameters;
+    }
     for (int64_t j = 0; j < size; ++j) parameters[j] = point[j] * fit.units[j];
     shift_intercepts(parameters, -1);
   };
@@ -26,6 +39,9 @@ Outcome descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* 
       sums(size + 1);
   shift_intercepts(point.data(), 1);
   for (int64_t j = 0; j < size; ++j) point[j] /= fit.units[j];
+  if (fit.stiff) {
+    stretch(point.data(), 1 / (1 - vectors.squared_norm({1, d + 1, nullptr, fit.stiff}, 0)));
+  }
   for (size_t j = 0; j < costs.size(); ++j) costs[j] = fit.l1 * share(j) * fit.units[j];
 
   model.parameters = parameters;
@@ -42,6 +58,7 @@ Outcome descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* 
       if (fit.centre) vectors.add(centre, 0, -sums[j], &sums[output * d]);
     }
     for (int64_t j = 0; j < size; ++j) gradient[j] = sums[j] * fit.units[j];
+    stretch(gradient, -1);
     return sums[size] + penalty / 2;
   };
   const lbfgs::Result result = lbfgs::minimise(objective, point, costs,
@@ -51,7 +68,7 @@ Outcome descend_by_lbfgs(const Design& x, Glm model, const GlmFit& fit, double* 
                                                 .evaluations = INT64_MAX,
                                                 .trials_per_step = 50});
   set_parameters(point.data());
-  return {result.steps, result.converged};
+  return result;
 }
 
 }  // namespace emery::linear_model

@@ -246,7 +246,7 @@ class Design(metaclass=_Pybind11Type):
         targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         settings: dict,
-    ) -> tuple[builtins.int, builtins.bool]: ...
+    ) -> tuple[builtins.int, builtins.float]: ...
     def fit_on_columns(
         self,
         coef: numpy.typing.NDArray[numpy.float64],

@@ -49,7 +49,7 @@ class _LogLinkRegressor(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X, (rows, features), and y, (rows,)."""
-        matrix = self._begin_fit(X)
+        matrix = self._begin_moments(X)
         rows, features = matrix.shape
         targets, weights = self._check_range(y, rows), self._row_weights(sample_weight, rows)
         mean = (targets * weights).sum() / weights.sum()
@@ -58,7 +58,19 @@ class _LogLinkRegressor(LinearRegressor):
         start = self._start(1, features) if self.warm_start else None
         if start is None:
             start = np.append(np.zeros(features), np.log(mean or 1))[None]
-        model = Glm(self._loss, matrix, targets, weights, 0, self.alpha, self.fit_intercept)
+        # At a fit, the second derivative is the mean for Poisson's loss, and 1 for the gamma loss.
+        curvature = (mean or 1) if self._loss == "poisson" else 1
+        model = Glm(
+            self._name,
+            self._loss,
+            matrix,
+            targets,
+            weights,
+            0,
+            self.alpha,
+            self.fit_intercept,
+            curvature=curvature,
+        )
         parameters, self.n_iter_, converged = model.fit(start, self.solver, self.tol, self.max_iter)
         if not converged:
             self._warn_unconverged(self.n_iter_)

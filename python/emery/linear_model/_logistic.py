@@ -26,6 +26,9 @@ from emery._parameters import (
 from emery.linear_model._base import LinearClassifier, both_classes
 from emery.linear_model._glm import Glm
 
+# The log loss's second derivative is p (1 - p), which is at most this.
+_CURVATURE = 0.25
+
 
 class LogisticRegression(LinearClassifier):
     """Logistic regression, multinomial for more than two classes.
@@ -92,7 +95,7 @@ class LogisticRegression(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X, (rows, features), and the labels y, (rows,)."""
-        matrix = self._begin_fit(X)
+        matrix = self._begin_moments(X)
         rows, features = matrix.shape
         classes, codes = self._encode_labels(y, rows)
         weights = weigh_rows(self._name, self.class_weight, classes, codes, sample_weight)
@@ -106,7 +109,18 @@ class LogisticRegression(LinearClassifier):
         strength = 0 if self.penalty is None else 1 / (self.C * weights.sum())
         l1 = strength * self._l1_share()
         scaling = self.intercept_scaling if self.solver == "liblinear" else math.inf
-        model = Glm(loss, matrix, codes, weights, l1, strength - l1, self.fit_intercept, scaling)
+        model = Glm(
+            self._name,
+            loss,
+            matrix,
+            codes,
+            weights,
+            l1,
+            strength - l1,
+            self.fit_intercept,
+            scaling,
+            _CURVATURE,
+        )
         start = self._start(outputs, features) if self.warm_start else None
         start = np.zeros((outputs, features + 1)) if start is None else start
         parameters, iterations, converged = model.fit(start, self.solver, self.tol, self.max_iter)

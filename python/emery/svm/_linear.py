@@ -102,6 +102,7 @@ class LinearSVC(LinearClassifier):
             l1, l2 = (strength, 0) if self.penalty == "l1" else (0, strength)
             targets = signs * costs / (weights + (weights == 0))
             model = Glm(
+                self._name,
                 "squared_hinge",
                 matrix,
                 targets,
