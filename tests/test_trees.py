@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import sklearn.tree
 
 import emery
+from emery.ensemble import IsolationForest, RandomForestRegressor
 from emery.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text, plot_tree
 from emery.tree._structure import Tree
 from tests.helpers import round_trip
@@ -190,3 +192,35 @@ def test_the_plot_shows_each_node_without_overlap(iris_tree):
     assert [box.get_text() for box in plot_tree(iris_tree, max_depth=0, ax=axes)][1:] == [
         "(...)"
     ] * 2
+
+
+@pytest.mark.parametrize("form", [sp.csr_matrix, sp.csc_array])
+@pytest.mark.parametrize("features", [3, 4000])
+def test_sparse_rows_reach_the_leaves_of_dense_ones(features, form):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, features)) * (random.random((300, features)) < 0.2)
+    X[:20], X[250::7, 0] = 0, np.nan
+    y = np.nan_to_num(X[:, :3], nan=5).sum(axis=1)
+    tree = DecisionTreeRegressor().fit(X, y)
+    forest = RandomForestRegressor(3, max_features="sqrt").fit(X, y)
+    isolation = IsolationForest(n_estimators=3).fit(X)
+    for method in tree.predict, tree.apply, forest.predict, forest.apply, isolation.score_samples:
+        for rows in slice(None), slice(1), slice(250, 251):
+            np.testing.assert_array_equal(method(form(X[rows])), method(X[rows]))
+    assert (tree.decision_path(form(X)) != tree.decision_path(X)).nnz == 0
+
+
+def test_sparse_rows_are_never_all_dense_at_once():
+    tree = DecisionTreeRegressor().fit(sp.eye_array(2, 200_000), [1, 2])
+    assert tree.predict(sp.eye_array(200_000))[:2].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("features", [5, 400])
+def test_a_lone_random_tree_grows_as_it_does_among_others(features):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(100, features)) * (random.random((100, features)) < 0.3)
+    X[::9, ::2] = np.nan
+    model = DecisionTreeRegressor(splitter="random", max_features=1)
+    problem = model._read_problem(X.astype(np.float32), random.normal(size=100), None)
+    alone, among = (model._grow(problem, seeds, "random")[0] for seeds in ([1], [1, 2]))
+    np.testing.assert_equal(alone.get_params(), among.get_params())

@@ -105,17 +105,37 @@ std::vector<Voter> as_voters(const Trees& trees, int64_t features, int64_t colum
   return voters;
 }
 
+// Where each row starts, each value's column, and the number of columns.
+using Sparsity = std::optional<std::tuple<Array<int64_t>, Array<int32_t>, int64_t>>;
+
 template <class T>
-void add_values(const Trees& trees, const Array<T>& x, Array<double> sums) {
-  const Points<T> rows = as_rows(x);
+Queries<T> as_queries(const Array<T>& x, const Sparsity& sparsity) {
+  if (!sparsity) return {as_rows(x)};
+  const auto& [starts, indices, features] = *sparsity;
+  const std::span bounds(starts.data(), starts.size());
+  uint32_t last = 0;
+  for (const uint32_t index : std::span(indices.data(), indices.size()))
+    last = std::max(last, index);
+  EMERY_CHECK_AS(Value,
+                 bounds.size() > 1 && bounds[0] == 0 && std::ranges::is_sorted(bounds) &&
+                     bounds.back() <= std::min(x.size(), indices.size()) && last < features &&
+                     features <= INT32_MAX,
+                 "trees: the indices of the sparse X do not fit its shape");
+  return {{x.data(), std::ssize(bounds) - 1, features}, bounds.data(), indices.data()};
+}
+
+template <class T>
+void add_values(const Trees& trees, const Array<T>& x, const Sparsity& sparsity,
+                Array<double> sums) {
+  const Queries<T> rows = as_queries(x, sparsity);
   const int64_t columns = std::max<int64_t>(sums.size() / rows.count, 1);
   check_size("the result", sums, rows.count * columns);
   add_leaf_values<T>(as_voters(trees, rows.features, columns), rows, sums.mutable_data(), columns);
 }
 
 template <class T>
-Array<int64_t> leaves_of(const Trees& trees, const Array<T>& x) {
-  const Points<T> rows = as_rows(x);
+Array<int64_t> leaves_of(const Trees& trees, const Array<T>& x, const Sparsity& sparsity) {
+  const Queries<T> rows = as_queries(x, sparsity);
   Array<int64_t> leaves({rows.count, static_cast<int64_t>(trees.size())});
   list_leaves<T>(as_voters(trees, rows.features, 0), rows, leaves.mutable_data());
   return leaves;
@@ -140,8 +160,11 @@ py::typing::List<NamedArrays> grow(const Array<float>& x, const Array<double>& y
   const Points<float> rows = as_rows(x);
   const Targets targets{y.data(), as_rows(y).features, classes};
   check_size("y", y, rows.count * targets.outputs);
+  // A lone tree that draws one feature for each split, as in isolation, may leave most unread.
+  const bool on_demand = seeds.size() == 1 && max_features == 1 && rows.features > rows.count / 4;
   std::vector<GrownTree> grown = grow_trees(
-      RankedFeatures(rows), targets, as_bagging(rows.count, weights, draws, balances_classes),
+      RankedFeatures(rows, on_demand), targets,
+      as_bagging(rows.count, weights, draws, balances_classes),
       {Criterion{criterion}, Search{search}, max_depth, min_samples_split, min_samples_leaf,
        max_features, max_leaf_nodes, min_weight_fraction_leaf, min_impurity_decrease, ccp_alpha},
       {seeds.data(), static_cast<size_t>(seeds.size())});
@@ -204,8 +227,8 @@ double differentiate(int loss, double quantile, const Array<double>& scores,
 template <class T>
 void bind_for(py::module_& module) {
   const py::arg x = "x"_a.noconvert();
-  module.def("add_leaf_values", add_values<T>, "trees"_a, x, "sums"_a.noconvert());
-  module.def("find_leaves", leaves_of<T>, "trees"_a, x);
+  module.def("add_leaf_values", add_values<T>, "trees"_a, x, "sparsity"_a, "sums"_a.noconvert());
+  module.def("find_leaves", leaves_of<T>, "trees"_a, x, "sparsity"_a);
 }
 
 const Bindings tree_bindings([](py::module_& module) {

@@ -1311,12 +1311,24 @@ def add_(
 def add_leaf_values(
     trees: tuple[object, ...],
     x: numpy.typing.NDArray[numpy.float32],
+    sparsity: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        typing.SupportsInt | typing.SupportsIndex,
+    ]
+    | None,
     sums: numpy.typing.NDArray[numpy.float64],
 ) -> None: ...
 @typing.overload
 def add_leaf_values(
     trees: tuple[object, ...],
     x: numpy.typing.NDArray[numpy.float64],
+    sparsity: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        typing.SupportsInt | typing.SupportsIndex,
+    ]
+    | None,
     sums: numpy.typing.NDArray[numpy.float64],
 ) -> None: ...
 def addcdiv(
@@ -1803,11 +1815,25 @@ def fill_nan(
 ) -> numpy.typing.NDArray[numpy.float32]: ...
 @typing.overload
 def find_leaves(
-    trees: tuple[object, ...], x: numpy.typing.NDArray[numpy.float32]
+    trees: tuple[object, ...],
+    x: numpy.typing.NDArray[numpy.float32],
+    sparsity: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        typing.SupportsInt | typing.SupportsIndex,
+    ]
+    | None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 @typing.overload
 def find_leaves(
-    trees: tuple[object, ...], x: numpy.typing.NDArray[numpy.float64]
+    trees: tuple[object, ...],
+    x: numpy.typing.NDArray[numpy.float64],
+    sparsity: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        typing.SupportsInt | typing.SupportsIndex,
+    ]
+    | None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 def flatten(input: Tensor, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Tensor: ...
 def flip(input: Tensor, *dims: builtins.int | Sequence[builtins.int]) -> Tensor: ...

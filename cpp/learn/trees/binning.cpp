@@ -62,13 +62,48 @@ void for_each_block(int64_t rows, int64_t features, double cycles_per_value,
 
 }  // namespace
 
-RankedFeatures::RankedFeatures(Points<float> x)
+void RankedFeatures::rank(int64_t feature, KeySorter& sorter, float* distinct) const {
+  uint32_t* const column = &ranks_[feature * rows];
+  const auto rank_sorted = [&](const Keyed* sorted, int64_t count, auto assign) {
+    has_missing_[feature] = sorted[0].key == 0;
+    uint32_t rank = 0, previous = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      rank += sorted[i].key != previous;
+      previous = sorted[i].key;
+      distinct[rank] = from_key(previous);
+      assign(i, rank);
+    }
+    values_[feature].assign(distinct, distinct + rank + 1);
+  };
+  std::vector<Keyed>& rare = rarities_[feature] = sort_rarities(column, rows, sorter);
+  if (rare.empty()) {
+    const Keyed* const sorted = sorter.sort(column, rows, 0, UINT32_MAX);
+    rank_sorted(sorted, rows, [=](int64_t i, uint32_t rank) { column[sorted[i].position] = rank; });
+    return;
+  }
+  rank_sorted(rare.data(), std::ssize(rare), [&](int64_t i, uint32_t rank) { rare[i].key = rank; });
+  std::fill_n(column, rows, std::ranges::find(rare, rows, &Keyed::position)->key);
+  for (const auto [rank, row] : rare) {
+    if (row < rows) column[row] = rank;
+  }
+}
+
+void RankedFeatures::rank_late(int64_t feature, KeySorter& sorter) const {
+  for (int64_t row = 0; row < rows; ++row) {
+    ranks_[feature * rows + row] = to_key(unranked_[row * features + feature]);
+  }
+  rank(feature, sorter, std::vector<float>(rows + 1).data());
+}
+
+RankedFeatures::RankedFeatures(Points<float> x, bool on_demand)
     : rows(x.count),
       features(x.features),
+      unranked_(on_demand ? x.data : nullptr),
       ranks_(rows * features),
       values_(features),
       rarities_(features),
       has_missing_(features) {
+  if (on_demand) return;
   for_each_block(rows, features, 3, [&](int64_t feature, int64_t first, int64_t count) {
     for (int64_t row = first; row < first + count; ++row) {
       ranks_[feature * rows + row] = to_key(x.data[row * features + feature]);
@@ -78,31 +113,7 @@ RankedFeatures::RankedFeatures(Points<float> x)
     KeySorter sorter;
     std::vector<float> distinct(rows + 1);
     for (int64_t feature = begin; feature < end; ++feature) {
-      uint32_t* const column = &ranks_[feature * rows];
-      const auto rank_sorted = [&](const Keyed* sorted, int64_t count, auto assign) {
-        has_missing_[feature] = sorted[0].key == 0;
-        uint32_t rank = 0, previous = 0;
-        for (int64_t i = 0; i < count; ++i) {
-          rank += sorted[i].key != previous;
-          previous = sorted[i].key;
-          distinct[rank] = from_key(previous);
-          assign(i, rank);
-        }
-        values_[feature].assign(distinct.begin(), distinct.begin() + rank + 1);
-      };
-      std::vector<Keyed>& rare = rarities_[feature] = sort_rarities(column, rows, sorter);
-      if (rare.empty()) {
-        const Keyed* const sorted = sorter.sort(column, rows, 0, UINT32_MAX);
-        rank_sorted(sorted, rows,
-                    [=](int64_t i, uint32_t rank) { column[sorted[i].position] = rank; });
-        continue;
-      }
-      rank_sorted(rare.data(), std::ssize(rare),
-                  [&](int64_t i, uint32_t rank) { rare[i].key = rank; });
-      std::fill_n(column, rows, std::ranges::find(rare, rows, &Keyed::position)->key);
-      for (const auto [rank, row] : rare) {
-        if (row < rows) column[row] = rank;
-      }
+      rank(feature, sorter, distinct.data());
     }
   });
   if (features > kMostFeaturesByRow || rows * features < kRanksInL2) return;

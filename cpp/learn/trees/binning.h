@@ -13,7 +13,13 @@ namespace emery::trees {
 // Each value's place among its feature's distinct values, from 1. NaN has rank 0.
 class RankedFeatures {
  public:
-  explicit RankedFeatures(Points<float> x);
+  // If `on_demand`, x must outlive this, and only one thread may use it.
+  RankedFeatures(Points<float> x, bool on_demand);
+
+  // Must come before any other use of a feature.
+  void demand(int64_t feature, KeySorter& sorter) const {
+    if (unranked_ && values_[feature].empty()) rank_late(feature, sorter);
+  }
 
   const int64_t rows, features;
   struct Column {
@@ -37,10 +43,17 @@ class RankedFeatures {
  private:
   static constexpr int64_t kSparseRatio = 8;  // A column's cache line then holds two of its ranks.
 
-  PoolVector<uint32_t> ranks_, by_row_;  // The pool's huge pages spare scattered reads the TLB.
-  std::vector<std::vector<float>> values_;
-  std::vector<std::vector<Keyed>> rarities_;
-  std::vector<uint8_t> has_missing_;
+  // Turns a column of keys into ranks. `distinct` is room for one more value than there are rows.
+  void rank(int64_t feature, KeySorter& sorter, float* distinct) const;
+  void rank_late(int64_t feature, KeySorter& sorter) const;
+
+  const float* const unranked_;  // Null unless features are ranked on demand.
+  // The pool's huge pages spare scattered reads the TLB.
+  mutable PoolVector<uint32_t> ranks_;
+  PoolVector<uint32_t> by_row_;
+  mutable std::vector<std::vector<float>> values_;
+  mutable std::vector<std::vector<Keyed>> rarities_;
+  mutable std::vector<uint8_t> has_missing_;
 };
 
 inline constexpr int kBins = 256, kMissingBin = kBins - 1;

@@ -303,6 +303,7 @@ Split Splitter::find() {
                           std::clamp<int64_t>(rules_.max_features - drawn, 1, batch_.size()));
     for (Ranks& ranks : batch) {
       ranks.feature = random_.draw_next(features_, drawn++);
+      x_.demand(ranks.feature, sorter_);
       ranks.by_rarities = prefers_rarities(ranks.feature);
     }
     gather(batch);

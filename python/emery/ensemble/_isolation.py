@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from emery import _sklearn
-from emery._inputs import Floats, check_weights
+from emery._inputs import Floats, Matrix, check_weights
 from emery._parameters import Rule, Seed, above, integer, one_of
 from emery.base import OutlierMixin
 from emery.ensemble._members import MEMBER_RULES, Members
@@ -115,7 +115,9 @@ class IsolationForest(OutlierMixin, Members):
         )
         # With a different target for each row, only equal rows share a leaf before the last level.
         targets = rows.astype(np.float64)[:, None]
-        sample = x.take(rows, axis=0).take(columns, axis=1)
+        sample = x.take(rows, axis=0)
+        if len(columns) < x.shape[1]:
+            sample = sample.take(columns, axis=1)
         (tree,) = member._grow(Problem(sample, targets, None), [seed], "random")
         lengths = tree.compute_node_depths() - 1 + _mean_path_length(tree.n_node_samples)
         self._path_lengths.append(
@@ -127,10 +129,10 @@ class IsolationForest(OutlierMixin, Members):
         self.estimators_features_.append(columns)
         self.estimators_samples_.append(rows)
 
-    def _score(self, x: Floats) -> NDArray[np.float64]:
+    def _score(self, x: Matrix) -> NDArray[np.float64]:
         lengths = sum_leaves(self._path_lengths, x, 1)[:, 0]
         usual = len(self._path_lengths) * _mean_path_length(self.max_samples_)
-        return np.negative(np.exp2(lengths / -usual)) if usual else np.full(len(x), -0.5)
+        return np.negative(np.exp2(lengths / -usual)) if usual else np.full(len(lengths), -0.5)
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

@@ -74,10 +74,10 @@ class TreeModel(KeepsArguments):
             # The old trees would double the memory, and outlive a fit that is cut short.
             for name in self._saved_fields:
                 vars(self).pop(name, None)
-        return x
+        return densified(x)
 
     def _check_data(self, X: Any, dtype: DTypeLike | None = None) -> Any:
-        return densified(super()._check_data(X, np.float32))
+        return super()._check_data(X, np.float32)
 
 
 class SupervisedTrees(TreeModel):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, check_matrix
+from emery._inputs import Floats, Matrix, check_matrix
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -95,7 +95,7 @@ class Tree:
 
     def apply(self, X: Any) -> NDArray[np.int64]:
         """The leaf of each row."""
-        return find_leaves([self], check_matrix("Tree", X, allow_nan=True))[:, 0]
+        return find_leaves([self], check_matrix("Tree", X, allow_nan=True, sparse=True))[:, 0]
 
     def decision_path(self, X: Any) -> Any:
         """A sparse (rows, nodes) matrix that marks the nodes which each row passes."""
@@ -113,16 +113,23 @@ class Tree:
         return csr_matrix((np.ones_like(path), path, np.r_[0, ends]), (len(ends), self.node_count))
 
 
-def find_leaves(trees: Iterable[Tree], x: Floats) -> NDArray[np.int64]:
+def find_leaves(trees: Iterable[Tree], x: Matrix) -> NDArray[np.int64]:
     """Each row's leaf in each tree, as (rows, trees)."""
-    return _core.find_leaves(tuple([tree._checked for tree in trees]), x)
+    return _core.find_leaves(tuple([tree._checked for tree in trees]), *_parts(x))
 
 
-def sum_leaves(trees: Iterable[Tree], x: Floats, columns: int) -> NDArray[np.float64]:
+def sum_leaves(trees: Iterable[Tree], x: Matrix, columns: int) -> NDArray[np.float64]:
     """Add up the values of each row's leaves. Trees with fewer than `columns` take turns."""
-    sums = np.zeros((len(x), columns))
-    _core.add_leaf_values(tuple([tree._checked for tree in trees]), x, sums)
+    sums = np.zeros((x.shape[0], columns))
+    _core.add_leaf_values(tuple([tree._checked for tree in trees]), *_parts(x), sums)
     return sums
+
+
+def _parts(x: Matrix) -> tuple[Floats, Any]:
+    """The stored values and, if they are sparse rows, where they lie."""
+    if isinstance(x, np.ndarray):
+        return x, None
+    return x.data, (x.indptr, x.indices.astype(np.int32, copy=False), x.shape[1])
 
 
 def check_trees(who: str, trees: Any, features: int, classes: list[int]) -> None:
