@@ -318,3 +318,15 @@ def test_rows_stay_together_when_shuffled():
     assert resample(rows, sample_weight=rows < 5).max() == 4
     with pytest.raises(ValueError, match=r"inconsistent numbers of samples: \[700, 2\]"):
         shuffle(rows, [1, 2])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(7, 1), (256, 1), (9001, 1), (1000, 3), (23, 70), (4099, 33)])
+def test_ranges_of_every_shape_skip_nan(shape, dtype):
+    random = np.random.default_rng(0)
+    X = random.normal(size=shape).astype(dtype)
+    X[random.random(shape) < 0.2] = np.nan
+    X[-1, 0] = 9
+    scaler = MinMaxScaler().fit(X)
+    np.testing.assert_array_equal(scaler.data_min_, np.nanmin(X, axis=0))
+    np.testing.assert_array_equal(scaler.data_max_, np.nanmax(X, axis=0))

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/integer.h"
 #include "core/parallel.h"
 
 namespace emery {
@@ -129,19 +130,38 @@ void sparse_power_sums(const T* values, const int64_t* columns, std::span<const 
 
 template <class T>
 void column_extremes(Points<T> x, double* extremes) {
-  const int64_t width = x.features;
-  const auto lesser = [](double kept, double value) { return value < kept ? value : kept; };
-  const auto add_row = [=](int64_t i, double* own) {
-    const T* row = x.data + i * width;
+  // Short rows are joined into lines that fill vectors, and a few lines share each update.
+  constexpr int64_t kLeastLine = 32, kLines = 8;
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const int64_t width = x.features, line = round_up(kLeastLine, width), size = x.count * width;
+  const int64_t blocks = size / (kLines * line);
+  const auto lesser = [](auto kept, auto value) { return value < kept ? value : kept; };
+  const auto add_block = [=](int64_t i, double* own) {
+    const T* block = x.data + i * kLines * line;
 #pragma omp simd
-    for (int64_t j = 0; j < width; ++j) {
-      const double value = row[j];
-      own[j] = lesser(own[j], value);
-      own[width + j] = lesser(own[width + j], -value);
+    for (int64_t j = 0; j < line; ++j) {
+      T least = kInfinity, most = -kInfinity;
+#pragma GCC unroll 8
+      for (int64_t at = 0; at < kLines; ++at) {
+        const T value = block[at * line + j];
+        least = lesser(least, value), most = value > most ? value : most;
+      }
+      own[j] = lesser(own[j], double{least});
+      own[line + j] = lesser(own[line + j], double{-most});
     }
   };
-  fold_rows(x.count, x.count * width, 2 * width, std::numeric_limits<double>::infinity(), extremes,
-            add_row, lesser);
+  std::vector<double> lines(2 * line);
+  fold_rows(blocks, size, 2 * line, kInfinity, lines.data(), add_block, lesser);
+  std::fill_n(extremes, 2 * width, kInfinity);
+  const auto add_row = [&](const auto* lows, const auto* highs, double sign) {
+    for (int64_t j = 0; j < width; ++j) {
+      extremes[j] = lesser(extremes[j], double{lows[j]});
+      extremes[width + j] = lesser(extremes[width + j], sign * highs[j]);
+    }
+  };
+  for (int64_t at = 0; at < line; at += width) add_row(&lines[at], &lines[line + at], 1);
+  for (int64_t at = blocks * kLines * line; at < size; at += width)
+    add_row(x.data + at, x.data + at, -1);
 }
 
 template <class T>
