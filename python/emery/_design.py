@@ -24,7 +24,11 @@ def as_design(X: Matrix) -> _core.Design:
     """Wrap an array or a CSR matrix."""
     if isinstance(X, np.ndarray):
         return _core.dense_design(X)
-    return _core.sparse_design(X.data, X.indices, X.indptr, X.shape[1])
+    values = X.data
+    if values.dtype == np.float32 and values.flags.aligned and values.flags.c_contiguous:
+        # Unlike NumPy's conversion, this uses every thread, and memory that is mapped already.
+        values = _core.from_numpy(values).double().numpy()
+    return _core.sparse_design(values, X.indices, X.indptr, X.shape[1])
 
 
 def column_moments(

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from emery._design import Doubles, as_design
-from emery._inputs import row_major
 from emery._parameters import ARRAY, BOOLEAN, SEED, Rule, Seed, draw_seed, integer, one_of, real
 from emery._sklearn import Tags
 from emery.linear_model._base import LinearRegressor
@@ -128,7 +127,7 @@ def _descend_on_gram(problem: LeastSquares, coef: Doubles, settings: dict[str, A
 def _descend_on_columns(problem: LeastSquares, coef: Doubles, settings: dict[str, Any]) -> Doubles:
     roots = np.sqrt(problem.weights)
     if problem.dense:
-        columns, means = row_major(problem.centred_rows().T), np.zeros_like(problem.means)
+        columns, means = problem.centred_columns(), np.zeros_like(problem.means)
     else:
         columns, means = problem.X.tocsc().T, problem.means
         columns.data = columns.data * roots[columns.indices]

@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from emery import _core
 from emery._design import Doubles, as_design, centred_gram, column_moments
-from emery._inputs import Floats, Matrix, check_squares, row_major
+from emery._inputs import Floats, Matrix, check_squares
 from emery._threads import one_blas_thread
 
 Solve: TypeAlias = "Callable[[Doubles], Doubles]"
@@ -40,7 +41,7 @@ class LeastSquares:
         self.total = float(weights.sum())
         y = y.reshape(len(y), -1)
         self.y_means = column_moments(y, weights)[0][0] if centred else np.zeros(y.shape[1])
-        self.targets = row_major((y - self.y_means).T)
+        self.targets = _centred_transpose(y, self.y_means)
         # The pass that finds the means also gives X'y for one centred target.
         target = self.targets[0] if self.dense and centred and len(self.targets) == 1 else None
         with np.errstate(over="ignore", invalid="ignore"):
@@ -99,17 +100,17 @@ class LeastSquares:
             gram += as_design(self.X[rows].astype(float)).gram(self.means, self.weights[rows])
         return gram
 
-    def centred_rows(self, rows: slice = slice(None)) -> Doubles:
-        """Rows of a dense X, centred and multiplied by the roots of their weights."""
-        centred: Doubles = self.X[rows] - self.means
+    def centred_columns(self, rows: slice = slice(None)) -> Doubles:
+        """The transpose of a dense X's rows, centred and multiplied by their weights' roots."""
+        centred = _centred_transpose(self.X[rows], self.means)
         if (self.weights[rows] != 1).any():
-            centred *= np.sqrt(self.weights[rows, None])
+            centred *= np.sqrt(self.weights[rows])
         return centred
 
     @cached_property
     def kernel(self) -> tuple[Doubles, Doubles]:
-        """The transpose of a dense X's `centred_rows`, zero where it is not live, and XX'."""
-        columns = row_major(self.centred_rows().T)
+        """A dense X's `centred_columns`, zero where they are not live, and XX'."""
+        columns = self.centred_columns()
         columns[~self.live] = 0
         return columns, as_design(columns).gram(np.zeros(len(self.weights)), None)
 
@@ -119,8 +120,10 @@ class LeastSquares:
         columns = len(self.lengths)
         stack: Any = np.empty((0, columns + len(self.targets)))
         for rows in self._chunks():
-            targets = self.targets[:, rows].T * np.sqrt(self.weights[rows, None])
-            stack = np.vstack([stack, np.hstack([self.centred_rows(rows)[:, self.live], targets])])
+            targets = self.targets[:, rows] * np.sqrt(self.weights[rows])
+            stack = np.vstack(
+                [stack, np.vstack([self.centred_columns(rows)[self.live], targets]).T]
+            )
             if len(stack) > columns:
                 stack = np.linalg.qr(stack, mode="r")[:columns]
         return stack[:, :columns], stack[:, columns:]
@@ -323,6 +326,12 @@ class LeastSquares:
         rows, columns = self.X.shape
         data = np.sqrt(directions**2 @ self.noise**2) * (alpha == 0)
         return np.asarray(np.maximum(data, 8 * _EPSILON * max(columns, rows**0.5) * largest))
+
+
+def _centred_transpose(matrix: Floats, means: Doubles) -> Doubles:
+    """`(matrix - means).T`, row-major and in float64."""
+    columns = _core.from_numpy(matrix).T.contiguous().double()
+    return (columns - _core.from_numpy(means[:, None])).numpy()
 
 
 def _singular_values(matrix: Doubles, factored: bool, rank: int, count: int, dtype: Any) -> Floats:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emery._inputs import check_array, check_weights
+from emery import _core
+from emery._inputs import check_array, check_weights, row_major
 from emery._parameters import check_argument, one_of
 from emery.metrics._common import check_same_shape, warn_undefined
 
@@ -36,6 +38,13 @@ class _Errors:
                 f"but has shape {array.shape}"
             )
         return array.reshape(len(array), -1)
+
+    def as_tensors(self) -> list[_core.Tensor]:
+        """The targets and predictions in float64, for logarithms, which NumPy takes slowly."""
+        return [
+            _core.from_numpy(row_major(a, a.dtype if a.dtype.kind == "f" else float)).double()
+            for a in (self.truth, self.predicted)
+        ]
 
     def signed(self) -> NDArray[Any]:
         return np.asarray(np.subtract(self.truth, self.predicted, dtype=np.float64))
@@ -255,9 +264,9 @@ def mean_poisson_deviance(y_true: Any, y_pred: Any, *, sample_weight: Any = None
         raise ValueError(
             f"{errors.who}: y_true must not be negative, but holds {errors.truth.min()}"
         )
-    ratios = np.divide(errors.truth, errors.predicted, dtype=np.float64)
-    logs = np.log(ratios + (ratios == 0))
-    return float(2 * errors.mean(errors.truth * logs - errors.signed()).mean())
+    truth, predicted = errors.as_tensors()
+    logs = (truth / predicted).clamp_(min=sys.float_info.min).log_()
+    return float(2 * errors.mean(logs.mul_(truth).sub_(truth - predicted).numpy()).mean())
 
 
 def mean_gamma_deviance(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
@@ -268,5 +277,7 @@ def mean_gamma_deviance(y_true: Any, y_pred: Any, *, sample_weight: Any = None) 
     """
     errors = _Errors("mean_gamma_deviance", y_true, y_pred, sample_weight)
     errors.require_above(0, "y_true", "y_pred")
-    ratios = np.divide(errors.truth, errors.predicted, dtype=np.float64)
-    return float(2 * errors.mean(ratios - 1 - np.log(ratios)).mean())
+    truth, predicted = errors.as_tensors()
+    ratios = truth / predicted
+    logs = ratios.log()
+    return float(2 * errors.mean(ratios.sub_(1).sub_(logs).numpy()).mean())

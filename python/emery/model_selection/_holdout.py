@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
@@ -137,7 +138,8 @@ def draw_parts(
 ) -> list[Rows]:
     """Disjoint random rows, as many as each count. The first part gets a row of every class."""
     if codes is None:  # The last part is drawn first, so that it does not depend on the others.
-        return np.split(random.permutation(rows), np.cumsum(counts[::-1]))[-2::-1]
+        order, bounds = random.permutation(rows), accumulate(reversed(counts), initial=0)
+        return [order[start:stop] for start, stop in pairwise(bounds)][::-1]
     members = [random.permutation(each) for each in rows_by_class(codes)]
     if counts[0] < len(members):
         raise ValueError(
