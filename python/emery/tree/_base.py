@@ -180,8 +180,8 @@ class SupervisedTrees(TreeModel):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         trees = self._trees()
-        if self.n_outputs_ != trees[0].n_outputs:
-            raise ValueError(f"{self._name}: n_outputs_ must be that of its trees")
+        if not trees or self.n_outputs_ != trees[0].n_outputs:
+            raise ValueError(f"{self._name}: needs trees that have n_outputs_ outputs")
         check_trees(self._name, trees, self.n_features_in_, self._leaf_shape())
 
 
