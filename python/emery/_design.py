@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, Matrix
+from emery._inputs import Floats, Matrix, row_major
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,11 +24,7 @@ def as_design(X: Matrix) -> _core.Design:
     """Wrap an array or a CSR matrix."""
     if isinstance(X, np.ndarray):
         return _core.dense_design(X)
-    values = X.data
-    if values.dtype == np.float32 and values.flags.aligned and values.flags.c_contiguous:
-        # Unlike NumPy's conversion, this uses every thread, and memory that is mapped already.
-        values = _core.from_numpy(values).double().numpy()
-    return _core.sparse_design(values, X.indices, X.indptr, X.shape[1])
+    return _core.sparse_design(row_major(X.data, np.float64), X.indices, X.indptr, X.shape[1])
 
 
 def column_moments(

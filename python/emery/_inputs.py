@@ -79,13 +79,12 @@ def check_squares(who: str, matrix: Matrix, squares: Floats) -> None:
 
 
 def row_major(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """`np.asarray(array, dtype, order="C")`, on all threads if that is a large transposition."""
-    if (
-        array.size >= _LEAST_NATIVE_COPY
-        and not array.flags.c_contiguous
-        and _is_ready(array.T, None)
-    ):
-        array = _core.from_numpy(array).contiguous().numpy()
+    """`np.asarray(array, dtype, order="C")`, on all threads if that transposes or widens much."""
+    if array.size >= _LEAST_NATIVE_COPY:
+        if not array.flags.c_contiguous and _is_ready(array.T, None):
+            array = _core.from_numpy(array).contiguous().numpy()
+        if dtype is not None and np.dtype(dtype) == np.float64 and _is_ready(array, np.float32):
+            array = _core.from_numpy(array).double().numpy()
     return np.asarray(array, dtype, order="C")
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from emery import _core
 from emery._design import Doubles, as_design, centred_gram, column_moments
-from emery._inputs import Floats, Matrix, check_squares
+from emery._inputs import Floats, Matrix, check_squares, row_major
 from emery._threads import one_blas_thread
 
 Solve: TypeAlias = "Callable[[Doubles], Doubles]"
@@ -330,7 +330,7 @@ class LeastSquares:
 
 def _centred_transpose(matrix: Floats, means: Doubles) -> Doubles:
     """`(matrix - means).T`, row-major and in float64."""
-    columns = _core.from_numpy(matrix).T.contiguous().double()
+    columns = _core.from_numpy(row_major(matrix.T, np.float64))
     return (columns - _core.from_numpy(means[:, None])).numpy()
 
 

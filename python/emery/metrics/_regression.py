@@ -41,10 +41,7 @@ class _Errors:
 
     def as_tensors(self) -> list[_core.Tensor]:
         """The targets and predictions in float64, for logarithms, which NumPy takes slowly."""
-        return [
-            _core.from_numpy(row_major(a, a.dtype if a.dtype.kind == "f" else float)).double()
-            for a in (self.truth, self.predicted)
-        ]
+        return [_core.from_numpy(row_major(a, np.float64)) for a in (self.truth, self.predicted)]
 
     def signed(self) -> NDArray[Any]:
         return np.asarray(np.subtract(self.truth, self.predicted, dtype=np.float64))
