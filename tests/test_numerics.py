@@ -27,7 +27,7 @@ BOUNDS = {
     "tan": (np.tan, 4),
     "atan": (np.arctan, 4),
     "erf": (lambda x: special.erf(x.astype(np.float64)), 4),
-    "erfinv": (lambda x: special.erfinv(x.astype(np.float64)), 8),
+    "erfinv": (lambda x: special.erfinv(x.astype(np.float64)), 6),
 }
 
 

@@ -49,38 +49,41 @@ EMERY_INLINE T erf(T x) {
   return std::copysign(size < T{0.9} ? near : far, x);
 }
 
-// Within 8 ulp. With s = sqrt(8 - log(1 - x^2)), erfinv(x) / (x s) is a smooth function of 1 / s,
-// which is interpolated at Chebyshev's nodes over all that the type can reach.
+// Within 6 ulp. With s = sqrt(8 - log(1 - x^2)), erfinv(x) / (x s) is a smooth function of 1 / s.
+// Its mean slope from x = 0 is interpolated at Chebyshev's nodes over all that the type can reach,
+// so that the fit's rounding vanishes with x.
 template <class T>
 EMERY_INLINE T erfinv(T x) {
   constexpr auto fit = [](int k) {
-    constexpr float kSingleFit[] = {0.572404f,     -0.26136163f,  -0.04162231f,  0.027715338f,
-                                    0.027877925f,  0.0005664816f, -0.013785412f, -0.0038551935f,
-                                    0.005706268f,  0.0021105963f, -0.00179005f,  -0.00047153505f,
-                                    0.00030218586f};
+    constexpr float kSingleFit[] = {0.25850314f,     -0.0028518117f, -0.044376068f,  -0.01663377f,
+                                    0.011221867f,    0.011840082f,   -0.0019529195f, -0.0060587097f,
+                                    -0.00032675196f, 0.0022137144f,  0.0003987757f,  -0.0004155291f,
+                                    -0.00010449238f};
     constexpr double kDoubleFit[] = {
-        0.6582061704727494,      -0.30750223028697937,  -0.09770838310547038,
-        -0.005268776725184425,   0.03897531075062503,   0.053651640281006864,
-        0.019289016728574342,    -0.03526791862074531,  -0.045545864798073744,
-        0.0012478411926494968,   0.03954628339886855,   0.021522937115564682,
-        -0.017341705523513926,   -0.02481425021203886,  -0.003631365815570912,
-        0.014106287260515191,    0.013491406895858697,  -8.115588554036913e-05,
-        -0.01177717563049615,    -0.0089121784343456,   0.004022943126533488,
-        0.010314878861005227,    0.0033759430768190877, -0.006534086299783916,
-        -0.006828533396278964,   0.0017468202986027372, 0.006341051489893176,
-        0.0011567007850819618,   -0.003987737487833561, -0.00173153970085359,
-        0.0017850444364236476,   0.0011040946554006414, -0.0005513235506759274,
-        -0.00042319055911488595, 0.0001059913851800954, 9.47182220418296e-05,
-        -9.581564915814257e-06,  -9.605105357098814e-06};
+        0.3462918266350196,      0.038948655308557845,   -0.05900067542467884,
+        -0.06453299271785169,    -0.025662482710215557,  0.028103928716629662,
+        0.04758728316452552,     0.012369880711820295,   -0.03331202996017059,
+        -0.03219566812143335,    0.007380846419524809,   0.029022285260731567,
+        0.011727567144341353,    -0.01314018542032467,   -0.016833841795807648,
+        -0.0027396627817462237,  0.010762196761595075,   0.010728758471712814,
+        -0.0009224031329640492,  -0.009887400675500648,  -0.006271802523106541,
+        0.0040899257223325994,   0.008360902031813456,   0.0017782357508306405,
+        -0.006571387591360848,   -0.004765046126248082,  0.003582177423698788,
+        0.0046733812886019755,   -0.0013391257036879853, -0.0030156062245537967,
+        0.00029966876818313,     0.0013706984412399635,  -1.763125174178602e-05,
+        -0.00042746759535033344, -8.794411888454127e-06, 8.266971316366424e-05,
+        1.7461690125587946e-06,  -7.497004929978635e-06};
     return kSingle<T> ? kSingleFit[k] : kDoubleFit[k];
   };
   constexpr T kScale = kSingle<T> ? 13.375 : 9.84375, kCentre = kSingle<T> ? 3.7265625 : 2.484375;
   constexpr double kLeast = 2 * std::numbers::sqrt2;
   const T w = -log((1 - x) * (1 + x)), s = std::sqrt(8 + w);
-  // kScale / s - kCentre, in a form that loses no digits where w is small.
-  const T u = static_cast<T>(kScale / kLeast - kCentre) -
-              static_cast<T>(kScale / kLeast) * w / (s * (s + static_cast<T>(kLeast)));
-  return x * (s == kInfinity<T> ? s : s * series<kSingle<T> ? 13 : 38, fit>(u));
+  // How far kScale / s has fallen, in a form that loses no digits where w is small.
+  const T fall = static_cast<T>(kScale / kLeast) * w / (s * (s + static_cast<T>(kLeast)));
+  const T slope =
+      series<kSingle<T> ? 13 : 38, fit>(static_cast<T>(kScale / kLeast - kCentre) - fall);
+  constexpr T kAtZero = 0.31332853432887506;  // sqrt(pi / 32)
+  return x * (s == kInfinity<T> ? s : s * (kAtZero + fall * slope));
 }
 
 }  // namespace emery::EMERY_ISA::math
