@@ -2,27 +2,26 @@
 
 import contextlib
 import sys
-import timeit
 import warnings
 from argparse import ArgumentParser
 from collections import defaultdict
 from itertools import product
 from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bench.layer_rows import ROWS
 from bench.layer_rows.causes import cause_of
-from bench.layer_rows.spec import DTYPES, SIZES, Call, Kit, Row, sample
+from bench.layer_rows.spec import DTYPES, SIZES, Kit, Row, sample
 from bench.machine import Machine, use_default_settings
 from bench.report import LISTED_BELOW, format_quantity, replace_table
-from bench.worker import Process
+from bench.worker import Process, median_seconds
 
 ROOT = Path(__file__).parents[1]
-SAMPLE_SECONDS, TURN_SECONDS = 0.0003, 0.005
+TURN_SECONDS = 0.003
 
 # For a row's number and the name of one of its cases: the seconds, and a sample of the result.
 Turn = dict[tuple[int, str], tuple[float, list[Any]]]
@@ -40,16 +39,6 @@ class Case(NamedTuple):
         return self.theirs / self.ours
 
 
-def least_seconds(call: Call) -> float:
-    """The best of several samples. They are so short that a stall would decide their mean."""
-    timer, end = timeit.Timer(call), timeit.default_timer() + TURN_SECONDS
-    best = timer.timeit(1)
-    while timeit.default_timer() < end:
-        calls = 1 + int(SAMPLE_SECONDS / best)
-        best = min(best, timer.timeit(calls) / calls)
-    return best
-
-
 def serve(connection: Connection, library: str) -> None:
     """Answers (numbers of rows, dtype, size) with a turn."""
     warnings.simplefilter("ignore")
@@ -61,7 +50,8 @@ def serve(connection: Connection, library: str) -> None:
             for number in numbers:
                 for name, ways in ROWS[number].prepare(Kit(library, dtype, size)).items():
                     results = [sample(way()) for way in ways]
-                    turn[number, name] = min(map(least_seconds, ways)), results[0]
+                    fastest = min(median_seconds(way, TURN_SECONDS) for way in ways)
+                    turn[number, name] = fastest, results[0]
             connection.send(turn)
 
 
@@ -78,7 +68,7 @@ def compare(sides: list[Process], request: tuple[list[int], str, str], rounds: i
         row, (ours, theirs) = ROWS[key[0]], (turn[key][1] for turn in turns[0])
         if not all(agree(*pair, row.is_random) for pair in zip(ours, theirs, strict=True)):
             sys.exit(f"{row.name} {key[1]}, {column}: the results of Emery and PyTorch differ")
-        seconds = (min(turn[key][0] for turn in side) for side in zip(*turns, strict=True))
+        seconds = (median(turn[key][0] for turn in side) for side in zip(*turns, strict=True))
         cases.append(Case(row, key[1], column, *seconds))
     return cases
 

@@ -2,28 +2,25 @@
 
 import contextlib
 import functools
-import inspect
-import math
 import sys
-import timeit
 import warnings
 from argparse import ArgumentParser
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib import import_module
-from itertools import groupby, product
+from itertools import product
 from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 import numpy as np
 from tests.op_table import ROWS
-from tests.op_table.spec import REALS, Input, Op, resolve
+from tests.op_table.spec import REALS, Input, Op
 
 from bench.machine import Machine, use_default_settings
 from bench.report import LISTED_BELOW, format_quantity, replace_table
-from bench.worker import Process
+from bench.worker import Process, WorkerError, median_seconds
 
 ROOT = Path(__file__).parents[1]
 ROWS_BY_ID = {row.id: row for row in reversed(ROWS)}
@@ -34,17 +31,22 @@ SIZES = {
 }
 MODULES = ("emery", "linalg", "nn.functional")
 DTYPES = (*REALS, "other")
-SHORTEST_SAMPLE = 1e-4
-# A quick look does for a mean over hundreds of cases, but not for naming a case as slow. Operands
-# of many megabytes take about ten calls to win the shared cache back from the other process.
-FIRST_SECONDS, REPEAT_SECONDS = 0.003, 0.01
-REPEATED_BELOW = 1.1
+# A quick look does for a mean over hundreds of cases, but not for naming a case as slow.
+FIRST_SECONDS, REPEAT_SECONDS = 0.002, 0.008
+UNKNOWN_CAUSE = "Not known"
+# For each cause that was measured, how the names of its rows begin.
 CAUSES = {
-    "Native: broadcast operands are first spread over buffers": "add sub outer addcmul nan_to_num",
-    "Native: long polynomials in float64": "erf erfinv",
-    "Native: a scalar loop": "long masked_scatter scatter",
-    "Native: indices are checked and listed by bag on one thread": "nn.functional.embedding_bag",
-    "The matrix product": "matmul bmm",
+    "NumPy's LAPACK works in float64 on one thread, and its calls pass through Python": (
+        "linalg.eig",
+        "linalg.svd",
+        "linalg.pinv",
+        "linalg.lstsq",
+        "linalg.matrix_rank",
+        "linalg.matrix_norm(bk3,",
+    ),
+    "A broadcast column is first spread over a buffer": ("add(m1,n)", "sub(mn,m1)", "outer("),
+    "Before AVX-512, floats become int64 one at a time": ("long(",),
+    "Indices are checked and listed by bag on one thread": ("nn.functional.embedding_bag(",),
 }
 
 
@@ -117,42 +119,54 @@ def fingerprint(result: Any) -> list[float]:
 
 
 def serve(connection: Connection, library: str) -> None:
-    """Answers (case, seconds to spend) with the time of a call and its result's fingerprint."""
+    """Answers (case, allowance) with a call's time and its result's fingerprint, or an error."""
     warnings.simplefilter("ignore")
     lib = import_module(library)
     with contextlib.suppress(EOFError, ConnectionError):
         connection.send(None)
         while True:
             case, allowance = connection.recv()
-            call = prepare(lib, case)
-            check = fingerprint(call())
-            timer = timeit.Timer(call)
-            samples = [timer.timeit(1)]
-            calls = 1 + int(SHORTEST_SAMPLE / samples[0])
-            while sum(samples) * calls < allowance or (len(samples) < 2 and calls > 1):
-                samples.append(timer.timeit(calls) / calls)
-            connection.send((min(samples), check))
+            try:
+                call = prepare(lib, case)
+                check = fingerprint(call())
+                connection.send((median_seconds(call, allowance), check))
+            except Exception as error:
+                connection.send(WorkerError(f"{library} raised {error!r}"))
 
 
-def compare(cases: list[Case], rounds: int) -> Iterator[tuple[Case, tuple[float, float]]]:
-    """Each case's best time in Emery and in PyTorch, whose processes take turns."""
-    with contextlib.ExitStack() as stack:
-        sides = [
-            stack.enter_context(contextlib.closing(Process(library, serve, library)))
-            for library in ("emery", "torch")
-        ]
-        for side in sides:
-            side.wait_until_ready()
-        for case in cases:
-            ours = theirs = math.inf
-            for allowance in [FIRST_SECONDS] + [REPEAT_SECONDS] * (rounds - 1):
-                seconds, checks = zip(*(side.ask((case, allowance)) for side in sides), strict=True)
-                if not np.allclose(*checks, rtol=1e-3, atol=1e-3):
-                    sys.exit(f"{case}: the results of Emery and PyTorch differ")
-                ours, theirs = min(ours, seconds[0]), min(theirs, seconds[1])
-                if theirs / ours >= REPEATED_BELOW:
-                    break
-            yield case, (ours, theirs)
+class Sides:
+    """Emery's process and PyTorch's, which take turns. One that dies is started again."""
+
+    def __init__(self) -> None:
+        self._processes: dict[str, Process] = {}
+
+    def close(self) -> None:
+        for process in self._processes.values():
+            process.close()
+
+    def time(self, case: Case, allowance: float, rounds: int = 1) -> tuple[float, float]:
+        """The median seconds of each. Raises WorkerError if one fails, or their results differ."""
+        ours, theirs = [], []
+        for _ in range(rounds):
+            ours.append(self._ask("emery", (case, allowance)))
+            theirs.append(self._ask("torch", (case, allowance)))
+        found, expected = ours[0][1], theirs[0][1]
+        if len(found) != len(expected) or not np.allclose(found, expected, rtol=1e-3, atol=1e-3):
+            raise WorkerError("the results of Emery and PyTorch differ")
+        return median(turn[0] for turn in ours), median(turn[0] for turn in theirs)
+
+    def _ask(self, library: str, request: tuple[Case, float]) -> Any:
+        try:
+            if library not in self._processes:
+                self._processes[library] = Process(library, serve, library)
+                self._processes[library].wait_until_ready()
+            reply = self._processes[library].ask(request)
+        except WorkerError:
+            self._processes.pop(library).close()
+            raise
+        if isinstance(reply, WorkerError):
+            raise reply
+        return reply
 
 
 def list_means(ratios: dict[Case, float]) -> list[str]:
@@ -171,22 +185,20 @@ def list_means(ratios: dict[Case, float]) -> list[str]:
     return lines
 
 
-def cause_of(op: str) -> str:
-    if cause := next((cause for cause, ops in CAUSES.items() if op in ops.split()), None):
-        return cause
-    if inspect.isfunction(resolve(import_module("emery"), op)):
-        return "Composed in Python, from several calls or passes"
-    return "Native: one pass that waits for a cache or for memory, as PyTorch's does"
+def cause_of(case: Case) -> str:
+    known = (cause for cause, rows in CAUSES.items() if case.row.startswith(rows))
+    return next(known, UNKNOWN_CAUSE)
 
 
 def list_causes(ratios: dict[Case, float]) -> list[str]:
-    worst: dict[str, float] = {}
-    for case, ratio in ratios.items():
-        if ratio < worst.get(case.op, LISTED_BELOW):
-            worst[case.op] = ratio
+    worst: dict[str, dict[str, float]] = defaultdict(dict)
+    for case in sorted(ratios, key=ratios.__getitem__):
+        if ratios[case] < LISTED_BELOW:
+            name = case.op.removeprefix("nn.functional.")
+            worst[cause_of(case)].setdefault(name, ratios[case])
     lines = [f"| Cause | Ops with a case below {LISTED_BELOW}x, and their worst |", "|---|---|"]
-    for cause, ops in groupby(sorted(worst, key=cause_of), cause_of):
-        listed = (f"`{op.removeprefix('nn.functional.')}` {worst[op]:.2f}x" for op in sorted(ops))
+    for cause in filter(worst.__contains__, [*CAUSES, UNKNOWN_CAUSE]):
+        listed = (f"`{op}` {ratio:.2f}x" for op, ratio in sorted(worst[cause].items()))
         lines.append(f"| {cause} | {', '.join(listed)} |")
     return lines
 
@@ -201,7 +213,7 @@ def main() -> None:
     parser.add_argument("--dtype", action="append", choices=DTYPES)
     parser.add_argument("--module", action="append", choices=MODULES)
     parser.add_argument("--backward", action="store_true", help="time forward and backward")
-    parser.add_argument("--rounds", type=int, default=3, help="the most that a slow case gets")
+    parser.add_argument("--rounds", type=int, default=3, help="of the second look at a slow case")
     parser.add_argument("--below", type=float, default=LISTED_BELOW, help="print ratios below this")
     options = parser.parse_args()
     use_default_settings()
@@ -209,17 +221,32 @@ def main() -> None:
     sizes, dtypes = options.size or [*SIZES], options.dtype or [*DTYPES]
     cases = select(options.filters, sizes, dtypes, options.backward)
     cases = [case for case in cases if case.module in (options.module or MODULES)]
-    ratios = {}
-    for case, (ours, theirs) in compare(cases, options.rounds):
-        ratios[case] = theirs / ours
-        if ratios[case] < options.below:
-            both = (format_quantity(seconds, "seconds") for seconds in (ours, theirs))
-            print(f"{ratios[case]:5.2f}x", case.row, case.size, case.dtype, *both, flush=True)
-    print(*list_means(ratios), sep="\n")
+    # The mean takes first looks only: repeating just the slow cases would bias it upwards.
+    ratios, second_looks, failures = {}, {}, []
+    with contextlib.closing(Sides()) as sides:
+        for case in cases:
+            label = f"{case.row} {case.size} {case.dtype}"
+            try:
+                ours, theirs = sides.time(case, FIRST_SECONDS)
+                ratios[case] = theirs / ours
+                if ratios[case] < LISTED_BELOW:
+                    ours, theirs = sides.time(case, REPEAT_SECONDS, options.rounds)
+                    second_looks[case] = theirs / ours
+            except WorkerError as error:
+                failures.append(f"`{label}`")
+                print(f"{label}: {error}", file=sys.stderr)
+                continue
+            if theirs / ours < options.below:
+                both = (format_quantity(seconds, "seconds") for seconds in (ours, theirs))
+                print(f"{theirs / ours:5.2f}x", label, *both, flush=True)
+    lines = [*list_means(ratios), "", *list_causes(second_looks)]
+    if failures:
+        lines += ["", f"Failed, and left out: {', '.join(failures)}."]
+    print(*lines, sep="\n", flush=True)
     if cases == select([], [*SIZES], [*DTYPES], backward=False):
-        lines = [*list_means(ratios), "", *list_causes(ratios)]
         machine = Machine(ROOT / "build/emery_bench").describe(["torch"])
         replace_table(ROOT / "docs/performance.md", "op-table", lines, machine, parser.prog)
+    sys.exit(bool(failures))
 
 
 if __name__ == "__main__":

@@ -5,15 +5,39 @@ import os
 import resource
 import signal
 import sys
+import timeit
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 
 from bench.workload import Side
 from bench.workloads import WORKLOADS
+
+# Operands of many megabytes take about this many calls to win the shared cache back.
+WARMING_CALLS = 10
+SHORTEST_SAMPLE = 2e-4
+
+
+def median_seconds(call: Callable[[], Any], allowance: float) -> float:
+    """The time of a call that has run before, from an allowance of warming and one of samples.
+
+    A call that outlasts the allowance still gets three samples, and a far longer one gets one.
+    """
+    timer = timeit.Timer(call)
+    warming = [timer.timeit(1)]
+    if warming[0] > 10 * allowance:
+        return warming[0]
+    while len(warming) < WARMING_CALLS and sum(warming) < allowance:
+        warming.append(timer.timeit(1))
+    calls = 1 + int(SHORTEST_SAMPLE / min(warming))
+    samples: list[float] = []
+    while len(samples) < 3 or sum(samples) < allowance:
+        samples.append(timer.timeit(calls))
+    return median(samples) / calls
 
 
 class WorkerError(Exception):
