@@ -32,10 +32,11 @@ def exact(factors):
     return [x.double().numpy() for x in factors]
 
 
-def assert_near(actual, expected, dtype):
-    """To within rounding of each matrix's longest column, allowing for its size."""
+def assert_near(actual, expected, dtype, scale=None):
+    """To within rounding of each matrix's largest element, or `scale`, allowing for its size."""
     assert actual.shape == expected.shape
-    scale = np.hypot.reduce(expected, -2, initial=0).max(-1, initial=0)[..., None, None]
+    if scale is None:
+        scale = np.abs(expected).max((-2, -1), keepdims=True, initial=0)
     allowed = 4 * (4 + max(expected.shape[-2:])) * np.finfo(dtype).eps * scale.astype(np.float64)
     assert np.all(np.abs(actual - expected) <= allowed)
 
@@ -64,9 +65,11 @@ def test_svd(shape, full, dtype):
     assert (u.shape[-1], vh.shape[-2]) == (shape if full else (count, count))
     assert_orthonormal(u, dtype)
     assert_orthonormal(vh.mT, dtype)
-    assert_near(u[..., :count] * s[:, None] @ vh[:, :count], a, dtype)
-    assert_near(s[:, None], np.linalg.svdvals(a.astype(np.float64))[:, None], dtype)
-    assert np.array_equal(linalg.svdvals(emery.tensor(a)), s)
+    # Reflections from both sides gather a matrix's whole length in one element, and round that.
+    longest_column = np.hypot.reduce(a, -2, initial=0).max(-1, initial=0)[:, None, None]
+    assert_near(u[..., :count] * s[:, None] @ vh[:, :count], a, dtype, longest_column)
+    for values in (s, linalg.svdvals(emery.tensor(a)).numpy()):
+        assert_near(values[:, None], np.linalg.svdvals(a.astype(np.float64))[:, None], dtype)
 
 
 @pytest.mark.parametrize("n", SIDES)
@@ -78,7 +81,44 @@ def test_eigh_reads_one_triangle(n, dtype):
     assert_orthonormal(vectors, dtype)
     assert_near(vectors * values[:, None] @ vectors.mT, a, dtype)
     assert np.all(np.diff(values) >= 0)
-    assert np.array_equal(linalg.eigvalsh(lower.mT, "U"), values)
+    assert_near(linalg.eigvalsh(lower.mT, "U").numpy()[:, None], values[:, None], dtype)
+
+
+def test_small_values_keep_their_digits_beside_large_ones(dtype):
+    huge = float(np.finfo(dtype).max) ** 0.7
+    wide = emery.tensor(np.array([huge, 1 / huge], dtype)).diag()
+    np.testing.assert_allclose(linalg.svdvals(wide), [huge, 1 / huge], 1e-6)
+    np.testing.assert_allclose(linalg.eigvalsh(wide), [1 / huge, huge], 1e-6)
+    # The values multiply to the determinant.
+    chain = emery.tensor((1e-6 * np.eye(4) + np.eye(4, k=1)).astype(dtype))
+    assert linalg.svdvals(chain).prod().item() == pytest.approx(1e-24, rel=1e-5, abs=0)
+    grades, inner = np.geomspace(1, 1e-14, 8), np.eye(8) + 0.5
+    graded = emery.tensor((inner * grades * grades[:, None]).astype(dtype))
+    expected = np.linalg.det(inner) * grades.prod() ** 2
+    np.testing.assert_allclose(linalg.eigvalsh(graded).double().prod(), expected, 1e-5)
+
+
+def test_qr_is_blind_to_the_scales_of_columns(dtype):
+    a = np.random.default_rng(0).standard_normal((90, 40)).astype(dtype)
+    scales = np.ldexp(dtype(1), np.resize([1, -1], 40) * (np.finfo(dtype).maxexp * 3 // 4))
+    (q, r), scaled = linalg.qr(emery.tensor(a)), linalg.qr(emery.tensor(a * scales))
+    assert np.array_equal(scaled.Q, q)
+    assert np.array_equal(scaled.R, r.numpy() * scales)
+
+
+@pytest.mark.parametrize("is_huge", [False, True])
+def test_systems_at_the_ends_of_the_range(is_huge, dtype):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    a = np.eye(40) + rng.integers(-8, 9, (40, 40)) / 1024
+    a += a.T
+    scale = np.ldexp(1.0, info.maxexp - 6 if is_huge else info.minexp + 2)
+    ours, b = emery.tensor((a * scale).astype(dtype)), rng.integers(-4, 5, (40, 3))
+    found = exact([linalg.solve(ours, emery.tensor((b * scale).astype(dtype))), linalg.inv(ours)])
+    assert_near(found[0], np.linalg.solve(a, b), dtype)
+    assert_near(found[1] * scale, np.linalg.inv(a), dtype)
+    assert_near(linalg.cholesky(ours).numpy() / np.sqrt(scale), np.linalg.cholesky(a), dtype)
+    expected = np.linalg.slogdet(a).logabsdet + 40 * np.log(scale)
+    np.testing.assert_allclose(linalg.slogdet(ours).logabsdet, expected, 4 * info.eps)
 
 
 @pytest.mark.parametrize("n", [*SIDES, 420])
@@ -98,6 +138,19 @@ def test_systems_determinants_and_cholesky(n, dtype):
     assert_near(linalg.cholesky(lower).numpy(), np.linalg.cholesky(gram), dtype)
 
 
+def test_oblong_svd_has_gradients_and_takes_any_layout(torch):
+    a, weights = np.random.default_rng(0).standard_normal((2, 2, 90, 12))
+
+    def gradients(lib):
+        x, w = lib.tensor(a, requires_grad=True), lib.tensor(weights)
+        for matrices, factors in ((x, w), (x.mT, w.mT), (x[:, ::2], w[:, ::2])):
+            u, s, vh = lib.linalg.svd(matrices, full_matrices=False)
+            yield lib.autograd.grad((u @ vh * factors).sum() + s.log().sum(), x)[0]
+
+    for ours, theirs in zip(gradients(emery), gradients(torch), strict=True):
+        assert_near(ours.numpy(), theirs.numpy(), np.float64)
+
+
 def test_determinants_survive_products_that_overflow_or_vanish():
     assert linalg.det(emery.tensor([1e30, 1e30, 1e-30, -1e-30]).diag()).item() == pytest.approx(-1)
     assert linalg.slogdet(1e30 * emery.eye(40)).logabsdet.item() == pytest.approx(1200 * np.log(10))
@@ -112,6 +165,7 @@ def test_determinants_survive_products_that_overflow_or_vanish():
         *((linalg.cholesky, value, "positive definite") for value in (0, -1, np.nan)),
         *((f, value, "finite") for f in (linalg.eigh, linalg.svd) for value in (np.nan, np.inf)),
         *((lambda a: linalg.svdvals(a[..., 1:]), value, "finite") for value in (np.nan, np.inf)),
+        *((lambda a: linalg.pinv(a.repeat(1, 3, 1)), x, "finite") for x in (np.nan, np.inf)),
     ],
 )
 def test_one_bad_matrix_of_a_batch_is_an_error(function, value, complaint):

@@ -6,8 +6,6 @@
 #include "core/parallel.h"
 #include "kernels/linalg.h"
 #include "ops/creation.h"
-#include "ops/join.h"
-#include "ops/matmul.h"
 #include "ops/strided/map.h"
 #include "ops/views.h"
 
@@ -74,10 +72,11 @@ struct Elimination {
   Elimination(const char* op, const Tensor& a)
       : n(side_of(op, a)),
         lu(working_copy(a)),
-        pivots(empty_batch(batch_of(a), {n}, DType::Int64)) {
+        pivots(empty_batch(batch_of(a), {n}, DType::Int64)),
+        lifts(empty(batch_of(a), a.dtype())) {
     is_regular = for_each_matrix(lu, n, [&]<class T>(T, int64_t i) {
       T* const matrix = member<T>(lu, i, n * n);
-      kernels<SystemKernels<T>>().lu(matrix, n, member<int64_t>(pivots, i, n));
+      lifts.data<T>()[i] = kernels<SystemKernels<T>>().lu(matrix, n, member<int64_t>(pivots, i, n));
       for (int64_t j = 0; j < n; ++j) {
         if (matrix[j * (n + 1)] == 0) return false;
       }
@@ -96,7 +95,7 @@ struct Elimination {
     for_each_matrix(b, 2 * n, [&]<class T>(T, int64_t i) {
       const int64_t place = places ? places.data<int64_t>()[i] : i, columns = b.size(-1);
       kernels<SystemKernels<T>>().solve(member<T>(lu, place, n * n), n,
-                                        member<int64_t>(pivots, place, n),
+                                        member<int64_t>(pivots, place, n), lifts.data<T>()[place],
                                         member<T>(b, i, n * columns), columns);
       return true;
     });
@@ -107,7 +106,7 @@ struct Elimination {
   void for_each_determinant(FunctionRef<void(int64_t, double, int)> store) const {
     for_each_matrix(lu, 0, [&]<class T>(T, int64_t i) {
       double fraction = 1;
-      int exponent = 0;
+      int exponent = -static_cast<int>(n) * std::ilogb(lifts.data<T>()[i]);
       for (int64_t j = 0; j < n; ++j) {
         const double factor = member<T>(lu, i, n * n)[j * (n + 1)];
         fraction *= member<int64_t>(pivots, i, n)[j] == j ? factor : -factor;
@@ -121,23 +120,9 @@ struct Elimination {
   }
 
   const int64_t n;
-  const Tensor lu, pivots;
+  const Tensor lu, pivots, lifts;
   bool is_regular;
 };
-
-TensorVector square_svd(const Tensor& a, bool with_vectors) {
-  const int64_t n = a.size(-1);
-  const Tensor work = working_copy(a), values = empty_batch(batch_of(a), {n}, a.dtype());
-  const Tensor left = with_vectors ? empty_like(work) : Tensor(),
-               right = with_vectors ? empty_like(work) : Tensor();
-  const bool converged = n == 0 || for_each_matrix(a, 100 + 10 * n, [&]<class T>(T, int64_t i) {
-                           return kernels<OrthogonalKernels<T>>().svd(
-                               member<T>(work, i, n * n), n, member<T>(values, i, n),
-                               member<T>(left, i, n * n), member<T>(right, i, n * n));
-                         });
-  if (!converged) return {};
-  return with_vectors ? TensorVector{transposed(left), values, right} : TensorVector{values};
-}
 
 }  // namespace
 
@@ -187,13 +172,11 @@ TensorVector cholesky(const Tensor& a) {
   return is_definite ? TensorVector{transposed(upper)} : TensorVector{};
 }
 
-TensorVector qr(const Tensor& a, Vectors vectors) {
+TensorVector qr(const Tensor& a, bool with_q, bool complete) {
   check_matrices("qr", a);
-  const int64_t m = a.size(-2), n = a.size(-1),
-                kept = vectors == Vectors::kComplete ? m : std::min(m, n);
+  const int64_t m = a.size(-2), n = a.size(-1), kept = complete ? m : std::min(m, n);
   const Tensor columns = working_copy(transposed(a));
-  const Tensor q =
-      vectors == Vectors::kNone ? Tensor() : empty_batch(batch_of(a), {kept, m}, a.dtype());
+  const Tensor q = with_q ? empty_batch(batch_of(a), {kept, m}, a.dtype()) : Tensor();
   for_each_matrix(a, 4 * kept, [&]<class T>(T, int64_t i) {
     kernels<OrthogonalKernels<T>>().qr(member<T>(columns, i, n * m), n, m,
                                        member<T>(q, i, kept * m), kept);
@@ -201,38 +184,6 @@ TensorVector qr(const Tensor& a, Vectors vectors) {
   });
   const Tensor r = transposed(kept == m ? columns : working_copy(narrow(columns, -1, 0, kept)));
   return q ? TensorVector{transposed(q), r} : TensorVector{r};
-}
-
-TensorVector eigh(const Tensor& a, Vectors vectors) {
-  const int64_t n = side_of("eigh", a);
-  const Tensor work = working_copy(transposed(a)),
-               values = empty_batch(batch_of(a), {n}, a.dtype());
-  const Tensor rows = vectors == Vectors::kNone ? Tensor() : empty_like(work);
-  const bool converged =
-      n == 0 || for_each_matrix(a, 100 + 5 * n, [&]<class T>(T, int64_t i) {
-        return kernels<OrthogonalKernels<T>>().eigh(
-            member<T>(work, i, n * n), n, member<T>(values, i, n), member<T>(rows, i, n * n));
-      });
-  if (!converged) return {};
-  return rows ? TensorVector{values, transposed(rows)} : TensorVector{values};
-}
-
-TensorVector svd(const Tensor& a, Vectors vectors) {
-  check_matrices("svd", a);
-  const int64_t m = a.size(-2), n = a.size(-1);
-  if (m == n) return square_svd(a, vectors != Vectors::kNone);
-  if (m < n) {
-    const TensorVector found = svd(transposed(a), vectors);
-    return found.size() < 3 ? found
-                            : TensorVector{transposed(found[2]), found[1], transposed(found[0])};
-  }
-  const TensorVector factors = qr(a, vectors);
-  TensorVector found = square_svd(narrow(factors.back(), -2, 0, n), vectors != Vectors::kNone);
-  if (found.size() < 3) return found;
-  const Tensor& q = factors[0];
-  found[0] = matmul(narrow(q, -1, 0, n), found[0]);
-  if (vectors == Vectors::kComplete) found[0] = cat({found[0], narrow(q, -1, n, m - n)}, -1);
-  return found;
 }
 
 }  // namespace emery::linalg

@@ -13,15 +13,9 @@ TensorVector invert(const Tensor& a);
 // {sign, logarithm of the size}
 TensorVector slogdet(const Tensor& a);
 TensorVector determinant(const Tensor& a);
-// {L}. This and `eigh` read the lower triangle.
+// {L}, from the lower triangle.
 TensorVector cholesky(const Tensor& a);
-
-// How many vectors to compute: as many as the shorter side, or a basis of each side.
-enum class Vectors { kNone, kReduced, kComplete };
-
-// Vectors that are not asked for are left out of {Q, R}, {values, vectors} and {U, S, Vh}.
-TensorVector qr(const Tensor& a, Vectors vectors);
-TensorVector eigh(const Tensor& a, Vectors vectors);
-TensorVector svd(const Tensor& a, Vectors vectors);
+// {Q, R}, or {R}. A complete Q is square.
+TensorVector qr(const Tensor& a, bool with_q, bool complete);
 
 }  // namespace emery::linalg

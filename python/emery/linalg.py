@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from emery import _core
+from emery import _core, _spectral
 from emery._core import Tensor
 from emery._ops import reductions
 from emery._ops.shapes import as_ints
@@ -49,10 +49,11 @@ _FAILURES = {
     "eigh": _NOT_FINITE,
     "svd": _NOT_FINITE,
 }
+_BY_LAPACK: dict[str, Callable[..., Factors]] = {"eigh": _spectral.eigh, "svd": _spectral.svd}
 
 
 def _compute(op: str, *arguments: Any) -> Factors:
-    factors: Factors = getattr(_core, f"linalg_{op}")(*arguments)
+    factors: Factors = (_BY_LAPACK.get(op) or getattr(_core, f"linalg_{op}"))(*arguments)
     if not factors:
         raise LinAlgError(f"linalg.{op}: {_FAILURES[op]}")
     return factors

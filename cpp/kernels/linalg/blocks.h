@@ -72,9 +72,9 @@ EMERY_INLINE T largest_size(const T* x, int64_t count) {
 }
 
 template <class T>
-void set_identity(T* matrix, int64_t rows, int64_t columns) {
-  __builtin_memset(matrix, 0, rows * columns * sizeof(T));
-  for (int64_t i = 0; i < min(rows, columns); ++i) matrix[i * columns + i] = 1;
+void multiply(T* x, int64_t count, T factor) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) x[i] *= factor;
 }
 
 // c -= a b, where a is m x k and b is k x n.

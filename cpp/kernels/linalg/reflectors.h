@@ -59,12 +59,22 @@ struct Reflectors {
   }
 
  private:
+  // The product of each vector with each row. Where columns resemble each other, so do the terms
+  // of these sums, whose rounding errors then all point one way: short pieces keep them small.
+  void multiply_rows(Rows<T> rows, int64_t row_count, Rows<T> products) const {
+    const int64_t piece = length <= 1024 ? 32 : 64;
+    for (int64_t k = 0; k < length; k += piece) {
+      gemm<T>({count, row_count, min(piece, length - k), vectors.from(0, k).plain(),
+               rows.from(0, k).transposed(), products.data, products.stride, nullptr, k > 0});
+    }
+  }
+
   // How much of each v a row loses is its product with v, less what the earlier ones took of that.
   void apply_at_once(Order order, Rows<T> rows, int64_t row_count) const {
     const Scratch<T> memory(count * (count + row_count));
     const Rows<T> overlaps{memory.data(), count}, losses{overlaps[count], row_count};
-    gemm<T>({count, count, length, vectors.plain(), vectors.transposed(), overlaps.data, count});
-    gemm<T>({count, row_count, length, vectors.plain(), rows.transposed(), losses.data, row_count});
+    multiply_rows(vectors, count, overlaps);
+    multiply_rows(rows, row_count, losses);
     solve_triangle<T>({overlaps.plain(), order == kFirstToLast, true}, count, losses, row_count);
     subtract_product(rows, losses.transposed(), vectors, row_count, length, count);
   }

@@ -104,19 +104,38 @@ void lu_of_columns(Rows<T> a, int64_t n, int64_t first, int64_t count, int64_t* 
   lu_of_columns(a, n, middle, count - half, pivots);
 }
 
+// Matrix products flush denormals, which matters to elements within a precision of underflow. If
+// all are, even when divided by `divisor`, this multiplies them by an even power of two. Returns
+// the factor.
 template <class T>
-void lu(T* a, int64_t n, int64_t* pivots) {
-  lu_of_columns<T>({a, n}, n, 0, n, pivots);
+T lift_from_underflow(T* elements, int64_t count, T divisor = 1) {
+  constexpr T kEpsilon = std::numeric_limits<T>::epsilon(), kLift = 1 / (kEpsilon * kEpsilon);
+  constexpr T kLeastSafe = 128 * std::numeric_limits<T>::min() / kEpsilon;
+  if (largest_size(elements, count) >= kLeastSafe * divisor) return 1;
+  multiply(elements, count, kLift);
+  return kLift;
 }
 
 template <class T>
-void solve(const T* lu, int64_t n, const int64_t* pivots, T* b, int64_t columns) {
+T lu(T* a, int64_t n, int64_t* pivots) {
+  const T lift = lift_from_underflow(a, n * n);
+  lu_of_columns<T>({a, n}, n, 0, n, pivots);
+  return lift;
+}
+
+template <class T>
+void solve(const T* lu, int64_t n, const int64_t* pivots, T lift, T* b, int64_t columns) {
   const Rows<T> rows{b, columns};
+  T largest_pivot = 1;
   for (int64_t i = 0; i < n; ++i) {
     if (pivots[i] != i) swap_elements(rows[i], rows[pivots[i]], columns);
+    const T pivot = std::abs(lu[i * (n + 1)]);
+    if (pivot < math::kInfinity<T>) largest_pivot = max(largest_pivot, pivot);
   }
+  const T correction = lift / lift_from_underflow(b, n * columns, largest_pivot);
   solve_triangle<T>({{lu, n, 1}, true, true}, n, rows, columns);
   solve_triangle<T>({{lu, n, 1}, false, false}, n, rows, columns);
+  if (correction != 1) multiply(b, n * columns, correction);
 }
 
 template <class T>
@@ -147,8 +166,14 @@ bool cholesky_by_halves(Rows<T> a, int64_t n) {
 
 template <class T>
 bool cholesky(T* a, int64_t n) {
+  const auto clear_lower = [=] {
+    for (int64_t i = 1; i < n; ++i) __builtin_memset(a + i * n, 0, i * sizeof(T));
+  };
+  clear_lower();  // What is not read must not decide the scale.
+  const T lift = lift_from_underflow(a, n * n);
   if (!cholesky_by_halves<T>({a, n}, n)) return false;
-  for (int64_t i = 1; i < n; ++i) __builtin_memset(a + i * n, 0, i * sizeof(T));
+  clear_lower();
+  if (lift != 1) multiply(a, n * n, 1 / std::sqrt(lift));
   return true;
 }
 

@@ -1,0 +1,65 @@
+"""Eigenvalues and singular values, by NumPy's LAPACK. Nothing here records a history."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from emery import _core
+from emery._core import Tensor
+from emery._threads import one_blas_thread
+from emery._types import dtype as DType
+
+# LAPACK uses no threads on a matrix whose sides are shorter.
+_THREADED_SIDE = 32
+# From this many elements on, our QR repays its extra calls.
+_LEAST_REDUCED = 1024
+
+
+def eigh(a: Tensor, with_vectors: bool = True) -> tuple[Tensor, ...]:
+    """The values and perhaps the vectors, from the lower triangle; nothing if it is not finite."""
+    matrices = _as_matrices("eigh", a)
+    if a.size(-1) != a.size(-2):
+        raise RuntimeError(f"linalg.eigh: needs square matrices, but the shape is {tuple(a.shape)}")
+    if not (np.isfinite(matrices).all() or np.isfinite(np.tril(matrices)).all()):
+        return ()
+    return _lapack(np.linalg.eigh if with_vectors else np.linalg.eigvalsh, matrices)
+
+
+def svd(a: Tensor, with_vectors: bool, complete: bool = False) -> tuple[Tensor, ...]:
+    """(U, S, Vh) or (S,); nothing if the matrix is not finite."""
+    matrices = _as_matrices("svd", a)
+    m, n = matrices.shape[-2:]
+    # LAPACK would also reduce an oblong matrix to a triangle first, but on one thread.
+    if not complete and max(m, n) >= 2 * min(m, n) and matrices.size >= _LEAST_REDUCED:
+        *q, r = _core.linalg_qr(a if m > n else a.mT, with_vectors)
+        found = svd(r if m > n else r.mT, with_vectors)
+        if len(found) == 3:
+            u, s, vh = found
+            return (q[0] @ u, s, vh) if m > n else (u, s, vh @ q[0].mT)
+        if found:
+            return found
+    if not np.isfinite(matrices).all():
+        return ()
+    return _lapack(np.linalg.svd, matrices, complete, with_vectors)
+
+
+def _as_matrices(op: str, a: Tensor) -> np.ndarray[Any, Any]:
+    if not isinstance(a, Tensor):
+        raise TypeError(f"linalg.{op}: needs a tensor, but got {type(a).__name__}")
+    if a.ndim < 2 or a.dtype not in (DType.float32, DType.float64):
+        raise RuntimeError(
+            f"linalg.{op}: needs float32 or float64 matrices, "
+            f"but got {a.dtype} of shape {tuple(a.shape)}"
+        )
+    return a.detach().numpy()
+
+
+def _lapack(routine: Callable[..., Any], matrices: Any, *options: bool) -> tuple[Tensor, ...]:
+    is_small = max(matrices.shape[-2:]) < _THREADED_SIDE
+    with contextlib.nullcontext() if is_small else one_blas_thread():
+        found = routine(matrices, *options)
+    return tuple(map(_core.from_numpy, found if isinstance(found, tuple) else [found]))
