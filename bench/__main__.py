@@ -5,14 +5,12 @@ import sys
 from argparse import ArgumentDefaultsHelpFormatter, ArgumentParser, Namespace
 from pathlib import Path
 
-from bench.machine import Machine, is_installed, use_default_settings
+from bench.machine import NATIVE, Machine, is_installed, use_default_settings
 from bench.measure import MismatchError, measure
-from bench.report import HEADER, format_row, update_page
+from bench.report import HEADER, PAGE, format_row, update_page
 from bench.worker import WorkerError
 from bench.workload import UnavailableError, Workload, libraries_of
 from bench.workloads import WORKLOADS
-
-ROOT = Path(__file__).parents[1]
 
 
 def parse_arguments() -> tuple[Namespace, list[Workload]]:
@@ -43,14 +41,14 @@ def parse_arguments() -> tuple[Namespace, list[Workload]]:
     add(
         "--native",
         type=Path,
-        default=ROOT / "build/emery_bench",
+        default=NATIVE,
         metavar="FILE",
         help="measures the FMA peak",
     )
     add(
         "--page",
         type=Path,
-        default=ROOT / "docs/performance.md",
+        default=PAGE,
         metavar="FILE",
         help="holds the tables",
     )

@@ -1,25 +1,22 @@
 """Times every row of bench/estimator_rows beside scikit-learn: in each size and dtype."""
 
-import contextlib
 import sys
 import timeit
-import warnings
 from argparse import ArgumentParser
 from itertools import product
 from multiprocessing.connection import Connection
-from pathlib import Path
 from statistics import geometric_mean, median
 from typing import NamedTuple
 
 import numpy as np
 
+from bench.duel import publish, start_sides
 from bench.estimator_rows import ROWS
 from bench.estimator_rows.spec import DTYPES, LARGE, ONE_ROW, SIZES, summary
-from bench.machine import Machine, use_default_settings
-from bench.report import LISTED_BELOW, format_quantity, replace_table
+from bench.machine import use_default_settings
+from bench.report import LISTED_BELOW, format_quantity, table_head
 from bench.worker import Process
 
-ROOT = Path(__file__).parents[1]
 SAMPLE_SECONDS = 0.002
 # A case gets no further round once both libraries together have spent this long on it.
 ENOUGH_SECONDS = 0.08
@@ -47,22 +44,19 @@ class Case(NamedTuple):
 
 def serve(connection: Connection, library: str) -> None:
     """Answers (row, size, dtype) with its calls' names, and a name with (seconds, summary)."""
-    warnings.simplefilter("ignore")
-    with contextlib.suppress(EOFError, ConnectionError):
-        connection.send(None)
-        while True:
-            request = connection.recv()
-            if isinstance(request, tuple):
-                calls = ROWS[request[0]].calls(library, *request[1:])
-                connection.send(list(calls))
-                continue
-            modules, start = len(sys.modules), timeit.default_timer()
-            result = calls[request]()
-            seconds = timeit.default_timer() - start
-            # No sample pays for imports.
-            if repeats := max(int(SAMPLE_SECONDS / seconds), int(len(sys.modules) > modules)):
-                seconds = timeit.timeit(calls[request], number=repeats) / repeats
-            connection.send((seconds, summary(result)))
+    while True:
+        request = connection.recv()
+        if isinstance(request, tuple):
+            calls = ROWS[request[0]].calls(library, *request[1:])
+            connection.send(list(calls))
+            continue
+        modules, start = len(sys.modules), timeit.default_timer()
+        result = calls[request]()
+        seconds = timeit.default_timer() - start
+        # No sample pays for imports.
+        if repeats := max(int(SAMPLE_SECONDS / seconds), int(len(sys.modules) > modules)):
+            seconds = timeit.timeit(calls[request], number=repeats) / repeats
+        connection.send((seconds, summary(result)))
 
 
 def compare(sides: list[Process], index: int, size: str, dtype: str, rounds: int) -> list[Case]:
@@ -103,8 +97,7 @@ def tabulate(cases: list[Case]) -> list[str]:
     headings = ["Module", "Cases", *DTYPES, *(f"{dtype}, large" for dtype in DTYPES)]
     modules = sorted({case.module for case in cases})
     return [
-        f"| {' | '.join(headings)} |",
-        "|---" * len(headings) + "|",
+        *table_head(*headings),
         *(line(f"`{name}`", [case for case in cases if case.module == name]) for name in modules),
         line("All", cases),
     ]
@@ -128,13 +121,7 @@ def main() -> None:
         parser.error("no row's name contains a filter")
 
     cases: list[Case] = []
-    with contextlib.ExitStack() as stack:
-        sides = [
-            stack.enter_context(contextlib.closing(Process(library, serve, library)))
-            for library in ("emery", "sklearn")
-        ]
-        for side in sides:
-            side.wait_until_ready()
+    with start_sides(serve, "sklearn") as sides:
         for index in chosen:
             for dtype, size in product(DTYPES if ROWS[index].has_floats else DTYPES[-1:], SIZES):
                 cases += compare(sides, index, size, dtype, options.rounds)
@@ -149,8 +136,7 @@ def main() -> None:
     if not (options.filters or options.dry_run):
         slow = ", ".join(str(case) for case in cases if case.ratio < LISTED_BELOW)
         lines += ["", f"Below {LISTED_BELOW}x: {slow or 'none'}."]
-        machine = Machine(ROOT / "build/emery_bench").describe(["sklearn"])
-        replace_table(ROOT / "docs/performance.md", "estimator-table", lines, machine, parser.prog)
+        publish("estimator-table", lines, "sklearn", parser.prog)
 
 
 if __name__ == "__main__":

@@ -1,26 +1,23 @@
 """Times every row of bench/layer_rows beside PyTorch: small and large, float32 and float64."""
 
-import contextlib
 import sys
-import warnings
 from argparse import ArgumentParser
 from collections import defaultdict
 from itertools import product
 from multiprocessing.connection import Connection
-from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bench.duel import publish, start_sides
 from bench.layer_rows import ROWS
 from bench.layer_rows.causes import cause_of
 from bench.layer_rows.spec import DTYPES, SIZES, Kit, Row, sample
-from bench.machine import Machine, use_default_settings
-from bench.report import LISTED_BELOW, format_quantity, replace_table
+from bench.machine import use_default_settings
+from bench.report import LISTED_BELOW, format_quantity, table_head
 from bench.worker import Process, median_seconds
 
-ROOT = Path(__file__).parents[1]
 TURN_SECONDS = 0.003
 
 # For a row's number and the name of one of its cases: the seconds, and a sample of the result.
@@ -41,18 +38,15 @@ class Case(NamedTuple):
 
 def serve(connection: Connection, library: str) -> None:
     """Answers (numbers of rows, dtype, size) with a turn."""
-    warnings.simplefilter("ignore")
-    with contextlib.suppress(EOFError, ConnectionError):
-        connection.send(None)
-        while True:
-            numbers, dtype, size = connection.recv()
-            turn: Turn = {}
-            for number in numbers:
-                for name, ways in ROWS[number].prepare(Kit(library, dtype, size)).items():
-                    results = [sample(way()) for way in ways]
-                    fastest = min(median_seconds(way, TURN_SECONDS) for way in ways)
-                    turn[number, name] = fastest, results[0]
-            connection.send(turn)
+    while True:
+        numbers, dtype, size = connection.recv()
+        turn: Turn = {}
+        for number in numbers:
+            for name, ways in ROWS[number].prepare(Kit(library, dtype, size)).items():
+                results = [sample(way()) for way in ways]
+                fastest = min(median_seconds(way, TURN_SECONDS) for way in ways)
+                turn[number, name] = fastest, results[0]
+        connection.send(turn)
 
 
 def agree(ours: Any, theirs: Any, is_random: bool) -> bool:
@@ -78,7 +72,7 @@ def tabulate_means(cases: list[Case]) -> list[str]:
     for case in cases:
         ratios[case.row.family][case.column].append(case.ratio)
     columns = list(ratios[cases[0].row.family])
-    lines = [f"| Family | Cases | {' | '.join(columns)} |", "|---" * (2 + len(columns)) + "|"]
+    lines = table_head("Family", "Cases", *columns)
     for family, found in ratios.items():
         means = (f"{geometric_mean(found[column]):.2f}x" for column in columns)
         lines.append(f"| {family} | {len(found[columns[0]])} | {' | '.join(means)} |")
@@ -86,7 +80,7 @@ def tabulate_means(cases: list[Case]) -> list[str]:
 
 
 def list_causes(cases: list[Case]) -> list[str]:
-    lines = [f"| Row with a case below {LISTED_BELOW}x | Worst case | Cause |", "|---|---|---|"]
+    lines = table_head(f"Row with a case below {LISTED_BELOW}x", "Worst case", "Cause")
     worst: dict[str, Case] = {}
     for case in sorted(cases, key=lambda case: case.ratio):
         if case.ratio < LISTED_BELOW:
@@ -115,13 +109,7 @@ def main() -> None:
         if any(word in f"{row.family} {row.name}" for word in options.filters or [""])
     ]
     cases = []
-    with contextlib.ExitStack() as stack:
-        sides = [
-            stack.enter_context(contextlib.closing(Process(library, serve, library)))
-            for library in ("emery", "torch")
-        ]
-        for side in sides:
-            side.wait_until_ready()
+    with start_sides(serve, "torch") as sides:
         for request in product([numbers], options.dtype or DTYPES, options.size or SIZES):
             found = compare(sides, request, options.rounds)
             for case in (each for each in found if each.ratio < options.below):
@@ -132,9 +120,8 @@ def main() -> None:
     lines = tabulate_means(cases)
     print(*lines, sep="\n")
     if not (options.filters or options.dtype or options.size):
-        machine = Machine(ROOT / "build/emery_bench").describe(["torch"])
         lines += ["", *list_causes(cases)]
-        replace_table(ROOT / "docs/performance.md", "layer-table", lines, machine, parser.prog)
+        publish("layer-table", lines, "torch", parser.prog)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from bench.workload import LIBRARIES
 
+NATIVE = Path(__file__).parents[1] / "build" / "emery_bench"
+
 
 def is_installed(library: str) -> bool:
     return find_spec(library) is not None
@@ -31,7 +33,7 @@ def use_default_settings() -> None:
 class Machine:
     """Measures through `emery_bench`; without it the peak is unknown."""
 
-    def __init__(self, native: Path) -> None:
+    def __init__(self, native: Path = NATIVE) -> None:
         self._native = native if native.is_file() else None
         self.isa: str = import_module("emery._core").active_isa()
 

@@ -3,14 +3,12 @@
 import contextlib
 import functools
 import sys
-import warnings
 from argparse import ArgumentParser
 from collections import defaultdict
 from collections.abc import Callable
 from importlib import import_module
 from itertools import product
 from multiprocessing.connection import Connection
-from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
@@ -18,11 +16,11 @@ import numpy as np
 from tests.op_table import ROWS
 from tests.op_table.spec import REALS, Input, Op
 
-from bench.machine import Machine, use_default_settings
-from bench.report import LISTED_BELOW, format_quantity, replace_table
+from bench.duel import publish, start_side
+from bench.machine import use_default_settings
+from bench.report import LISTED_BELOW, format_quantity, table_head
 from bench.worker import Process, WorkerError, median_seconds
 
-ROOT = Path(__file__).parents[1]
 ROWS_BY_ID = {row.id: row for row in reversed(ROWS)}
 SIZES = {
     "tiny": {"m": 4, "n": 5, "k": 4, "b": 2, "c": 4, "o": 6, "h": 6, "w": 7},
@@ -120,18 +118,15 @@ def fingerprint(result: Any) -> list[float]:
 
 def serve(connection: Connection, library: str) -> None:
     """Answers (case, allowance) with a call's time and its result's fingerprint, or an error."""
-    warnings.simplefilter("ignore")
     lib = import_module(library)
-    with contextlib.suppress(EOFError, ConnectionError):
-        connection.send(None)
-        while True:
-            case, allowance = connection.recv()
-            try:
-                call = prepare(lib, case)
-                check = fingerprint(call())
-                connection.send((median_seconds(call, allowance), check))
-            except Exception as error:
-                connection.send(WorkerError(f"{library} raised {error!r}"))
+    while True:
+        case, allowance = connection.recv()
+        try:
+            call = prepare(lib, case)
+            check = fingerprint(call())
+            connection.send((median_seconds(call, allowance), check))
+        except Exception as error:
+            connection.send(WorkerError(f"{library} raised {error!r}"))
 
 
 class Sides:
@@ -158,7 +153,7 @@ class Sides:
     def _ask(self, library: str, request: tuple[Case, float]) -> Any:
         try:
             if library not in self._processes:
-                self._processes[library] = Process(library, serve, library)
+                self._processes[library] = start_side(serve, library)
                 self._processes[library].wait_until_ready()
             reply = self._processes[library].ask(request)
         except WorkerError:
@@ -175,10 +170,7 @@ def list_means(ratios: dict[Case, float]) -> list[str]:
         for column in (case.size, "all"):
             groups[case.module, case.dtype][column].append(ratio)
     columns = [*SIZES, "all"]
-    lines = [
-        f"| Module | Dtype | Cases | {' | '.join(map(str.capitalize, columns))} |",
-        "|---" * 7 + "|",
-    ]
+    lines = table_head("Module", "Dtype", "Cases", *map(str.capitalize, columns))
     for (module, dtype), found in sorted(groups.items()):
         means = (f"{geometric_mean(found[name]):.2f}x" if found[name] else "" for name in columns)
         lines.append(f"| `{module}` | {dtype} | {len(found['all'])} | {' | '.join(means)} |")
@@ -196,7 +188,7 @@ def list_causes(ratios: dict[Case, float]) -> list[str]:
         if ratios[case] < LISTED_BELOW:
             name = case.op.removeprefix("nn.functional.")
             worst[cause_of(case)].setdefault(name, ratios[case])
-    lines = [f"| Cause | Ops with a case below {LISTED_BELOW}x, and their worst |", "|---|---|"]
+    lines = table_head("Cause", f"Ops with a case below {LISTED_BELOW}x, and their worst")
     for cause in filter(worst.__contains__, [*CAUSES, UNKNOWN_CAUSE]):
         listed = (f"`{op}` {ratio:.2f}x" for op, ratio in sorted(worst[cause].items()))
         lines.append(f"| {cause} | {', '.join(listed)} |")
@@ -244,8 +236,7 @@ def main() -> None:
         lines += ["", f"Failed, and left out: {', '.join(failures)}."]
     print(*lines, sep="\n", flush=True)
     if cases == select([], [*SIZES], [*DTYPES], backward=False):
-        machine = Machine(ROOT / "build/emery_bench").describe(["torch"])
-        replace_table(ROOT / "docs/performance.md", "op-table", lines, machine, parser.prog)
+        publish("op-table", lines, "torch", parser.prog)
     sys.exit(bool(failures))
 
 

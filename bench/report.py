@@ -8,6 +8,7 @@ from statistics import median
 from bench.measure import Measurement
 from bench.workload import LIBRARIES, Workload
 
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 HEADER = (
     "| Work | Emery | Peers, fastest first | Ratio | Target | Of FMA peak | Peak memory |\n"
     "|---|---|---|---|---|---|---|"
@@ -64,6 +65,10 @@ def update_page(
     replace_table(
         page, changed.table, [HEADER, *ordered], machine, f"python -m bench {changed.table}/"
     )
+
+
+def table_head(*headings: str) -> list[str]:
+    return [f"| {' | '.join(headings)} |", "|---" * len(headings) + "|"]
 
 
 def replace_table(page: Path, name: str, lines: list[str], machine: str, command: str) -> None:

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from os import environ
-from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
 from bench.machine import Machine, is_installed, use_default_settings
 from bench.measure import Measurement, check_results
-from bench.report import format_quantity, replace_table
+from bench.report import PAGE, format_quantity, replace_table, table_head
 from bench.workload import Workload, libraries_of
 from bench.workloads.convolutional import convnet, resnet
 from bench.workloads.inference import inference
@@ -21,7 +20,6 @@ from bench.workloads.models import Model, mlp
 from bench.workloads.recurrent import recurrent
 from bench.workloads.training import training_step
 
-ROOT = Path(__file__).parents[1]
 KINDS = ("MLP", "CNN", "ResNet", "LSTM", "GRU", "Transformer")
 MOST_FLOPS = 6e9
 AT_THE_LIMIT = 0.8
@@ -111,10 +109,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.02, help="length of a sample")
     options = parser.parse_args()
     use_default_settings()
-    machine, flops = (
-        Machine(ROOT / "build/emery_bench"),
-        dict(draw_cases(options.seed, options.count)),
-    )
+    machine, flops = Machine(), dict(draw_cases(options.seed, options.count))
     peak, runs = 0.0, []
     for library in filter(is_installed, ("emery", "torch", "jax")):
         peak = max(peak, machine.fma_peak({}))
@@ -151,12 +146,9 @@ def main() -> None:
     )
     print(*lines, summary, sep="\n")
     if options.seed == 0:
-        header = [
-            "| The five worst | Emery | Fastest peer | Ratio | Of FMA peak |",
-            "|---|---|---|---|---|",
-        ]
+        header = table_head("The five worst", "Emery", "Fastest peer", "Ratio", "Of FMA peak")
         replace_table(
-            ROOT / "docs/performance.md",
+            PAGE,
             "sweep",
             [summary, "", *header, *lines[:5]],
             machine.describe(libraries_of([workload])),
