@@ -164,6 +164,24 @@ def test_ties_go_to_the_first_position(length):
     assert emery.full((length,), -emery.inf).argmax().item() == 0
 
 
+@pytest.mark.parametrize("width", [128, 129, 257, 700, 1025, 2050, 4099])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64, np.int16])
+def test_column_is_broadcast_along_rows_of_any_length(width, dtype):
+    rng = np.random.default_rng(0)
+    x, column = (rng.integers(-9, 9, (2, 37, n)).astype(dtype) for n in (width, 1))
+    ours, our_column = emery.tensor(x), emery.tensor(column)
+    assert np.array_equal(ours - our_column, x - column)
+    assert np.array_equal(our_column < ours[0, 0], column < x[0, 0])
+    assert np.array_equal(ours[..., ::2] * our_column.char(), x[..., ::2] * column)
+    assert np.array_equal(
+        emery.where(our_column > 0, ours, our_column), np.where(column > 0, x, column)
+    )
+    assert np.array_equal(our_column.expand_as(ours).half(), np.broadcast_to(column, x.shape))
+    ours[..., ::2].sub_(our_column)
+    x[..., ::2] -= column
+    assert np.array_equal(ours, x)
+
+
 def test_long_float32_sums_stay_accurate():
     ones = emery.ones(20_000_000, 2)
     assert ones.mean(0).tolist() == pytest.approx([1, 1], abs=1e-6)

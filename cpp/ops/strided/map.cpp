@@ -13,6 +13,9 @@ namespace {
 constexpr int64_t kBufferBytes = Tiling::kTileElements * 8;
 // From this length on, calling the kernel once a row beats packing the rows together.
 constexpr int64_t kLongRow = 48;
+// An input that is constant along long rows is repeated over only this much of each, and the kernel
+// is called on pieces of that length: the calls cost less than the stores that they save.
+constexpr int64_t kPieceBytes = 1024;
 constexpr double kCopyCycles = 0.5;
 
 // Each operand streams through the L2 cache at about 20 bytes a cycle.
@@ -78,6 +81,9 @@ class TiledMap {
       // A broadcast row that many tiles share is packed only once.
       const bool is_shared = whole_rows && t.stride[1][i] == 0 && t.size[1] >= 4 * tiling_.rows;
       by_row_ |= direct_[i] && !in_one_run[i] && !is_shared && tiling_.columns >= kLongRow;
+      in_pieces_[i] = i > 0 && t.stride[0][i] == 0 && t.stride[1][i] != 0 &&
+                      tiling_.columns * item_size(loop.input) > kPieceBytes;
+      if (in_pieces_[i]) by_row_ = true, piece_ = kPieceBytes / item_size(loop.input);
     }
     for (int i = 0; i < count_; ++i) direct_[i] &= by_row_ || in_one_run[i];
   }
@@ -103,21 +109,26 @@ class TiledMap {
     const bool same_size =
         previous && previous->rows == tile.rows && previous->columns == tile.columns;
     char* at[kMaxOperands];
-    int64_t step[kMaxOperands];
+    int64_t step[kMaxOperands], column_step[kMaxOperands];
     for (int i = 0; i < count_; ++i) {
       const Block& block = tile.blocks[i];
       at[i] = direct_[i] ? block.data : buffers + i * kBufferBytes;
-      step[i] = direct_[i] ? block.row_stride : tile.columns * item_size(computed(i));
+      const int64_t width = in_pieces_[i] ? piece_ : tile.columns, size = item_size(computed(i));
+      step[i] = direct_[i] ? block.row_stride : width * size;
+      column_step[i] = in_pieces_[i] ? 0 : size;
       // A broadcast input is often still in its buffer from the last tile.
       if (i == 0 || direct_[i] || (same_size && previous->blocks[i].data == block.data)) continue;
-      gather_block(at[i], loop_.input, block, stored_[i], tile.rows, tile.columns, spare);
+      gather_block(at[i], loop_.input, block, stored_[i], tile.rows, width, spare);
     }
     const int64_t calls = by_row_ ? tile.rows : 1,
                   length = by_row_ ? tile.columns : tile.rows * tile.columns;
     for (int64_t row = 0; row < calls; ++row) {
-      const void* inputs[kMaxOperands];
-      for (int i = 1; i < count_; ++i) inputs[i - 1] = at[i] + row * step[i];
-      loop_.run(at[0] + row * step[0], inputs, length);
+      for (int64_t first = 0; first < length; first += piece_) {
+        const auto place = [&](int i) { return at[i] + row * step[i] + first * column_step[i]; };
+        const void* inputs[kMaxOperands];
+        for (int i = 1; i < count_; ++i) inputs[i - 1] = place(i);
+        loop_.run(place(0), inputs, std::min(piece_, length - first));
+      }
     }
     if (!direct_[0]) {
       scatter_block(tile.blocks[0], stored_[0], at[0], loop_.output, tile.rows, tile.columns,
@@ -129,8 +140,9 @@ class TiledMap {
   const Tiling tiling_;
   const int count_;
   bool by_row_ = false;
+  int64_t piece_ = Tiling::kTileElements;  // The most elements in one call.
   DType stored_[kMaxOperands];
-  bool direct_[kMaxOperands];
+  bool direct_[kMaxOperands], in_pieces_[kMaxOperands];
 };
 
 void copy_bytes(char* target, char* source, int64_t bytes) {
