@@ -32,6 +32,19 @@ def test_stub_is_current():
     assert writer["TARGET"].read_text() == writer["stub_text"](), "run python tools/write_stubs.py"
 
 
+def test_reference_is_current():
+    writer = runpy.run_path(str(ROOT / "tools" / "write_reference.py"))
+    pages = {page.name: page.read_text("utf-8") for page in writer["TARGET"].glob("*.md")}
+    assert pages == writer["reference_pages"](), "run python tools/write_reference.py"
+
+
+def test_links_lead_to_files():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "docs/reference/README.md"]:
+        prose = re.sub(r"`+[^`]*`+", "", page.read_text("utf-8"))
+        for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
 def test_stub_agrees_with_the_extension(tmp_path):
     command = [sys.executable, "-m", "mypy.stubtest", "--concise", "emery._core"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
