@@ -94,6 +94,13 @@ def test_function_of_two_meets_its_bound_and_the_special_cases_of_c(
         assert_within_ulp(actual, reference(x, y, dtype=np.longdouble), bound)
 
 
+def test_power_overflows_only_where_it_must():
+    x = np.float32(np.linspace(1 - 1e-5, 1 + 1e-5, 21) + 5e-7) * np.float32(2**64)
+    with np.errstate(over="ignore"):
+        actual = emery.tensor(x) ** emery.full((21,), 2.0)
+        assert_within_ulp(actual.numpy(), x.astype(np.float64) ** 2, 3)
+
+
 def test_whole_powers_are_exact_in_double_precision():
     pairs = [(x, y) for x in range(1, 3000) for y in range(33) if x**y < 2**53]
     x, y = emery.tensor(pairs, dtype=emery.float64).unbind(1)

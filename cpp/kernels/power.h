@@ -12,7 +12,9 @@ EMERY_INLINE float positive_power(float x, float y) {
   const float m = split_exponent(x, exponent);
   // The logarithm's error is multiplied by y, so it needs more than single precision.
   const double z = y * log_of_split<5, double>(m, exponent);
-  const float rounded = static_cast<float>(z), result = exp(rounded);
+  // Rounding z up must not overflow a result that fits.
+  constexpr float kLogOfLargest = 88.72283f;
+  const float rounded = min(static_cast<float>(z), kLogOfLargest), result = exp(rounded);
   return std::abs(rounded) < 200 ? result * (1 + static_cast<float>(z - rounded)) : result;
 }
 
