@@ -34,7 +34,7 @@ FIRST_SECONDS, REPEAT_SECONDS = 0.002, 0.008
 UNKNOWN_CAUSE = "Not known"
 # For each cause that was measured, how the names of its rows begin.
 CAUSES = {
-    "NumPy's LAPACK works in float64 on one thread, and its calls pass through Python": (
+    "LAPACK is called through Python, on one thread, and for small matrices in float64": (
         "linalg.eig",
         "linalg.svd",
         "linalg.pinv",

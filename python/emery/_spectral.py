@@ -1,4 +1,4 @@
-"""Eigenvalues and singular values, by NumPy's LAPACK. Nothing here records a history."""
+"""Eigenvalues and singular values, by LAPACK. Nothing here records a history."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from emery._types import dtype as DType
 
 # LAPACK uses no threads on a matrix whose sides are shorter.
 _THREADED_SIDE = 32
+# NumPy works in float64 always. From this side on, float32 goes through SciPy, which does not.
+_SINGLE_PRECISION_SIDE = 100
 # From this many elements on, our QR repays its extra calls.
 _LEAST_REDUCED = 1024
 
@@ -26,7 +28,9 @@ def eigh(a: Tensor, with_vectors: bool = True) -> tuple[Tensor, ...]:
         raise RuntimeError(f"linalg.eigh: needs square matrices, but the shape is {tuple(a.shape)}")
     if not (np.isfinite(matrices).all() or np.isfinite(np.tril(matrices)).all()):
         return ()
-    return _lapack(np.linalg.eigh if with_vectors else np.linalg.eigvalsh, matrices)
+    if _suits_scipy(matrices):
+        return _each_by_scipy("eigh", matrices, eigvals_only=not with_vectors, driver="evd")
+    return _all_by_numpy(np.linalg.eigh if with_vectors else np.linalg.eigvalsh, matrices)
 
 
 def svd(a: Tensor, with_vectors: bool, complete: bool = False) -> tuple[Tensor, ...]:
@@ -44,7 +48,9 @@ def svd(a: Tensor, with_vectors: bool, complete: bool = False) -> tuple[Tensor, 
             return found
     if not np.isfinite(matrices).all():
         return ()
-    return _lapack(np.linalg.svd, matrices, complete, with_vectors)
+    if _suits_scipy(matrices):
+        return _each_by_scipy("svd", matrices, full_matrices=complete, compute_uv=with_vectors)
+    return _all_by_numpy(np.linalg.svd, matrices, complete, with_vectors)
 
 
 def _as_matrices(op: str, a: Tensor) -> np.ndarray[Any, Any]:
@@ -58,7 +64,22 @@ def _as_matrices(op: str, a: Tensor) -> np.ndarray[Any, Any]:
     return a.detach().numpy()
 
 
-def _lapack(routine: Callable[..., Any], matrices: Any, *options: bool) -> tuple[Tensor, ...]:
+def _suits_scipy(matrices: Any) -> bool:
+    is_large = matrices.size > 0 and min(matrices.shape[-2:]) >= _SINGLE_PRECISION_SIDE
+    return bool(is_large and matrices.dtype == np.float32)
+
+
+def _each_by_scipy(name: str, matrices: Any, **options: Any) -> tuple[Tensor, ...]:
+    import scipy.linalg
+
+    routine, batch = getattr(scipy.linalg, name), matrices.shape[:-2]
+    with one_blas_thread():
+        found = [routine(matrices[at], check_finite=False, **options) for at in np.ndindex(batch)]
+    factors = zip(*found, strict=True) if isinstance(found[0], tuple) else [found]
+    return tuple(_core.from_numpy(np.stack(x).reshape(batch + x[0].shape)) for x in factors)
+
+
+def _all_by_numpy(routine: Callable[..., Any], matrices: Any, *options: bool) -> tuple[Tensor, ...]:
     is_small = max(matrices.shape[-2:]) < _THREADED_SIDE
     with contextlib.nullcontext() if is_small else one_blas_thread():
         found = routine(matrices, *options)
