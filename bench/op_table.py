@@ -45,6 +45,30 @@ CAUSES = {
     "A broadcast column is first spread over a buffer": ("add(m1,n)", "sub(mn,m1)", "outer("),
     "Before AVX-512, floats become int64 one at a time": ("long(",),
     "Indices are checked and listed by bag on one thread": ("nn.functional.embedding_bag(",),
+    "Composed in Python from several calls, which show on tiny inputs": (
+        "block_diag(",
+        "cdist(",
+        "nn.functional.multi_margin_loss(",
+        "to(",
+        "tril_indices(",
+        "triu_indices(",
+    ),
+    "Both sides take about as long as a copy, which varies from run to run": (
+        "clamp(",
+        "mul(mn,3)",
+        "nn.functional.hardtanh(",
+        "nn.functional.relu6(",
+    ),
+    "Work of about 10 µs stays on one thread, where PyTorch uses two": ("logical_not(", "nansum("),
+    "Every lane takes the float64 polynomials of the whole range": ("erf(", "erfinv("),
+    "Squares are summed in float64, so that they cannot overflow": ("norm(",),
+    "Rows of two elements leave most of a vector idle": ("sum(mn2,",),
+    "The general gather or copy moves short rows, or reversed ones": (
+        "nn.functional.embedding(",
+        "flip(",
+    ),
+    "A copy, and then a scalar pass over the mask": ("masked_scatter(",),
+    "Rows are transposed into lanes and back": ("nn.functional.max_pool1d(",),
 }
 
 
