@@ -20,7 +20,7 @@ def assert_same_as_whole(rank, cuts, X, weights=None, clusters=5, **options):
     precision = 100 * np.finfo(X.dtype).eps
     np.testing.assert_array_equal(shard.labels_, whole.labels_[own])
     np.testing.assert_allclose(shard.cluster_centers_, whole.cluster_centers_, precision, precision)
-    assert shard.inertia_ == pytest.approx(whole.inertia_, precision)
+    assert shard.inertia_ == pytest.approx(whole.inertia_, float(precision))
     assert (shard.n_iter_, shard.cluster_centers_.dtype) == (whole.n_iter_, X.dtype)
     assert len(set(on_every_rank(shard.cluster_centers_.tobytes()))) == 1
 
