@@ -1,7 +1,10 @@
 import _thread
 import os
 import signal
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +32,29 @@ def _refuse_skip(report):
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernel_runs(request, tmp_path_factory):
+    """The kernels' tests on lower instruction sets take minutes, so they run beside the others."""
+    command = [sys.executable, "-m", "pytest", "-x", "-m", "kernels", "-p", "no:cacheprovider"]
+    runs = {}
+    for item in request.session.items:
+        if item.name.startswith("test_kernels_on_each_lower_instruction_set"):
+            isa = item.callspec.params["isa"]
+            log = tmp_path_factory.mktemp(isa) / "log"
+            with log.open("w") as output:
+                process = subprocess.Popen(
+                    [*command, Path(__file__).parent],
+                    env={**os.environ, "EMERY_ISA": isa},
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                )
+            runs[isa] = process, log
+    yield runs
+    for process, _ in runs.values():
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture(autouse=True)

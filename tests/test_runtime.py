@@ -1,10 +1,7 @@
 """Threads, processes, signals and instruction sets."""
 
 import os
-import subprocess
-import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,23 +15,10 @@ INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
 
 
 @pytest.mark.parametrize("isa", INSTRUCTION_SETS[: INSTRUCTION_SETS.index(_core.active_isa())])
-def test_kernels_on_each_lower_instruction_set(isa):
+def test_kernels_on_each_lower_instruction_set(isa, kernel_runs):
     assert run_python("import emery; print(emery._core.active_isa())", EMERY_ISA=isa) == isa
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-x",
-        "-m",
-        "kernels",
-        "-p",
-        "no:cacheprovider",
-        Path(__file__).parent,
-    ]
-    finished = subprocess.run(
-        command, env={**os.environ, "EMERY_ISA": isa}, capture_output=True, text=True
-    )
-    assert finished.returncode == 0, finished.stdout[-4000:]
+    process, log = kernel_runs[isa]
+    assert process.wait() == 0, log.read_text()[-4000:]
 
 
 def test_unknown_instruction_set_fails_the_import():

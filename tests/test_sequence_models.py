@@ -179,7 +179,11 @@ def test_seq2seq_learns_to_reverse_sequences():
     target = nn.utils.rnn.pad_sequence([ids([START, *a])[0] for a in answers], batch_first=True)
     model = Seq2Seq(10, 10, width=32, layers=1, hidden=32, dropout=0)
     adam = emery.optim.Adam(model.parameters(), lr=0.005)
-    trainer = Trainer(model, model.loss, adam, epochs=12, batch_size=32, progress=False)
+    # At a constant rate the last weights are noisy, and the count swings with their last bits.
+    cooling = emery.optim.lr_scheduler.CosineAnnealingLR(adam, 16)
+    trainer = Trainer(
+        model, model.loss, adam, epochs=16, batch_size=32, scheduler=cooling, progress=False
+    )
     trainer.fit((source[100:], target[100:, :-1], target[100:, 1:]))
     found = unpadded(model.generate(source[:100], START, END, beam_size=2))
     assert sum(guess == answer for guess, answer in zip(found, answers, strict=False)) >= 90
