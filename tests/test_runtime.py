@@ -108,7 +108,8 @@ def test_forked_child_and_its_parent_both_keep_their_threads():
             os._exit(0 if right and len(os.listdir("/proc/self/task")) >= 3 else 1)
         print(right, os.waitpid(child, 0)[1])
     """
-    assert run_python(code, timeout=60) == "True 0"
+    # Importing scikit-learn sets this, for LLVM's runtime.
+    assert run_python(code, timeout=60, KMP_INIT_AT_FORK="FALSE") == "True 0"
 
 
 @pytest.mark.parametrize("imports", ["torch, emery", "emery, torch"])

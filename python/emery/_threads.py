@@ -35,11 +35,15 @@ def load_extension() -> None:
     # A runtime reads its variable once, as it loads. Child processes should not inherit it.
     ours = [] if "OMP_WAIT_POLICY" in os.environ else list(_SPINNING.keys() - os.environ.keys())
     os.environ.update({name: _SPINNING[name] for name in ours})
+    # scikit-learn sets this to FALSE, with which LLVM's runtime hangs in a forked child.
+    at_fork = os.environ.pop("KMP_INIT_AT_FORK", None)
     try:
         core = importlib.import_module("emery._core")
     finally:
         for name in ours:
             del os.environ[name]
+        if at_fork is not None:
+            os.environ["KMP_INIT_AT_FORK"] = at_fork
     core.set_num_threads(default_thread_count())
 
 
