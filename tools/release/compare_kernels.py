@@ -32,6 +32,10 @@ def layers():
     """Functions of tensors, each followed by the shapes of its inputs."""
     for m, k, n in [(1, 131, 77), (67, 131, 1), (3, 45, 150), (37, 531, 83)]:
         yield f"matmul {m}x{k}x{n}", emery.matmul, (m, k), (k, n)
+    yield "matmul, mostly zeros", lambda a, b: (a - 1).relu() @ b, (131, 150), (150, 109)
+    for function in (emery.linalg.inv, emery.linalg.cholesky):
+        yield function.__name__, lambda x, f=function: f(x @ x.T), (37, 131)
+    yield "qr", lambda x: emery.linalg.qr(x).R, (131, 37)
     yield "linear", F.linear, (37, 53), (29, 53), (29,)
     yield "arithmetic", lambda a, b: (a * b - a / (b.abs() + 1)).clamp(-1, 1), (37, 53), (53,)
     for function in (emery.exp, emery.sin, emery.erf, emery.tanh, emery.sigmoid, F.gelu, F.relu):
