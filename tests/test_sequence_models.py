@@ -15,11 +15,6 @@ START, END = 2, 3
 ROWS = [[4, 1, 5, 5], [], [5], [1, 4, 4, 3, 2, 5], [3, 4]]
 
 
-@pytest.fixture(autouse=True)
-def seed():
-    emery.manual_seed(0)
-
-
 def scatter(rows, length=9, padding_id=0):
     """A batch with padding before, among and after the tokens."""
     batch = emery.full((len(rows), length), padding_id)
