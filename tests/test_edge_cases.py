@@ -156,7 +156,7 @@ LONG_FITS = {
     "LinearSVC": {**ENDLESS, "tol": 1e-300, "C": 1e9, "loss": "hinge"},
     "MLPRegressor": {**ENDLESS, "n_iter_no_change": 10**9},
     "SGDClassifier": {**ENDLESS, "tol": None},
-    "SVR": {"C": 1e9},
+    "SVR": {"max_iter": 10**12, "C": 1e9, "gamma": 1e-3},  # The kernel is nearly singular.
 }
 
 

@@ -223,6 +223,7 @@ def test_backward_can_run_again_but_has_no_derivative():
 def test_a_long_sequence_can_be_interrupted(batch):
     printed = run_python(f"""
         import signal, emery
+        emery.set_num_threads(2)  # Many cores could finish before the alarm.
         lstm = emery.nn.LSTM(1, 256).requires_grad_(False)
         x = emery.ones({200_000 // batch}, {batch}, 1)
         before = lstm(x[:9])[0].tolist()
