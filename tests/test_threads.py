@@ -231,7 +231,9 @@ def test_threads_import_the_lazy_subpackages_at_once():
 
 
 RACE = """
-    import contextlib, os, threading, time, numpy as np, emery
+    import contextlib, os, sys, threading, time, numpy as np, emery
+
+    sys.setswitchinterval(1e-4)  # More switches give a race more chances.
 
     def race(change, *uses, rounds):
         '''Makes the change repeatedly while other threads keep going. Errors are allowed.'''
@@ -287,7 +289,7 @@ def test_a_private_tensor_is_replaced_without_waiting_and_a_shared_one_answers_c
     assert run_python(RACE + code, timeout=60, OMP_NUM_THREADS="1") == "100000000 0.0"
 
 
-def test_an_estimator_may_be_refitted_while_it_serves():
+def test_refitting_an_estimator_that_is_in_use_does_no_harm():
     code = """
     from emery import cluster, decomposition, ensemble, mixture, neighbors, svm
     random = np.random.default_rng(0)
@@ -299,8 +301,9 @@ def test_an_estimator_may_be_refitted_while_it_serves():
         def refit(turn):
             X = tables[turn % 3]
             model.fit(X, np.arange(len(X)) % (2 + turn % 3))
+        refit(0)  # Does the lazy imports, which take minutes beside threads that never rest.
         serve = getattr(model, "predict", None) or model.transform
-        race(refit, *[lambda: serve(queries)] * 2, rounds=4)
+        race(refit, *[lambda: serve(queries)] * 2, rounds=10)
         print(len(serve(queries)))
     """
     assert run_python(RACE + code).split() == ["3000"] * 7
