@@ -81,6 +81,10 @@ FAMILIES = {
     | {"size": (1, 200), "kernel": (1, 8), "padding": (0, 9), "dilation": [1, 1, 1, 3]},
     "patches": {"inputs": (1, 4), "size": (16, 80), "kernel": [4, 16], "stride": [4, 16]},
     "covering": {"size": [3], "padding": [0], "groups": [1, 1, 2]},
+    "covering an axis": {"size": [4, 4, 5, 40], "kernel": [4], "padding": [0, 0, 0, 1]}
+    | {"inputs": (1, 5), "stride": [1, 1, 2], "dilation": [1, 1, 1, 2]},
+    "long filter": {"rows": False, "inputs": (1, 2), "size": (300, 4000), "kernel": (20, 300)}
+    | {"stride": [1, 3, 16, 128], "padding": (0, 150), "dilation": [1, 1, 2]},
     "grouped": {"inputs": (1, 34), "outputs": (1, 34), "groups": (2, 18), "size": (1, 14)},
     "wide": {"inputs": (100, 600), "outputs": (100, 600), "batch": (1, 3), "size": (1, 9)},
     "tiny images": {"batch": (1, 300), "size": (1, 5), "kernel": (1, 7), "padding": (0, 3)},
@@ -138,6 +142,16 @@ def test_bits_do_not_depend_on_the_thread_count(family, at_thread_counts):
         runs = at_thread_counts(partial(layer.results, emery, layer.arrays(rng, np.float32)))
         for name, *results in zip(RESULTS, *runs, strict=True):
             assert len({result.tobytes() for result in results}) == 1, f"{name} of {layer}"
+
+
+@pytest.mark.parametrize("size", [(3, 9), (9, 4), (3, 4)])
+def test_a_filter_that_covers_an_axis_has_second_derivatives_and_takes_an_empty_batch(size):
+    arrays = Layer(2, 2, 3, size, (3, 4)).arrays(np.random.default_rng(0), np.float64)
+    x, weight, bias = leaves = [emery.tensor(array, requires_grad=True) for array in arrays[:3]]
+    assert emery.autograd.gradgradcheck(F.conv2d, leaves)
+    empty = F.conv2d(x[:0], weight, bias)
+    empty.sum().backward()
+    assert empty.shape == (0, *arrays[3].shape[1:]) and not weight.grad.any()
 
 
 WINOGRAD_LAYERS = [

@@ -3,6 +3,8 @@
 
 #include "ops/convolution.h"
 
+#include <utility>
+
 #include "autograd/history.h"
 #include "kernels/conv.h"
 #include "ops/creation.h"
@@ -12,6 +14,8 @@
 
 namespace emery {
 namespace {
+
+constexpr WindowAxis kNoAxis{1, 1, 1, 1, 0, 1};
 
 struct Problem {
   const char* op;
@@ -113,15 +117,27 @@ Tensor weight_gradient(const Problem& problem, const Tensor& grad, const Tensor&
   return result;
 }
 
-// A filter that covers the whole of its input is a dense layer, as after global pooling.
+bool is_covered(const WindowAxis& axis) {
+  return axis.kernel == axis.input && axis.output == 1 && axis.padding == 0 && axis.dilation == 1;
+}
+
+// An axis that the filter covers is only more channels, and the kernels do best with many. A text
+// CNN's filter covers the embedding; one that covers everything is a dense layer.
 Tensor convolve(const Problem& problem, const Tensor& input, const Tensor& weight,
                 const Tensor& bias) {
-  const auto covers = [](const WindowAxis& axis) {
-    return axis.kernel == axis.input && axis.output == 1 && axis.padding == 0 && axis.dilation == 1;
-  };
-  if (problem.shape.groups > 1 || !covers(problem.shape.rows) || !covers(problem.shape.columns))
+  const bool rows = is_covered(problem.shape.rows), columns = is_covered(problem.shape.columns);
+  if (problem.shape.groups > 1 || !(columns || (rows && problem.has_rows)))
     return forward(problem, contiguous(input), weight, bias);
-  return reshape(linear(flatten(input, 1), flatten(weight, 1), bias), problem.output_shape());
+  if (rows && columns)
+    return reshape(linear(flatten(input, 1), flatten(weight, 1), bias), problem.output_shape());
+  Problem line = problem;
+  line.has_rows = false;
+  if (columns) std::swap(line.shape.rows, line.shape.columns);
+  line.shape.in_channels *= std::exchange(line.shape.rows, kNoAxis).input;
+  const auto fold = [&](const Tensor& images) {
+    return contiguous(flatten(columns ? transpose(images, 2, 3) : images, 1, 2));
+  };
+  return reshape(forward(line, fold(input), fold(weight), bias), problem.output_shape());
 }
 
 // Checks the arguments of a convolution, and works out its geometry.
@@ -148,7 +164,7 @@ class Arguments {
                 produced, ",), but has shape ", bias.shape());
     common_real_type(op_, {input_, weight_, bias});
     const int64_t batch = input_.ndim() == axes_ + 2 ? input_.size(0) : 1;
-    const WindowAxis rows = axes_ == 2 ? window(0, transposed) : WindowAxis{1, 1, 1, 1, 0, 1};
+    const WindowAxis rows = axes_ == 2 ? window(0, transposed) : kNoAxis;
     return {op_,
             {batch, second, first, options_.groups, rows, window(axes_ - 1, transposed)},
             axes_ == 2};
