@@ -18,12 +18,18 @@ void AxisLayout::resize(int64_t cells) {
 
 void AxisLayout::locate(Range cells, int64_t* positions) const {
   for (int64_t slot = 0; slot < size_; ++slot) positions[slot] = -1;
-  for (int64_t tap = 0; tap < axis_.taps; ++tap) {
+  const int64_t step = cell_step_, stride = axis_.stride;
+  for (int64_t tap = 0, behind = 0; tap < axis_.taps; ++tap) {
+    // Most taps of a long filter touch what an earlier tap did, from the same cell or the next.
+    if (tap > 0 && tap_slots_[tap] == tap_slots_[tap - 1]) continue;
+    while (tap_slots_[tap] - tap_slots_[behind] > step) ++behind;
+    const bool follows = tap_slots_[tap] - tap_slots_[behind] == step &&
+                         axis_.offset(tap) - axis_.offset(behind) == stride;
     const Range inside = axis_.unpadded(cells, tap);
-    const int64_t step = cell_step_, stride = axis_.stride;
+    const int64_t first = max(inside.first, follows ? cells.count - 1 : 0);
     const int64_t start = cells.first * stride + axis_.offset(tap);
     int64_t* slots = positions + tap_slots_[tap];
-    for (int64_t cell = inside.first; cell < inside.end(); ++cell)
+    for (int64_t cell = first; cell < inside.end(); ++cell)
       slots[cell * step] = start + cell * stride;
   }
 }
