@@ -89,7 +89,7 @@ void Router::pack(std::span<const Node> nodes) {
     const Node& node = nodes[id];
     if (node.is_leaf()) continue;
     // Rounded down, a threshold parts the values of T just as it did.
-    const T nearest = node.threshold;
+    const T nearest = node.category_set < 0 ? node.threshold : NAN;
     steps[id] = {nearest > node.threshold ? std::nextafter(nearest, -T{INFINITY}) : nearest,
                  static_cast<uint32_t>(node.feature),
                  static_cast<int32_t>((node.right - node.left) * Step<T>::kBytes)};
@@ -181,13 +181,20 @@ void Router::find_leaves(std::span<const Router* const> trees, const T* x, int r
       return value <= step->threshold;
     });
   }
-  walk(trees, x, rows, leaves, [](T value, const Step<T>* step, const Router* tree) -> bool {
+  const auto goes_left = [](T value, const Step<T>* step, const Router* tree) -> bool {
     const Exception& exception = tree->exceptions_[step - tree->root<T>()];
     if (exception.category_set < 0) {
       return (value <= step->threshold) | (std::isnan(value) & exception.missing_left);
     }
     if (!(value >= 0 && value < 8 * sizeof(CategorySet))) return exception.missing_left;
     return contains(tree->category_sets_[exception.category_set], static_cast<unsigned>(value));
+  };
+  if (has_missing) return walk(trees, x, rows, leaves, goes_left);
+  // Only leaves and splits on categories lack a threshold, so the others need no second look-up.
+  walk(trees, x, rows, leaves, [&](T value, const Step<T>* step, const Router* tree) {
+    if ((step->skip & -int32_t{std::isnan(step->threshold)}) > 0) [[unlikely]]
+      return goes_left(value, step, tree);
+    return value <= step->threshold;
   });
 }
 
