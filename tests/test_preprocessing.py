@@ -330,3 +330,20 @@ def test_ranges_of_every_shape_skip_nan(shape, dtype):
     scaler = MinMaxScaler().fit(X)
     np.testing.assert_array_equal(scaler.data_min_, np.nanmin(X, axis=0))
     np.testing.assert_array_equal(scaler.data_max_, np.nanmax(X, axis=0))
+
+
+@pytest.mark.parametrize("dtype", ["string[pyarrow]", "str", "category"])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_long_columns_that_pandas_numbers_are_encoded_as_their_objects_are(dtype, gaps):
+    random = np.random.default_rng(0)
+    words = pd.Series(random.choice(list("abcdez"), 2000, p=[0.4, 0.3, 0.2, 0.08, 0.01, 0.01]))
+    objects = words.astype(object).mask(random.random(2000) < gaps).to_frame("word")
+    typed, seen = objects.astype(dtype), (words != "z").to_numpy()
+    ours, plain = (
+        OneHotEncoder(min_frequency=0.05, sparse_output=False).fit(frame[seen])
+        for frame in (typed, objects)
+    )
+    assert ours.get_feature_names_out().tolist() == plain.get_feature_names_out().tolist()
+    np.testing.assert_array_equal(ours.transform(typed[seen]), plain.transform(objects[seen]))
+    with pytest.raises(ValueError, match=r"unknown categories \['z'\]"):
+        ours.transform(typed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,23 @@ from emery._lazy import import_optional
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+_FEW_ROWS = 300  # With fewer, numbering a column's values costs more than it saves.
+
+
+class Coded(NamedTuple):
+    """A column: `values[codes]` with each value used, or without codes the values themselves."""
+
+    values: NDArray[Any]
+    codes: NDArray[np.intp] | None = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.values if self.codes is None else self.codes)
+
+    def spread(self, results: NDArray[Any]) -> NDArray[Any]:
+        """A result for each row, from one for each of `values`."""
+        return results if self.codes is None else results.take(self.codes)
 
 
 def frame_library(data: Any) -> str | None:
@@ -41,15 +58,25 @@ def as_table(who: str, data: Any) -> NDArray[Any]:
     return table
 
 
-def split_columns(who: str, data: Any) -> list[NDArray[Any]]:
+def split_columns(who: str, data: Any) -> list[Coded]:
     """The columns of a table, each in its own dtype."""
     library = frame_library(data)
     if library is None:
-        return list(as_table(who, data).T)
+        return list(map(Coded, as_table(who, data).T))
     check_shape(who, data)
     if library == "polars":
-        return [column.to_numpy() for column in data.get_columns()]
-    return [as_values(column) for _, column in data.items()]
+        return [Coded(column.to_numpy()) for column in data.get_columns()]
+    return [_code_column(column) for _, column in data.items()]
+
+
+def _code_column(column: Any) -> Coded:
+    """pandas numbers categories and Arrow's strings without making an object for each row."""
+    dtype = column.dtype
+    is_arrow_text = dtype.type is str and getattr(dtype, "storage", None) == "pyarrow"
+    if len(column) < _FEW_ROWS or not (is_arrow_text or dtype.name == "category"):
+        return Coded(as_values(column))
+    codes, distinct = column.array.factorize(use_na_sentinel=False)
+    return Coded(as_values(type(column)(distinct)), codes)
 
 
 def make_frame(who: str, library: str, table: Any, names: list[str] | None, source: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from emery._frames import split_columns
+from emery._frames import Coded, split_columns
 from emery._inputs import check_column_count
 from emery._labels import Codes, encode_labels
 from emery._parameters import ARRAY, NONE, Rule, above, check_parameters, integer, one_of
@@ -116,14 +116,14 @@ class Encoder(TransformerMixin, BaseEstimator):
             raise AttributeError(f"{self._name}: neither min_frequency nor max_categories is set")
         return [None if c.infrequent is None else c.values[c.infrequent] for c in self._columns]
 
-    def _fit_categories(self, X: Any, *, pool_nan: bool = True) -> list[NDArray[Any]]:
+    def _fit_categories(self, X: Any, *, pool_nan: bool = True) -> list[Coded]:
         """Set `categories_`, and return the columns of X."""
         check_parameters(self, self._rules)
         self._mark_unfitted()
         columns = split_columns(self._name, X)
         automatic = isinstance(self.categories, str)
         if automatic:
-            self.categories_ = [find_distinct(self._name, column) for column in columns]
+            self.categories_ = [find_distinct(self._name, column.values) for column in columns]
         else:
             self.categories_ = self._given_categories(columns)
         self._columns = [Categories(values) for values in self.categories_]
@@ -136,14 +136,14 @@ class Encoder(TransformerMixin, BaseEstimator):
             self._columns = list(map(Categories, self.categories_, self._infrequent))
         return columns
 
-    def _given_categories(self, columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    def _given_categories(self, columns: list[Coded]) -> list[NDArray[Any]]:
         if len(self.categories) != len(columns):
             raise ValueError(
                 f"{self._name}: categories must have a list for each of the {len(columns)} "
                 f"features, but has {len(self.categories)}"
             )
         found = []
-        for given, column in zip(self.categories, columns, strict=True):
+        for given, (column, _) in zip(self.categories, columns, strict=True):
             values = np.array(given, dtype=object if column.dtype.kind in "OUT" else None)
             if values.ndim != 1 or not 0 < len(values) == len(set(values.tolist())):
                 raise ValueError(f"{self._name}: categories must be distinct values, not {given!r}")
@@ -151,38 +151,40 @@ class Encoder(TransformerMixin, BaseEstimator):
         return found
 
     def _find_infrequent(
-        self, categories: Categories, column: NDArray[Any], pool_nan: bool
+        self, categories: Categories, column: Coded, pool_nan: bool
     ) -> Codes | None:
         size = len(categories.values)
-        counts = np.bincount(categories.find(self._name, column) + 1, minlength=size + 1)[1:]
+        places = column.spread(categories.find(self._name, column.values))
+        counts = np.bincount(places + 1, minlength=size + 1)[1:]
         ranked = counts.argsort(kind="stable")
         if not pool_nan:
             ranked = ranked[ranked != categories.nan_place]
         least = self.min_frequency or 0
-        rare = int((counts[ranked] < (least * len(column) if least < 1 else least)).sum())
+        rare = int((counts[ranked] < (least * column.rows if least < 1 else least)).sum())
         if self.max_categories is not None and len(ranked) - rare >= self.max_categories:
             rare = len(ranked) - self.max_categories + 1
         return np.sort(ranked[:rare]) if rare else None
 
-    def _new_columns(self, X: Any) -> list[NDArray[Any]]:
+    def _new_columns(self, X: Any) -> list[Coded]:
         self._check_fitted()
         self._check_column_names(X)
         columns = split_columns(self._name, X)
         check_column_count(self._name, self.n_features_in_, len(columns))
         return columns
 
-    def _encode(self, columns: list[NDArray[Any]], stage: str = "transform") -> Codes:
+    def _encode(self, columns: list[Coded], stage: str = "transform") -> Codes:
         """Each value's place among its column's categories, (features, samples)."""
-        who, codes = self._name, np.empty((len(columns), len(columns[0])), np.int64)
-        for index, categories in enumerate(self._columns):
-            codes[index] = categories.find(who, columns[index])
+        who, codes = self._name, np.empty((len(columns), columns[0].rows), np.int64)
+        for index, (categories, column) in enumerate(zip(self._columns, columns, strict=True)):
+            codes[index] = column.spread(categories.find(who, column.values))
         if self.handle_unknown == "error" and codes.min() == UNKNOWN:
             raise ValueError(self._describe_unknown(columns, codes, stage))
         return codes
 
-    def _describe_unknown(self, columns: list[NDArray[Any]], codes: Codes, stage: str) -> str:
+    def _describe_unknown(self, columns: list[Coded], codes: Codes, stage: str) -> str:
         index = int(codes.min(axis=1).argmin())
-        unknown = list(dict.fromkeys(columns[index][codes[index] == UNKNOWN].tolist()))
+        values = columns[index].spread(columns[index].values)
+        unknown = list(dict.fromkeys(values[codes[index] == UNKNOWN].tolist()))
         return (
             f"{self._name}: Found unknown categories {unknown[:10]} "
             f"in column {index} during {stage}"
