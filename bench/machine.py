@@ -19,6 +19,10 @@ def is_installed(library: str) -> bool:
     return find_spec(library) is not None
 
 
+# Installed peers come with their bytecode; without it a checkout would be compiled at each start.
+_HINDRANCES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
+
+
 def count_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -26,7 +30,7 @@ def count_cpus() -> int:
 def use_default_settings() -> None:
     """Removes what would hold a library back. Workers inherit the environment."""
     for name in list(os.environ):
-        if name.endswith("_NUM_THREADS") or name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        if name.endswith("_NUM_THREADS") or name in _HINDRANCES:
             del os.environ[name]
 
 
