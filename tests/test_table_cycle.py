@@ -272,7 +272,7 @@ def test_predictions_stay_beside_their_rows_past_a_blank_one(run):
 @pytest.mark.parametrize("tree", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
 def test_the_search_for_leaks_predicts_as_a_tree_does(tree):
     random = np.random.default_rng(0)
-    seen, new = random.integers(-1, 150, (2, 200))
+    seen, new = random.integers(150, size=(2, 200))
     targets = random.normal(size=200) if "Regressor" in tree else random.integers(3, size=200)
     expected = getattr(emery.tree, tree)().fit(seen[:, None], targets).predict(new[:, None])
     np.testing.assert_allclose(_as_a_tree_predicts(seen, targets, new), expected, atol=1e-6)

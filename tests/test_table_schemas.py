@@ -96,6 +96,20 @@ def test_numbers_under_each_mark(text, with_point, with_comma):
     assert found == [with_point, with_comma]
 
 
+@pytest.mark.parametrize("dtype", [object, "string[python]", "string[pyarrow]"])
+def test_numbers_of_any_length_are_rounded_as_python_rounds_them(dtype):
+    random = np.random.default_rng(0)
+    values = random.normal(size=4000) * 10.0 ** random.integers(-3, 17, 4000)
+    texts = [
+        f"{value:.{places}f}" for value, places in zip(values, np.arange(4000) % 20, strict=True)
+    ]
+    cells = pd.Series(texts, dtype=dtype)
+    # Joined slices leave Arrow's strings in several pieces, which start within their buffers.
+    frame = pd.concat([cells[7:1500], cells[:0], cells[1500:]]).to_frame("a")
+    found = Schema((Column("a", "number"),)).parse(frame, decimal=".")
+    assert found["a"].tolist() == list(map(float, texts[7:]))
+
+
 @pytest.mark.parametrize(
     "pattern", ["%Y-%m-%dT%H:%M:%S.%f%z", "%d/%m/%y %I:%M %p", "%a, %d %B %Y %H:%M:%S"]
 )
@@ -124,3 +138,10 @@ def test_a_long_column_of_numbers_keeps_its_gaps_and_strays_in_place(dtype):
         found = schema.parse(column.to_frame("a"), report=remarks.append)
         np.testing.assert_array_equal(found["a"], numbers)
     assert len(remarks) == 1 and "'x' in row 2000, 'x' in row 2999" in remarks[0]
+
+
+@pytest.mark.parametrize("dtype", ["timedelta64[s]", "duration[s][pyarrow]"])
+def test_a_long_column_of_durations_is_read_as_seconds(dtype):
+    seconds = np.arange(3000) * 7
+    frame = pd.DataFrame({"wait": seconds.astype("timedelta64[s]")}).astype(dtype)
+    assert parsed(frame) == {"wait": seconds.tolist()}

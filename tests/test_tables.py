@@ -107,6 +107,14 @@ def test_awkward_cells_written_by_the_csv_module_read_back(tmp_path, separator, 
     assert read_table(tmp_path / "t.csv", header=True).to_numpy().tolist() == rows
 
 
+def test_a_long_file_is_cut_alike_at_any_thread_count(file, at_thread_counts, either_storage):
+    rows = [[f"r{row}", "é" * (row % 19 + 1), "two\nlines"][: 2 + row % 2] for row in range(5000)]
+    lines = (",".join(f'"{cell}"' if "\n" in cell else cell for cell in row) for row in rows)
+    path = file("a,b,c\n" + "\n".join(lines))
+    for table in at_thread_counts(lambda: read_table(path, header=True, report=str)):
+        assert table.fillna("").to_numpy().tolist() == [[*row, ""][:3] for row in rows]
+
+
 @pytest.mark.parametrize("texts", [['"Hi', "so", 'bye"', "ok"], ['"Hi" he said', "a", '"b', "c"]])
 def test_stray_quotes_swallow_no_rows(file, texts):
     table = read_table(file("".join(f"ham\t{text}\n" for text in texts)))

@@ -6,6 +6,7 @@
 #include "bindings/module.h"
 #include "bindings/points.h"
 #include "bindings/vectors.h"
+#include "core/parallel.h"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -13,51 +14,110 @@ using namespace py::literals;
 namespace emery::tables {
 namespace {
 
-py::tuple count_row_cells(const py::bytes& text, char separator, bool quoted, int64_t longest) {
-  Widths widths = count_cells({text, separator, quoted, longest});
-  return py::make_tuple(hand_over(widths.counts), widths.is_complete);
+constexpr double kCyclesPerNumber = 80;
+
+py::tuple find_text_rows(const py::bytes& text, char separator, bool quoted, int64_t longest) {
+  Rows rows = find_rows({text, separator, quoted, longest});
+  return py::make_tuple(hand_over(rows.widths), hand_over(rows.starts), rows.is_complete);
 }
 
-// A column comes as its bytes and where its cells start, or as strings with NaN for empty ones.
-py::list split_columns(const py::bytes& text, char separator, bool quoted, int64_t rows,
-                       bool as_strings) {
+// A column in Arrow's layout.
+class TextColumn {
+ public:
+  TextColumn(const PointArray<uint8_t>& text, const PointArray<int64_t>& offsets)
+      : text_(reinterpret_cast<const char*>(text.data())),
+        offsets_(offsets.data(), offsets.size()) {
+    EMERY_CHECK_AS(Value,
+                   !offsets_.empty() && offsets_.front() >= 0 && offsets_.back() <= text.size() &&
+                       std::ranges::is_sorted(offsets_),
+                   "read_table: the offsets of cells must rise within their text");
+  }
+
+  int64_t size() const { return offsets_.size() - 1; }
+  std::string_view operator[](int64_t row) const {
+    return {text_ + offsets_[row], text_ + offsets_[row + 1]};
+  }
+
+ private:
+  const char* text_;
+  std::span<const int64_t> offsets_;
+};
+
+// NaN stands for an empty cell. Cells that repeat share one object, which saves most of a
+// category's memory.
+py::list as_python_strings(const TextColumn& column) {
   const py::object missing = py::float_(NAN);
+  std::array<std::pair<std::string_view, py::object>, 1024> recent;
+  py::list cells(column.size());
+  for (int64_t row = 0; row < column.size(); ++row) {
+    const std::string_view cell = column[row];
+    auto& [known, object] = recent[std::hash<std::string_view>{}(cell) % recent.size()];
+    if (!cell.empty() && known != cell) known = cell, object = py::str(cell.data(), cell.size());
+    cells[row] = cell.empty() ? missing : object;
+  }
+  return cells;
+}
+
+// A column comes as its bytes and its cells' offsets, or as strings.
+py::list split_columns(const py::bytes& text, char separator, bool quoted,
+                       const PointArray<int64_t>& row_starts, size_t width, bool as_strings) {
+  const Delimited table{text, separator, quoted, INT64_MAX};
+  const std::span<const int64_t> starts(row_starts.data(), row_starts.size());
+  const auto is_in_text = [&](size_t start) { return start < table.text.size(); };
+  EMERY_CHECK_AS(Value, std::ranges::all_of(starts, is_in_text),
+                 "read_table: each row must start within the text");
+  std::vector<PointArray<int64_t>> offsets;
+  std::vector<int64_t*> offset_data;
+  for (size_t column = 0; column < width; ++column)
+    offset_data.push_back(offsets.emplace_back(row_starts.size() + 1).mutable_data());
+  measure_cells(table, starts, offset_data);
+
+  std::vector<PointArray<uint8_t>> texts;
+  std::vector<uint8_t*> text_data;
+  for (const int64_t* column : offset_data)
+    text_data.push_back(texts.emplace_back(column[starts.size()]).mutable_data());
+  copy_cells(table, starts, offset_data, text_data);
+
   py::list columns;
-  for (Column& each : split_cells({text, separator, quoted, INT64_MAX}, rows)) {
-    Column column = std::move(each);
-    if (!as_strings) {
-      columns.append(py::make_tuple(hand_over(column.text), hand_over(column.starts)));
-      continue;
-    }
-    // Cells that repeat share one object, which saves most of a category's memory.
-    std::array<std::pair<std::string_view, py::object>, 1024> recent;
-    const auto* const bytes = reinterpret_cast<const char*>(column.text.data());
-    py::list cells(column.starts.size() - 1);
-    for (size_t row = 0; row + 1 < column.starts.size(); ++row) {
-      const std::string_view cell(bytes + column.starts[row], bytes + column.starts[row + 1]);
-      auto& [known, object] = recent[std::hash<std::string_view>{}(cell) % recent.size()];
-      if (!cell.empty() && known != cell) known = cell, object = py::str(cell.data(), cell.size());
-      cells[row] = cell.empty() ? missing : object;
-    }
-    columns.append(cells);
+  for (size_t column = 0; column < width; ++column) {
+    const auto bytes = std::move(texts[column]);
+    const auto places = std::move(offsets[column]);
+    as_strings ? columns.append(as_python_strings({bytes, places}))
+               : columns.append(py::make_tuple(bytes, places));
   }
   return columns;
 }
 
-// (values, 2): each under a decimal point and a decimal comma. Both are NaN unless it is plain.
-PointArray<double> read_plain_numbers(const py::list& values) {
-  PointArray<double> numbers({std::ssize(values), py::ssize_t{2}});
-  double* out = numbers.mutable_data();
-  for (const py::handle value : values) {
-    PyObject* const text = value.ptr();
-    std::optional<Number> number;
-    if (PyUnicode_Check(text) && PyUnicode_IS_ASCII(text))
-      number = read_plain_number({static_cast<const char*>(PyUnicode_DATA(text)),
-                                  static_cast<size_t>(PyUnicode_GET_LENGTH(text))});
-    *out++ = number ? number->with_point : NAN;
-    *out++ = number ? number->with_comma : NAN;
-  }
+// (2, cells): each under a decimal point and a decimal comma. Both are NaN unless it is plain.
+template <class Cells>
+PointArray<double> read_numbers(const Cells& cells) {
+  const int64_t count = cells.size();
+  PointArray<double> numbers({int64_t{2}, count});
+  double* const out = numbers.mutable_data();
+  parallel_for(count, kCyclesPerNumber, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Number number = read_plain_number(cells[i]).value_or(Number{NAN, NAN});
+      out[i] = number.with_point, out[count + i] = number.with_comma;
+    }
+  });
   return numbers;
+}
+
+// The tuple keeps its strings alive while the interpreter is unlocked.
+PointArray<double> read_plain_objects(const py::tuple& values) {
+  std::vector<std::string_view> cells(values.size());
+  for (size_t i = 0; i < cells.size(); ++i) {
+    PyObject* const text = PyTuple_GET_ITEM(values.ptr(), i);
+    if (PyUnicode_Check(text) && PyUnicode_IS_ASCII(text))
+      cells[i] = {static_cast<const char*>(PyUnicode_DATA(text)),
+                  static_cast<size_t>(PyUnicode_GET_LENGTH(text))};
+  }
+  return read_numbers(cells);
+}
+
+PointArray<double> read_plain_column(const PointArray<uint8_t>& text,
+                                     const PointArray<int64_t>& offsets) {
+  return read_numbers(TextColumn(text, offsets));
 }
 
 // A column is an array of float64, in which NaN is an empty cell, or a list of finished cells.
@@ -92,10 +152,11 @@ py::bytes join_cells(const py::list& columns, char separator, size_t rows) {
 }
 
 const Bindings table_bindings([](py::module_& module) {
-  module.def("count_row_cells", count_row_cells, "text"_a, "separator"_a, "quoted"_a, "longest"_a);
-  module.def("split_columns", split_columns, "text"_a, "separator"_a, "quoted"_a, "rows"_a,
-             "as_strings"_a);
-  module.def("read_plain_numbers", read_plain_numbers, "values"_a);
+  module.def("find_rows", find_text_rows, "text"_a, "separator"_a, "quoted"_a, "longest"_a);
+  module.def("split_columns", split_columns, "text"_a, "separator"_a, "quoted"_a, "row_starts"_a,
+             "width"_a, "as_strings"_a);
+  module.def("read_plain_objects", read_plain_objects, "values"_a);
+  module.def("read_plain_column", read_plain_column, "text"_a, "offsets"_a);
   module.def("join_cells", join_cells, "columns"_a, "separator"_a, "rows"_a);
 });
 

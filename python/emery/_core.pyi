@@ -1649,12 +1649,6 @@ def count_entries(
     columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     width: typing.SupportsInt | typing.SupportsIndex,
 ) -> numpy.ndarray: ...
-def count_row_cells(
-    text: bytes,
-    separator: str,
-    quoted: builtins.bool,
-    longest: typing.SupportsInt | typing.SupportsIndex,
-) -> tuple: ...
 def count_terms(
     ids: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -1835,6 +1829,12 @@ def find_leaves(
     ]
     | None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
+def find_rows(
+    text: bytes,
+    separator: str,
+    quoted: builtins.bool,
+    longest: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple: ...
 def flatten(input: Tensor, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Tensor: ...
 def flip(input: Tensor, *dims: builtins.int | Sequence[builtins.int]) -> Tensor: ...
 def floor(input: Tensor) -> Tensor: ...
@@ -2566,7 +2566,11 @@ def randperm(
     layout: Any = None,
     memory_format: Any = None,
 ) -> Tensor: ...
-def read_plain_numbers(values: list) -> numpy.typing.NDArray[numpy.float64]: ...
+def read_plain_column(
+    text: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8],
+    offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def read_plain_objects(values: tuple) -> numpy.typing.NDArray[numpy.float64]: ...
 def reciprocal(input: Tensor) -> Tensor: ...
 def reciprocal_(input: Tensor) -> Tensor: ...
 def record_function(
@@ -2855,7 +2859,8 @@ def split_columns(
     text: bytes,
     separator: str,
     quoted: builtins.bool,
-    rows: typing.SupportsInt | typing.SupportsIndex,
+    row_starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    width: typing.SupportsInt | typing.SupportsIndex,
     as_strings: builtins.bool,
 ) -> list: ...
 def split_texts(

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,22 +19,21 @@ struct Delimited {
   int64_t longest_cell;  // In characters.
 };
 
-// The number of cells in each row before the first that has an unmatched quote or too long a cell.
-// An empty line has none.
-struct Widths {
-  std::vector<int32_t> counts;
+// The rows before the first that has an unmatched quote or too long a cell.
+struct Rows {
+  std::vector<int32_t> widths;  // An empty line has no cells.
+  std::vector<int64_t> starts;  // In the text.
   bool is_complete;
 };
-Widths count_cells(const Delimited& table);
+Rows find_rows(const Delimited& table);
 
-// Arrow's layout: cell i is text[starts[i]] up to text[starts[i + 1]].
-struct Column {
-  std::vector<uint8_t> text;
-  std::vector<int64_t> starts{0};
-};
-
-// The cells, less the white space around them. Short rows are filled up with empty ones.
-std::vector<Column> split_cells(const Delimited& table, int64_t rows);
+// Columns are cut in two passes over the rows, so that each cell goes straight to its place on any
+// thread. They get Arrow's layout: cell i is text[offsets[i]] up to text[offsets[i + 1]]. Cells
+// lose the white space around them, and short rows are filled up with empty ones.
+void measure_cells(const Delimited& table, std::span<const int64_t> row_starts,
+                   std::span<int64_t* const> offsets);
+void copy_cells(const Delimited& table, std::span<const int64_t> row_starts,
+                std::span<int64_t* const> offsets, std::span<uint8_t* const> texts);
 
 // What a cell is worth under each decimal mark, or NaN.
 struct Number {

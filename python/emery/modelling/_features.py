@@ -22,6 +22,7 @@ _DENSE_CATEGORIES = 30
 _DENSE_WORDS = 100
 _SPARSE_TERMS = 200_000
 _SPELLED_CHARACTERS = 2_000_000  # More text has words enough, and its letter n-grams are slow.
+_SPARSE_SHARE = 0.3  # Of values that are not zero, below which a matrix is kept sparse.
 _LARGEST_NUMBER = 1e38  # Some models work in float32.
 _WORD_OR_SIGN = r"\w+|[^\w\s]"
 
@@ -50,13 +51,17 @@ def expand(typed: Any, kinds: Mapping[str, str]) -> Any:
         elif kind == "number":
             columns[f"number {len(columns)}"] = check_size(cells).to_numpy(float)
         else:
-            columns[f"{kind} {len(columns)}"] = cells.astype(object).fillna("").to_numpy()
+            # As objects, the rows of a category go on sharing one string, which is hashed once.
+            strings = cells.to_numpy(object)
+            strings = np.where(strings == strings, strings, "")
+            columns[f"{kind} {len(columns)}"] = pd.Series(strings, dtype=object, copy=False)
     return pd.DataFrame(columns)
 
 
 def check_size(numbers: Any) -> Any:
     """A column of numbers, unless one of them would overflow in a model."""
-    if len(huge := numbers[numbers.abs() > _LARGEST_NUMBER]):
+    if (is_huge := abs(numbers.to_numpy()) > _LARGEST_NUMBER).any():
+        huge = numbers[is_huge]
         raise ValueError(
             f"column {numbers.name!r} has {huge.iloc[0]:g} in row {huge.index[0]}, but the limit "
             f"is {_LARGEST_NUMBER:g}; use a larger unit, or train with --missing if it marks a gap"
@@ -77,7 +82,7 @@ def make_features(expanded: Any, style: str) -> ColumnTransformer:
     numbers, categories = columns_of(expanded, "number"), columns_of(expanded, "category")
     steps: list[tuple[str, Any, Any]] = []
     if categories:
-        steps.append(("categories", _category_encoder(style), categories))
+        steps.append(("categories", _category_encoder(style, expanded), categories))
     if numbers:
         imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
         scaler = "passthrough" if style == "trees" else make_pipeline(imputer, StandardScaler())
@@ -89,18 +94,25 @@ def make_features(expanded: Any, style: str) -> ColumnTransformer:
         if style == "sparse" and 0 < characters <= _SPELLED_CHARACTERS:
             letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)
             steps.append((f"letters of {name}", letters, name))
-    return ColumnTransformer(steps, sparse_threshold=0.3 if style == "sparse" else 0.0)
+    return ColumnTransformer(steps, sparse_threshold=_SPARSE_SHARE if style == "sparse" else 0.0)
 
 
-def _category_encoder(style: str) -> OneHotEncoder | OrdinalEncoder:
+def _category_encoder(style: str, expanded: Any) -> OneHotEncoder | OrdinalEncoder:
     if style == "trees":
         return OrdinalEncoder(
             handle_unknown="use_encoded_value",
             unknown_value=np.nan,
             max_categories=_MOST_CATEGORIES,
         )
-    most = _DENSE_CATEGORIES if style == "dense" else None
-    return OneHotEncoder(handle_unknown="ignore", max_categories=most)
+    if style == "dense":
+        return OneHotEncoder(
+            handle_unknown="ignore", max_categories=_DENSE_CATEGORIES, sparse_output=False
+        )
+    # Indicators that end up in a dense matrix are not worth the import of SciPy.
+    indicators = expanded[columns_of(expanded, "category")].nunique().sum()
+    width = indicators + len(columns_of(expanded, "number"))
+    is_sparse = columns_of(expanded, "text") or expanded.shape[1] < _SPARSE_SHARE * width
+    return OneHotEncoder(handle_unknown="ignore", sparse_output=bool(is_sparse))
 
 
 def _word_encoder(style: str) -> TfidfVectorizer:

@@ -34,21 +34,28 @@ def find_leaks(
 
     trivial = error(known.mean() if regression else np.bincount(known).argmax())
     for name, cells in typed.iloc[rows][list(kinds)].items():
-        # Ranks serve every kind, and make a gap a value of its own.
-        ranks = cells.factorize(sort=True)[0]
+        ranks = _rank(cells)
         if error(_as_a_tree_predicts(ranks[::2], known, ranks[1::2])) < _ERROR_LEFT * trivial:
             yield name
 
 
+def _rank(cells: Any) -> NDArray[np.intp]:
+    """Ranks serve every kind of column, and make a gap a value of its own, the lowest."""
+    if cells.dtype.kind != "f":
+        return np.asarray(cells.factorize(sort=True)[0] + 1)
+    return np.unique(np.fmax(cells.to_numpy(), -np.inf), return_inverse=True)[1]
+
+
 def _as_a_tree_predicts(seen: NDArray[Any], targets: NDArray[Any], new: NDArray[Any]) -> Any:
-    """Fully grown on one column, it gives the mean or the commonest class of the nearest value."""
-    values, groups, counts = np.unique(seen, return_inverse=True, return_counts=True)
+    """Fully grown on one column, it gives the mean or the commonest class of the nearest rank."""
+    counts = np.bincount(seen, minlength=new.max() + 1)
+    values = np.flatnonzero(counts > 0)
+    shares = np.diff((values[:-1] + values[1:]) // 2, prepend=-1, append=len(counts) - 1)
+    nearest = np.arange(len(values)).repeat(shares)  # For each rank, a place among the values.
     if targets.dtype.kind == "f":
-        answers: Any = np.bincount(groups, targets) / counts
+        answers: Any = np.bincount(nearest[seen], targets) / counts[values]
     else:
         classes = targets.max() + 1
-        votes = np.bincount(groups * classes + targets, minlength=len(values) * classes)
+        votes = np.bincount(nearest[seen] * classes + targets, minlength=len(values) * classes)
         answers = votes.reshape(-1, classes).argmax(axis=1)
-    cuts = (values[:-1] + values[1:]) / 2
-    by_rank = answers[np.searchsorted(cuts, np.arange(-1, new.max() + 1))]  # A gap's rank is -1.
-    return by_rank[new + 1]
+    return answers[nearest[new]]

@@ -155,12 +155,11 @@ def infer(
 
 
 def describe(schema: Schema, typed: Any, roles: Mapping[str, str]) -> list[ColumnChoice]:
-    choices = []
+    choices, missing = [], typed.isna().sum().to_dict()
     for column in schema.columns:
         used = column.is_used and column.name not in roles
         reason = roles.get(column.name, column.reason if used else f"left out: {column.reason}")
-        missing = int(typed[column.name].isna().sum())
-        choices.append(ColumnChoice(column.name, column.kind, used, reason, missing))
+        choices.append(ColumnChoice(column.name, column.kind, used, reason, missing[column.name]))
     return choices
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from emery import _core
 from emery.tables._names import quoted
+from emery.tables._strings import read_plain_numbers
 
 MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"))
 # These can be the names of categories, but among numbers or dates they mark a gap.
@@ -28,7 +28,7 @@ class Cells:
     """`values[codes]` is the column, where the code of a missing cell is -1.
 
     Attributes:
-        plain: (values, 2). What each is worth under a decimal point and a decimal comma, if it is
+        plain: (2, values). What each is worth under a decimal point and a decimal comma, if it is
             a number without ornaments. Such values are too many to be examined in Python.
     """
 
@@ -40,22 +40,21 @@ class Cells:
         try:
             codes, distinct = _number_values(column, may_repeat)
         except (TypeError, NotImplementedError):  # Lists and the like, which Parquet can hold.
-            codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
-        self.codes: NDArray[np.intp] = codes
+            codes, distinct = column.map(str, na_action="ignore").array.factorize()
+        self._codes: NDArray[np.intp] | None = codes  # None if each row has a value of its own.
         if distinct.dtype.kind == "M":
-            distinct = pd.to_datetime(distinct, utc=True).tz_localize(None)
+            distinct = pd.to_datetime(pd.Index(distinct), utc=True).tz_localize(None).array
         elif distinct.dtype.kind == "m":
-            distinct = distinct.total_seconds()
-        self.values = distinct.array
+            distinct = pd.Series(distinct).dt.total_seconds().array
+        self.values = distinct
         self.is_typed = distinct.dtype.kind in "iufM"
-        if distinct.dtype.kind in "iuf":
-            self.plain = np.repeat(distinct.to_numpy(np.float64), 2).reshape(-1, 2)
-        elif self.is_typed:
-            self.plain = np.full((len(distinct), 2), np.nan)
+        if self.is_typed:
+            worth = np.nan if distinct.dtype.kind == "M" else distinct.to_numpy(np.float64)
+            self.plain = np.broadcast_to(worth, (2, len(distinct)))
         else:
-            self.plain = _core.read_plain_numbers(distinct.to_numpy(object).tolist())
+            self.plain = read_plain_numbers(distinct)
+        self.is_plain: Mask = ~(np.isnan(self.plain[0]) & np.isnan(self.plain[1]))
         self._drop({marker.strip().casefold() for marker in missing})
-        self.counts = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def _drop(self, markers: set[str]) -> None:
         """Count the usual words for a missing value as such, and the `markers` too."""
@@ -65,14 +64,23 @@ class Cells:
         markers, known = markers | MISSING, ~suspects
         known[suspects] = [text.casefold() not in markers for text in self.text_of(suspects)]
         if not known.all():
-            self.codes = self.spread(np.where(known, np.cumsum(known) - 1, -1), -1)
-            self.values, self.plain = self.values[known], self.plain[known]
+            self._codes = self.spread(_number_true(known), -1)
+            self.values, self.plain = self.values[known], self.plain.compress(known, axis=1)
+            self.is_plain = self.is_plain[known]
             if "text" in vars(self):
                 self.text = self.text[known]
 
-    @property
-    def is_plain(self) -> Mask:
-        return np.asarray(~np.isnan(self.plain[:, 0]) | ~np.isnan(self.plain[:, 1]))
+    @cached_property
+    def codes(self) -> NDArray[np.intp]:
+        return np.arange(len(self.rows)) if self._codes is None else self._codes
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def count(self, chosen: Mask) -> int:
+        """The number of rows that hold a chosen value."""
+        return int(np.count_nonzero(self.spread(chosen, False)))
 
     @cached_property
     def text(self) -> NDArray[np.object_]:
@@ -99,7 +107,9 @@ class Cells:
 
     def spread(self, results: NDArray[Any], blank: Any) -> NDArray[Any]:
         """A result for each row, from one for each distinct value."""
-        spread: NDArray[Any] = np.append(results, np.array([blank], results.dtype))[self.codes]
+        if self._codes is None:
+            return results
+        spread: NDArray[Any] = np.append(results, np.array([blank], results.dtype))[self._codes]
         return spread
 
     def strays(self, understood: Mask) -> Mask:
@@ -121,15 +131,18 @@ class Cells:
         )
 
 
-def _number_values(column: pd.Series, may_repeat: bool) -> tuple[NDArray[np.intp], Any]:
+def _number_values(column: pd.Series, may_repeat: bool) -> tuple[NDArray[np.intp] | None, Any]:
     cells = column.array
     is_long = may_repeat and len(cells) > 2 * _SAMPLED_VALUES
     if is_long and len(cells[:_SAMPLED_VALUES].unique()) > 0.9 * _SAMPLED_VALUES:
         is_known = ~cells.isna()
-        known = cells if is_known.all() else cells[is_known]
-        return np.where(is_known, np.cumsum(is_known) - 1, -1), pd.Series(known, dtype=column.dtype)
-    codes, distinct = pd.factorize(column)
+        return (None, cells) if is_known.all() else (_number_true(is_known), cells[is_known])
+    codes, distinct = cells.factorize()
     return codes, distinct
+
+
+def _number_true(mask: Mask) -> NDArray[np.intp]:
+    return np.where(mask, np.cumsum(mask) - 1, -1)
 
 
 def as_text(value: Any) -> str:

@@ -13,9 +13,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from emery import _core
-from emery._lazy import import_optional
 from emery.tables import _limits
 from emery.tables._names import ColumnFinder
+from emery.tables._strings import split_text
 
 # In order of preference: commas also turn up in numbers and in prose.
 _SEPARATORS = "\t;,|"
@@ -31,35 +31,21 @@ def read_delimited(
     data = _as_utf8(data, encoding)
     if not data or data.isspace():
         raise ValueError("it is empty")
-    _limits.check_shape(data.count(b"\n"), 1)
+    _limits.check_shape(_count_lines(data), 1)
     if declared := re.match(rb'"?sep=([\t -~])"?\n', data):  # Excel's way to name it.
         separator, data = separator or declared[1].decode(), data[declared.end() - 1 :]
     if separator is None and lone_column and _is_headed_by(data, lone_column):
         separator = "\t"
     separator = _find_separator(data) if separator is None else _check_separator(separator)
-    quoted, widths = _find_quoting(data, separator)
-    _limits.check_shape(len(widths), int(widths.max()))
-    return _split(data, separator, quoted, len(widths)), widths, separator
-
-
-def _split(data: bytes, separator: str, quoted: bool, rows: int) -> pd.DataFrame:
-    strings = pd.Series(dtype=str).dtype
-    if getattr(strings, "storage", None) != "pyarrow":
-        columns = _core.split_columns(data, separator, quoted, rows, as_strings=True)
-        return pd.DataFrame(dict(enumerate(columns)), dtype=strings)
-    # Where pandas keeps its strings in Arrow's layout, they need never be Python objects.
-    arrow = import_optional("pyarrow", "pandas")
-    columns = []
-    for text, starts in _core.split_columns(data, separator, quoted, rows, as_strings=False):
-        is_filled = np.packbits(starts[1:] > starts[:-1], bitorder="little")
-        buffers = map(arrow.py_buffer, (starts, text, is_filled))
-        columns.append(pd.array(arrow.LargeStringArray.from_buffers(rows, *buffers), strings))
-    return pd.DataFrame(dict(enumerate(columns)), copy=False)
+    quoted, widths, starts = _find_quoting(data, separator)
+    _limits.check_shape(len(widths), width := int(widths.max()))
+    return split_text(data, separator, quoted, starts, width), widths, separator
 
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:
     try:
-        text = data.decode(encoding)
+        if not (codecs.lookup(encoding).name in ("utf-8", "utf-8-sig") and data.isascii()):
+            data = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except LookupError:
         raise ValueError(f"there is no text encoding {encoding!r}") from None
     except UnicodeDecodeError as error:
@@ -68,13 +54,21 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
             f"line {line} is not {error.encoding} text; name the file's encoding with --encoding, "
             "such as cp1252 (Excel's CSV on Windows) or utf-16 (its Unicode text)"
         ) from None
-    data = text.encode().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if (position := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, position) + 1
         raise ValueError(
             f"line {line} has a NUL character, so this is no text, or it needs --encoding utf-16-le"
         )
     return data
+
+
+def _count_lines(data: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    letters, step = np.frombuffer(data, np.uint8), 1 << 18
+    blocks = (letters[start : start + step] for start in range(0, len(data), step))
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
 def _is_headed_by(data: bytes, name: str) -> bool:
@@ -113,21 +107,22 @@ def _find_separator(data: bytes) -> str:
     return max(_SEPARATORS, key=agreement)
 
 
-def _find_quoting(data: bytes, separator: str) -> tuple[bool, Widths]:
-    """Whether quotes enclose cells or are ordinary characters, and the rows' widths if so."""
-    widths, is_sound = _core.count_row_cells(data, separator, True, _limits.MAX_CELL_CHARACTERS)
+def _find_quoting(data: bytes, separator: str) -> tuple[bool, Widths, NDArray[np.int64]]:
+    """Whether quotes enclose cells or are ordinary characters, and the rows' widths and starts."""
+    longest = _limits.MAX_CELL_CHARACTERS
+    widths, starts, is_sound = _core.find_rows(data, separator, True, longest)
     # Tab-separated text is seldom quoted, and two stray quotes can pass for a cell of many lines.
-    is_suspect = not is_sound or (separator == "\t" and len(widths) < data.count(b"\n"))
+    is_suspect = not is_sound or (separator == "\t" and len(widths) < _count_lines(data))
     if is_suspect and not _is_often_quoted(data, separator):
-        literal, fits = _core.count_row_cells(data, separator, False, _limits.MAX_CELL_CHARACTERS)
+        literal, line_starts, fits = _core.find_rows(data, separator, False, longest)
         if fits and _is_even(literal) and (not is_sound or literal.max() > 1):
-            return False, literal
+            return False, literal, line_starts
     if not is_sound:
         raise ValueError(
             f"row {len(widths) + 1} has an unmatched quote, or a cell of more than "
-            f'{_limits.MAX_CELL_CHARACTERS:,} characters; a quote within quotes is written ""'
+            f'{longest:,} characters; a quote within quotes is written ""'
         )
-    return True, widths
+    return True, widths, starts
 
 
 def _is_often_quoted(data: bytes, separator: str) -> bool:

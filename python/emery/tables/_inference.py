@@ -96,7 +96,7 @@ def _decide(
         reading = Reading(name, cells, kind)
         strays = cells.strays(reading.understood)
         if not _are_few(strays, reading):
-            if cells.counts[reading.understood].sum() > cells.counts[strays].sum():
+            if cells.count(reading.understood) > cells.count(strays):
                 doubt = f"; not {kind}s because of {cells.locate(strays)}"
             continue
         if kind == "number" and not is_target:
@@ -115,8 +115,7 @@ def _decide(
 
 def _are_few(strays: Mask, reading: Reading) -> bool:
     """Whether the cells that are no numbers, or no dates, are slips in a column of those."""
-    counts = reading.cells.counts
-    good, bad = counts[reading.understood].sum(), counts[strays].sum()
+    good, bad = reading.cells.count(reading.understood), reading.cells.count(strays)
     is_a_marker = strays.sum() <= 2 and reading.understood.sum() >= _MANY  # Such as "unknown".
     return bool(is_a_marker or (good > bad and bad <= max(1, _STRAY_SHARE * (good + bad))))
 

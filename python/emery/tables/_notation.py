@@ -48,7 +48,7 @@ class Reading:
         self.values = self.notation.read(cells)
         first, second = (~pd.isna(values) for values in self.values.values())
         self.understood = first | second
-        lead = cells.counts[first].sum() - cells.counts[second].sum()
+        lead = cells.count(first) - cells.count(second)
         # The way that makes sense of more cells, if one does.
         self.evident = self.notation.ways[int(lead < 0)] if lead else None
 

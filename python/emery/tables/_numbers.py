@@ -30,13 +30,14 @@ _FROM_COMMA = str.maketrans(",", ".", ". '\u2019")
 
 def read_numbers(cells: Cells) -> dict[str, NDArray[np.float64]]:
     """Under each decimal mark, the distinct values as numbers, with NaN for those that are none."""
-    pairs, others = cells.plain.copy(), ~cells.is_plain
+    pairs, others = cells.plain, ~cells.is_plain
     if others.any():
-        values = np.asarray(cells.values[others], object)
+        pairs, values = pairs.copy(), np.asarray(cells.values[others], object)
         both = itertools.chain.from_iterable(map(_read, values, cells.text_of(others)))
-        pairs[others] = np.fromiter(both, np.float64).reshape(-1, 2)
-    pairs[np.isinf(pairs)] = np.nan
-    return {".": pairs[:, 0], ",": pairs[:, 1]}
+        pairs[:, others] = np.fromiter(both, np.float64).reshape(-1, 2).T
+    if (is_infinite := np.isinf(pairs)).any():
+        pairs = np.where(is_infinite, np.nan, pairs)
+    return {".": pairs[0], ",": pairs[1]}
 
 
 def _read(value: object, text: str) -> tuple[float, float]:
