@@ -61,6 +61,7 @@ def test_models_load_without_pickle(make):
         lambda model: model.layers.append(nn.ReLU()),
         lambda model: setattr(model, "note", "mine"),
         lambda model: model.layers[1].register_forward_hook(print),
+        lambda model: setattr(model.layers[-1].weight, "data", emery.ones(3, 7)),
     ],
 )
 def test_a_changed_model_is_pickled_and_not_silently_undone(change):
@@ -69,6 +70,12 @@ def test_a_changed_model_is_pickled_and_not_silently_undone(change):
     with pytest.raises(pickle.UnpicklingError):
         round_trip(model)
     assert repr(round_trip(model, weights_only=False)) == repr(model)
+
+
+def test_a_model_whose_hooks_were_removed_is_saved_as_data():
+    model, x = MLP(2, 2), emery.ones(1, 2)
+    model.layers[1].register_forward_hook(print).remove()
+    assert emery.equal(round_trip(model)(x), model(x))
 
 
 @pytest.mark.parametrize(("width", "cause"), [(b"999999", "more weights"), (b"     5", "not fit")])

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 
 import emery
@@ -36,6 +38,13 @@ def test_any_layers_load_and_tied_weights_stay_tied(monkeypatch):
     assert loaded.head.weight is loaded.embedding.weight
     assert loaded.offset.dtype == emery.float64
     assert emery.equal(loaded(ids), model(ids))
+
+
+def test_a_setting_that_the_repr_omits_counts_as_a_change():
+    model = Mixed()
+    assert copy.deepcopy(model)._is_as_built()
+    model.encoder.layers[0].self_attn.dropout = 0.0
+    assert not model._is_as_built()
 
 
 @pytest.mark.parametrize("name", Mixed._rules)

@@ -1,11 +1,13 @@
 """Files that earlier releases saved still load, and give the results that they gave then."""
 
+import copy
 import json
 
 import pytest
 
+import emery
 from emery import rl
-from emery.serialization import _classes
+from emery.serialization import _classes, find_pickled
 from tests.specimens import FOLDER, all_specimens, plain
 
 SPECIMENS = all_specimens()
@@ -35,6 +37,14 @@ def test_an_old_file_gives_its_old_results(name):
         assert_close(plain(call(loaded)), RESULTS[name][use])
     for call in specimen.others:
         call(loaded)
+
+
+@pytest.mark.parametrize("name", [name.rpartition(".")[2] for name in _classes.MODELS])
+def test_a_ready_model_is_still_data_after_use(name):
+    model = emery.load(FOLDER / f"{name}.emery")
+    for call in (*SPECIMENS[name].recorded.values(), *SPECIMENS[name].others):
+        call(model)
+    assert find_pickled(copy.deepcopy(model)) is None
 
 
 def test_every_saveable_class_has_a_file():

@@ -9,10 +9,12 @@ import emery
 from emery import Tensor, nn
 from emery._parameters import Rule, check_parameters, real
 from emery.nn._allowance import allowing_weights
+from emery.nn.modules._hooks import Hooks
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
 SHARE = Rule("at least 0 and below 1", lambda value: real(0).accepts(value) and value < 1)
+_UNSKETCHED = {"training", "_built_as", "_non_persistent_buffers_set"}
 
 
 class ReadyModel(nn.Module):
@@ -37,15 +39,18 @@ class ReadyModel(nn.Module):
         self._built_as = self._outline()
 
     def _is_as_built(self) -> bool:
-        """False once a layer is replaced or gains a hook, which the arguments do not record."""
+        """False once a layer is replaced, altered or hooked, which the arguments do not record."""
         return self._built_as == self._outline()
 
     def _outline(self) -> list[Any]:
-        modules = [
-            (type(module), vars(module).keys() - {"_built_as"}, module._call_hooks is None)
+        return [
+            {
+                name: _sketch(value)
+                for name, value in vars(module).items()
+                if name not in _UNSKETCHED
+            }
             for module in self.modules()
         ]
-        return [repr(self), repr(self._arguments()), modules]
 
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._rules}
@@ -88,6 +93,19 @@ def _for_relu(layer: Layer) -> Layer:
     """He's initialisation, which keeps the signal's scale from layer to layer."""
     nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
     return layer
+
+
+def _sketch(attribute: Any) -> Any:
+    """What of a module's attribute the arguments decide, and the saved weights do not."""
+    if isinstance(attribute, Tensor):
+        return attribute.shape
+    if isinstance(attribute, nn.Module):
+        return type(attribute)
+    if isinstance(attribute, dict):  # A table of members, each of which is an attribute too.
+        return list(attribute)
+    if isinstance(attribute, Hooks) and not any(vars(attribute).values()):
+        attribute = None  # They have all been removed.
+    return attribute if callable(attribute) else repr(attribute)
 
 
 def _shapes(state: Mapping[str, Tensor]) -> dict[str, emery.Size]:
