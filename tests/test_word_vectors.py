@@ -45,6 +45,7 @@ def test_reading_options(read):
     assert read(CLEAN + "broken\n", limit=3).index_to_key == ("the", "café", "7")
     assert "café" in read(CLEAN.encode("utf-16"), encoding="utf-16")
     assert "café" in read(gzip.compress(CLEAN.encode()), "VECTORS.TXT.GZ")
+    assert read(b"caf\xc3 1 2\n", unicode_errors="replace").index_to_key == ("caf\ufffd",)
     assert read("1 2\n3 4\n", no_header=True).vectors.tolist() == [[2], [4]]
     assert read("tiny 1e-60\n").vectors.tolist() == [[0]]
     with pytest.warns(UserWarning, match="repeats words .*'the'"):

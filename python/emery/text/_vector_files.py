@@ -29,16 +29,17 @@ _FIELD = re.compile(r"[^ \t]+")
 
 
 def read_vectors(
-    path: Path, encoding: str, limit: int | None, no_header: bool
+    path: Path, encoding: str, errors: str, limit: int | None, no_header: bool
 ) -> tuple[list[str], NDArray[np.float32]]:
     who = f"WordVectors: {os.fspath(path)}"
+    opener = gzip.open if _is_gzipped(path) else open
     try:
-        with (gzip.open if _is_gzipped(path) else open)(path, "rt", encoding=encoding) as file:
+        with opener(path, "rt", encoding=encoding, errors=errors) as file:
             words, vectors = _read(who, file, limit, no_header)
     except UnicodeError as error:
         raise ValueError(
-            f"{who} is not {encoding} text ({error}); pass its encoding. "
-            "word2vec's binary format is not supported"
+            f"{who} is not {encoding} text ({error}); pass its encoding, or unicode_errors="
+            "'replace' if only a few words are broken. word2vec's binary format is not supported"
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{who} is not a whole gzip file: {error}") from None

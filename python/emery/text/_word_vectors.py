@@ -12,7 +12,7 @@ import numpy as np
 import emery
 from emery import _core
 from emery._inputs import check_matrix
-from emery._parameters import NONE, check_argument, integer
+from emery._parameters import NONE, check_argument, integer, one_of
 from emery.text._ids import distinct_strings
 from emery.text._vector_files import Path, read_vectors, write_vectors
 
@@ -54,17 +54,21 @@ class WordVectors:
         fname: Path,
         *,
         encoding: str = "utf-8",
+        unicode_errors: str = "strict",
         limit: int | None = None,
         no_header: bool = False,
         binary: bool = False,
     ) -> Self:
         """Read the first `limit` words of a word2vec, fastText or GloVe text file, or its `.gz`.
 
-        A first line of two integers is word2vec's header, unless `no_header`.
+        A first line of two integers is word2vec's header, unless `no_header`. The original
+        word2vec can cut a word inside a character; `unicode_errors="replace"` reads such files.
         """
+        handlers = one_of("strict", "replace", "ignore")
+        check_argument("WordVectors", "unicode_errors", unicode_errors, handlers)
         check_argument("WordVectors", "limit", limit, NONE | integer(1))
         _refuse_binary(binary)
-        return cls(*read_vectors(fname, encoding, limit, no_header))
+        return cls(*read_vectors(fname, encoding, unicode_errors, limit, no_header))
 
     def save_word2vec_format(
         self, fname: Path, *, write_header: bool = True, binary: bool = False
