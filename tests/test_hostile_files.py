@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from scipy.sparse import csr_array
 
 import emery
 from emery import rl
@@ -85,6 +86,7 @@ def hostile_files():
         ("must be numbers", with_structure(["distribution", "norm", ["list", ["list"]], ["dict"]])),
         ("outside its state", with_structure(["random_state", random])),
         ("overlap", with_structure(matrix, a=empty, b=empty, c=np.array([0, 10**9, 0], np.int32))),
+        ("three vectors", with_structure([*matrix[:3], *[["range", 0, 10**15, 1]] * 3])),
         ("does not load", with_structure(["rebuilt", "this.s", ["dict"]])),
         (
             "pickled",
@@ -155,8 +157,9 @@ def test_trust_lifts_the_limits():
 
 
 def test_plain_data_may_stand_for_any_number_of_items():
-    numbers, empty = round_trip([range(10**15), np.empty((10**12, 0))])
-    assert numbers == range(10**15) and empty.shape == (10**12, 0)
+    numbers, *empty = round_trip([range(10**15), np.empty((10**12, 0)), csr_array((2, 10**12))])
+    assert numbers == range(10**15)
+    assert [array.shape for array in empty] == [(10**12, 0), (2, 10**12)]
 
 
 def test_no_flipped_bit_goes_unnoticed():

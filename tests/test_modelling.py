@@ -89,7 +89,7 @@ def test_colour_channels_may_come_first_or_last():
 def test_a_loaded_predictor_is_checked(field):
     _, predictor = modelling.train("iris", epochs=1)
     setattr(predictor, field, np.zeros(7))
-    with pytest.raises(ValueError, match=f"damaged: Predictor: {field}"):
+    with pytest.raises(ValueError, match=f"Predictor: {field}"):
         round_trip(predictor)
 
 

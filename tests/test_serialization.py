@@ -83,6 +83,15 @@ def test_arrays(array):
     assert loaded.flags.writeable
 
 
+@pytest.mark.parametrize("dtype", ["i1", "f2", "f8", "U1", "O"])
+@pytest.mark.parametrize("fill", [None, 7])
+def test_masked_arrays_keep_their_fill_value(dtype, fill):
+    fill = "7" if fill and dtype == "U1" else fill
+    array = np.ma.MaskedArray(np.arange(2).astype(dtype), [False, True], fill_value=fill)
+    loaded = round_trip(array)
+    assert (loaded.tolist(), loaded.fill_value) == (array.tolist(), array.fill_value)
+
+
 def test_ties_and_cycles_survive():
     weight = emery.ones(2, requires_grad=True)
     saved = [weight, weight, weight.detach()]
@@ -107,9 +116,35 @@ def test_estimators():
     loaded, unfitted = round_trip([model, KMeans(5)])
     assert_array_equal(loaded.transform(POINTS), model.transform(POINTS))
     assert repr(unfitted) == "KMeans(n_clusters=5)"
-    model.cluster_centers_ = np.zeros((2, 3))
-    with pytest.raises(ValueError, match="damaged: KMeans: cluster_centers_"):
-        round_trip(model)
+
+
+def test_what_would_not_load_is_not_saved_over_an_older_file(tmp_path):
+    edited, failed = KMeans(2).fit(POINTS), emery.preprocessing.OneHotEncoder(drop=[5, 5])
+    edited.cluster_centers_ = np.zeros((2, 3))
+    with pytest.raises(ValueError, match="drop"):
+        failed.fit(POINTS)
+    reset = emery.mixture.GaussianMixture().fit(POINTS).set_params(n_components=2)
+    vectors = emery.text.WordVectors(["a"], [[1]])
+    vectors.vectors[0] = np.nan
+    emery.save(1, tmp_path / "file")
+    for model in (edited, failed, reset, vectors):
+        with pytest.raises(
+            ValueError, match=rf"best would not load again \({type(model).__name__}"
+        ):
+            emery.save({"best": model}, tmp_path / "file")
+    assert emery.load(tmp_path / "file") == 1
+
+
+def test_a_tensor_that_changes_while_it_is_saved_is_reported():
+    weight = emery.zeros(3)
+
+    class Meddling(io.BytesIO):
+        def write(self, data):
+            weight.add_(1)
+            return super().write(data)
+
+    with pytest.raises(RuntimeError, match="'weight' changed while it was being written"):
+        emery.save({"weight": weight}, Meddling())
 
 
 @pytest.mark.parametrize(

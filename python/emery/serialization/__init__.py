@@ -37,7 +37,8 @@ def save(obj: Any, f: File) -> None:
 
     Tensors, arrays, plain Python values, containers of these, and Emery's estimators and ready
     models are stored as data. Any other part is pickled, and then loads only with
-    `weights_only=False`. If writing to a path fails, the file that was there stays whole.
+    `weights_only=False`. If writing to a path fails, the file that was there stays whole. An
+    estimator that would not load again, as after a failed fit, raises ValueError.
 
     >>> import io
     >>> file = io.BytesIO()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from emery._bunch import Bunch
+from emery._parameters import check_parameters
 from emery._types import Size
 
 # Subclasses of BaseEstimator, which declare `_saved_fields` and `_check_loaded`.
@@ -140,6 +141,18 @@ def find_class(name: str, listed: tuple[str, ...]) -> Any:
         raise ValueError(f"it names the class {name!r}, which this version of Emery does not load")
     module, _, attribute = name.rpartition(".")
     return getattr(importlib.import_module(f"emery.{module}"), attribute)
+
+
+def rebuild(kind: type, arguments: dict[str, Any], fields: dict[str, Any]) -> Any:
+    """A checked object from its constructor's arguments and, for an estimator, what it learned."""
+    made = kind(**arguments)
+    if fields:
+        if unknown := fields.keys() - made._saved_fields:
+            raise ValueError(f"{kind.__name__} has no fields {sorted(unknown)}")
+        vars(made).update(fields)
+        check_parameters(made, made._rules)
+        made._check_loaded()
+    return made
 
 
 def find_metric(name: str) -> Any:

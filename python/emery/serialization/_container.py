@@ -99,7 +99,11 @@ def write(file: IO[bytes], entries: dict[str, Entry], metadata: dict[str, str]) 
     text += b" " * (-len(text) % _LENGTH_BYTES)
     _write_all(file, memoryview(len(text).to_bytes(_LENGTH_BYTES, "little") + text))
     for name in names:
-        _write_all(file, _bytes_of(entries[name]))
+        if _write_all(file, _bytes_of(entries[name])) != digests[name]:
+            raise RuntimeError(
+                f"save: {name!r} changed while it was being written, so the file would fail its "
+                "checksum; save a copy of what another thread is changing"
+            )
 
 
 def read(file: IO[bytes], who: str) -> Contents:
@@ -174,9 +178,8 @@ def _check_tiling(slots: list[_Slot], size: int) -> None:
 def _read_entry(file: Any, slot: _Slot, is_checked: bool) -> tuple[Entry, int]:
     """The entry and, if it `is_checked`, its digest."""
     array, digest = np.empty(slot.shape, slot.dtype), 0
-    data = _bytes_of(array)
-    for start in range(0, len(data), _TRANSFER_BYTES):
-        rest = block = data[start : start + _TRANSFER_BYTES]
+    for block in _blocks(_bytes_of(array)):
+        rest = block
         while rest:
             if not (count := file.readinto(rest)):
                 raise ValueError(f"it ends inside {slot.name!r}")
@@ -211,12 +214,20 @@ def _checksum(entries: dict[str, Entry], digests: dict[str, int], metadata: dict
     return f"{checksum:08x}"
 
 
-def _write_all(file: IO[bytes], rest: memoryview) -> None:
-    while rest:
-        block = rest[:_TRANSFER_BYTES]
-        count = file.write(block)
-        # An unbuffered file may take only a part, and a home-made one may report nothing.
-        rest = rest[count or len(block) :]
+def _write_all(file: IO[bytes], data: memoryview) -> int:
+    """Returns the digest of the data as they were just after being written."""
+    digest = 0
+    for block in _blocks(data):
+        rest = block
+        while rest:
+            # An unbuffered file may take only a part, and a home-made one may report nothing.
+            rest = rest[file.write(rest) or len(rest) :]
+        digest = _digest(block, digest)
+    return digest
+
+
+def _blocks(data: memoryview) -> list[memoryview]:
+    return [data[start : start + _TRANSFER_BYTES] for start in range(0, len(data), _TRANSFER_BYTES)]
 
 
 def _bytes_of(array: Entry) -> memoryview:

@@ -15,7 +15,6 @@ import numpy as np
 import emery
 from emery import Tensor
 from emery._lazy import import_optional
-from emery._parameters import check_parameters
 from emery.serialization import _classes, _container
 from emery.serialization._budget import CYCLE, ITEM_BYTES, Budget, Extent
 
@@ -91,7 +90,7 @@ class Decoder:
             value.update(dict(pairs))
         elif reader := getattr(self, f"_read_{tag}", None):
             was_strict = self._budget.is_strict
-            self._budget.is_strict |= tag not in ("array", "tensor", "parameter")
+            self._budget.is_strict |= tag not in ("array", "sparse", "tensor", "parameter")
             value = reader(*arguments)
             self._budget.is_strict = was_strict
         else:
@@ -148,7 +147,9 @@ class Decoder:
 
         if name not in _classes.SPARSE:
             raise ValueError(f"it holds a sparse matrix of the unknown kind {name!r}")
-        data, indices, starts = map(self.decode, parts)
+        data, indices, starts = arrays = list(map(self.decode, parts))
+        if not all(type(array) is np.ndarray and array.ndim == 1 for array in arrays):
+            raise ValueError("a sparse matrix must be made of three vectors")
         matrix = getattr(sparse, name)((data, indices, starts), tuple(shape))
         self._budget.imply(max(matrix.shape))
         matrix.check_format(full_check=True)  # SciPy indexes with the arrays unchecked.
@@ -156,8 +157,8 @@ class Decoder:
             raise ValueError("a sparse matrix's rows or columns overlap")
         return matrix
 
-    def _read_masked_array(self, data: Any, mask: Any) -> Any:
-        return np.ma.MaskedArray(self.decode(data), self.decode(mask))
+    def _read_masked_array(self, data: Any, mask: Any, fill: Any = None) -> Any:
+        return np.ma.MaskedArray(self.decode(data), self.decode(mask), fill_value=self.decode(fill))
 
     def _read_pandas_index(self, items: Any, name: Any) -> Any:
         pandas = import_optional("pandas", self._who)
@@ -193,14 +194,8 @@ class Decoder:
         return random
 
     def _read_estimator(self, name: str, params: Any, fitted: Any, output: Any = None) -> Any:
-        estimator = _classes.find_class(name, _classes.ESTIMATORS)(**self.decode(params))
-        fields = dict(self.decode(fitted))
-        if unknown := fields.keys() - estimator._saved_fields:
-            raise ValueError(f"{name} has no fields {sorted(unknown)}")
-        if fields:
-            vars(estimator).update(fields)
-            check_parameters(estimator, estimator._rules)
-            estimator._check_loaded()
+        kind = _classes.find_class(name, _classes.ESTIMATORS)
+        estimator = _classes.rebuild(kind, self.decode(params), dict(self.decode(fitted)))
         return estimator if output is None else estimator.set_output(transform=output)
 
     def _read_model(self, name: str, arguments: Any, state: Any, modes: list[bool]) -> Any:

@@ -109,8 +109,11 @@ class Encoder:
             parts = self._meet(value).data.copy(), value.indices.copy(), value.indptr.copy()
             return ["sparse", kind.__name__, list(value.shape), *self._items(parts, path)]
         if kind.__name__ == "MaskedArray" and kind is np.ma.MaskedArray:
-            pair = self._meet(value).data, np.ma.getmaskarray(value)
-            return ["masked_array", *self._items(pair, path)]
+            fields = [self._meet(value).data, np.ma.getmaskarray(value)]
+            # NumPy's default does not fit every dtype, and then cannot be set.
+            if not np.array_equal(value.fill_value, np.ma.default_fill_value(value)):
+                fields.append(value.fill_value)
+            return ["masked_array", *self._items(fields, path)]
         if _is_index_of_strings(value):
             return ["pandas_index", *self._items((self._meet(value).tolist(), value.name), path)]
         if kind is bytearray:
@@ -141,6 +144,8 @@ class Encoder:
             params = self._meet(value).get_params(deep=False)
             state = value.__getstate__() or {}
             fields = {key: state[key] for key in value._saved_fields if key in state}
+            if fields:
+                _check_loads(value, params, fields, path)
             node = ["estimator", name, self.encode(params, path), self.encode(fields, path)]
             output = value._chosen_output() if hasattr(value, "set_output") else None
             return [*node, output] if output else node
@@ -148,13 +153,17 @@ class Encoder:
             arguments, state, modes = self._meet(value)._saved_parts()
             return ["model", name, self.encode(arguments, path), self.encode(state, path), modes]
         if name := _classes.find_name(type(value), _classes.REBUILT):
-            return ["rebuilt", name, self.encode(self._meet(value).__getstate__(), path)]
+            arguments = self._meet(value).__getstate__()
+            _check_loads(value, arguments, {}, path)
+            return ["rebuilt", name, self.encode(arguments, path)]
         return None
 
     def _search_setting(self, value: Any, path: str) -> list[Any] | None:
         """A splitter, a scorer, a metric or a distribution."""
         if name := _classes.find_name(type(value), _classes.SETTINGS):
-            return ["settings", name, self.encode(dict(vars(self._meet(value))), path)]
+            settings = dict(vars(self._meet(value)))
+            _check_loads(value, settings, {}, path)
+            return ["settings", name, self.encode(settings, path)]
         if isinstance(value, FunctionType) and _classes.find_metric(value.__name__) is value:
             return ["metric", self._meet(value).__name__]
         if type(value).__name__ in ("rv_continuous_frozen", "rv_discrete_frozen"):
@@ -222,6 +231,17 @@ def find_pickled(obj: Any) -> tuple[str, Any] | None:
     finder = _PickleFinder(reserved="")
     finder.encode(obj)
     return finder.found
+
+
+def _check_loads(value: Any, arguments: dict[str, Any], fields: dict[str, Any], path: str) -> None:
+    """Refuse now what `load` would refuse, while the object and any older file still exist."""
+    try:
+        _classes.rebuild(type(value), arguments, fields)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"save: {path or 'the object'} would not load again ({error}); its fit failed, or its "
+            "parameters or attributes have changed since"
+        ) from error
 
 
 def _join(path: str, key: Any) -> str:
