@@ -131,6 +131,23 @@ def test_batches(count, m, k, n, at_thread_counts):
     assert_product(multiply(a[0], b), a[0], b)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_many_tiny_products_with_broadcast_batches(dtype, at_thread_counts):
+    rng = np.random.default_rng(6)
+    for _ in range(40):
+        m, k, n = rng.integers(1, 6, 3)
+        batch = rng.integers(1, 18, 3)
+        # Either operand may lack leading axes, and have one element along the others.
+        a_batch, b_batch = (
+            np.where(rng.random(3) < 0.3, 1, batch)[rng.integers(3) :] for _ in "ab"
+        )
+        a = normal(rng, dtype, *a_batch, m, 2 * k)[..., ::2]
+        b = normal(rng, dtype, *b_batch, n, k).mT
+        results = at_thread_counts(partial(multiply, a, b))
+        assert_product(results[0], a, b)
+        assert len({result.tobytes() for result in results}) == 1
+
+
 def with_zeros(rng, values, density):
     return values * (rng.random(values.shape) < density)
 

@@ -5,7 +5,6 @@
 #include "kernels/gemm.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
-#include "ops/strided/traversal.h"
 #include "ops/views.h"
 
 namespace emery {
@@ -23,17 +22,18 @@ Gemm<T> product_of(const Tensor& a, const Tensor& b, const Tensor& result) {
 }
 
 PoolVector<GemmOffsets> batch_offsets(const Tensor& a, const Tensor& b, const Tensor& result) {
-  const auto corners = [](const Tensor& t) {
-    return t.alias(t.shape().slice(0, t.ndim() - 2), t.strides().slice(0, t.ndim() - 2));
-  };
-  const Tensor batch = corners(result);
-  const Traversal traversal(batch.shape(), {batch, corners(a), corners(b)});
-  const int64_t size = result.item_size();
-  PoolVector<GemmOffsets> offsets(batch.numel());
-  for (int64_t i = 0; i < batch.numel(); ++i) {
-    int64_t bytes[3];
-    traversal.locate(i, 0, bytes);
-    offsets[i] = {bytes[1] / size, bytes[2] / size, bytes[0] / size};
+  PoolVector<GemmOffsets> offsets(result.numel() / (result.size(-2) * result.size(-1)));
+  // Each axis, from the innermost on, repeats the offsets so far at its strides.
+  for (int64_t axis = -3, known = 1; axis >= -result.ndim(); known *= result.size(axis--)) {
+    const auto stride = [axis](const Tensor& t) {
+      return -axis <= t.ndim() && t.size(axis) > 1 ? t.stride(axis) : 0;
+    };
+    const int64_t down_a = stride(a), down_b = stride(b), down_c = stride(result);
+    for (int64_t i = 0, size = result.size(axis); i < known; ++i) {
+      const auto [at_a, at_b, at_c] = offsets[i];
+      for (int64_t j = 1; j < size; ++j)
+        offsets[j * known + i] = {at_a + j * down_a, at_b + j * down_b, at_c + j * down_c};
+    }
   }
   return offsets;
 }

@@ -218,6 +218,23 @@ void multiply_in_parts(const Gemm<T>& p, int64_t limit) {
   add_parts(p, results.data(), parts);
 }
 
+// Whether the products are so small that starting each would cost more than interleaving them.
+template <class T>
+bool prefers_lanes(const Gemm<T>& p, int64_t count) {
+  if (p.bias || p.accumulate || count < kLanes<T>) return false;
+  const double together = lanewise_cycles(p) * divide_up(count, kGroupMembers<T>);
+  return together < (make_plan(p).cycles + kCallCycles) * count;
+}
+
+template <class T>
+void multiply_in_groups(const Gemm<T>& first, const GemmOffsets* offsets, int64_t count) {
+  constexpr int64_t kSize = kGroupMembers<T>;
+  parallel_for(divide_up(count, kSize), lanewise_cycles(first), [&](int64_t begin, int64_t end) {
+    const FlushDenormals flush;
+    multiply_lanewise(first, offsets + begin * kSize, min(end * kSize, count) - begin * kSize);
+  });
+}
+
 // An axis of one element may have any stride; call it contiguous.
 template <class T>
 Gemm<T> with_plain_strides(Gemm<T> p) {
@@ -240,6 +257,8 @@ void gemm_batch(const Gemm<T>& product, const GemmOffsets* offsets, int64_t coun
   };
   if (first.k == 0) {
     for (int64_t index = 0; index < count; ++index) add_parts<T>(member(index), nullptr, 0);
+  } else if (prefers_lanes(first, count)) {
+    multiply_in_groups(first, offsets, count);
   } else if (const int64_t parts = count_parts(first); parts > 1) {
     const auto run = [&](int64_t begin, int64_t end) {
       for (int64_t index = begin; index < end; ++index) multiply_in_parts(member(index), parts);

@@ -53,4 +53,13 @@ double dot_cycles(const Gemm<T>& product, Narrow narrow);
 template <class T>
 void multiply_vectors(const Gemm<T>& product);
 
+// A batch of tiny products, one to a lane, with no bias and nothing to add to. They go in groups,
+// and the cycles are those of a group.
+template <class T>
+inline constexpr int64_t kGroupMembers = 4 * kLanes<T>;
+template <class T>
+void multiply_lanewise(const Gemm<T>& first, const GemmOffsets* offsets, int64_t count);
+template <class T>
+double lanewise_cycles(const Gemm<T>& product);
+
 }  // namespace emery::EMERY_ISA::matmul
