@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -89,13 +90,22 @@ def at_thread_counts():
 def interrupt():
     """Makes a long call, and expects Ctrl-C to end it."""
 
+    def press(has_ended):
+        # By CPU time too, since on a busy machine the call may hardly have begun.
+        due = time.process_time() + 0.2
+        while not has_ended.wait(0.2):
+            if time.process_time() > due:
+                return _thread.interrupt_main()
+
     def run(function, *arguments):
-        timer = threading.Timer(0.2, _thread.interrupt_main)
+        has_ended, threads = threading.Event(), emery.get_num_threads()
+        emery.set_num_threads(2)  # Many cores could finish first.
         try:
             with pytest.raises(KeyboardInterrupt):
-                timer.start()
+                threading.Thread(target=press, args=[has_ended]).start()
                 function(*arguments)
         finally:
-            timer.cancel()
+            has_ended.set()
+            emery.set_num_threads(threads)
 
     return run

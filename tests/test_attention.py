@@ -208,8 +208,10 @@ def test_derivatives_with_dropout_match_finite_differences():
 
 def test_memory_is_linear_in_the_length():
     growth = run_python("""
-        import resource, emery
-        peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        import emery
+        emery.set_num_threads(2)  # Each has a workspace.
+        # getrusage would start from the parent's peak.
+        peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
         x = emery.randn(8192, 4, requires_grad=True)
         padding, before = emery.arange(8192) < 8000, peak()
         emery.nn.functional.scaled_dot_product_attention(x, x, x, padding, 0.1).sum().backward()

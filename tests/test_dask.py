@@ -44,9 +44,14 @@ def test_results_are_those_of_one_process(client):
         np.testing.assert_equal(compute(), serial)
 
 
-def test_fits_run_on_the_workers_with_a_share_of_their_cores(client):
+def test_fits_run_on_the_workers_with_a_share_of_their_cores(client, tmp_path):
+    deadline = time.time() + 60
+
     def whereabouts(model, X, y):
-        time.sleep(0.2)
+        # One worker could do all the fits before the scheduler moved any to the other.
+        (tmp_path / str(os.getpid())).touch()
+        while len(os.listdir(tmp_path)) < 2 and time.time() < deadline:
+            time.sleep(0.01)
         return {"process": os.getpid(), "threads": emery.get_num_threads()}
 
     threads = emery.get_num_threads()

@@ -30,9 +30,15 @@ class Shards(IterableDataset):
 
 
 @pytest.fixture(autouse=True)
-def _nothing_is_left_behind():
-    yield
-    assert not multiprocessing.active_children()
+def workers():
+    """Lists the test's own child processes, of which it must leave none. joblib keeps its own."""
+    earlier = set(multiprocessing.active_children())
+
+    def find():
+        return set(multiprocessing.active_children()) - earlier
+
+    yield find
+    assert not find()
 
 
 def values(loader):
@@ -118,11 +124,11 @@ def test_prefetch_factor_bounds_the_requests():
     assert (next(batches), next(indices)) == (0, 7)
 
 
-def test_an_early_break_ends_even_busy_workers():
+def test_an_early_break_ends_even_busy_workers(workers):
     for _ in DataLoader(Computed(lambda index: time.sleep(60 * index)), None, num_workers=2):
-        assert len(multiprocessing.active_children()) == 2
+        assert len(workers()) == 2
         break
-    assert not multiprocessing.active_children()
+    assert not workers()
 
 
 def test_an_exception_arrives_in_its_turn_with_its_traceback():

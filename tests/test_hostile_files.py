@@ -109,7 +109,8 @@ def hostile_files():
 
 
 LOAD_UNDER_LIMITS = """
-import resource, sys
+import os, resource, sys
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # Each thread maps megabytes.
 import emery, scipy.stats
 if "asan" not in sys.argv[1]:  # The sanitizer maps terabytes.
     held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -1,7 +1,5 @@
 """Generalised linear models, LinearSVC and stochastic gradient descent."""
 
-import signal
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -287,12 +285,6 @@ def test_the_same_bits_at_any_thread_count(model, form, at_thread_counts):
     ],
     ids=repr,
 )
-def test_an_endless_fit_of_several_classes_can_be_interrupted(model):
+def test_an_endless_fit_of_several_classes_can_be_interrupted(model, interrupt):
     X, _, _ = problem(2000, 6)
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 0.05)
-            model.fit(X, np.arange(2000) % 4)
-    finally:
-        signal.signal(signal.SIGALRM, previous)
+    interrupt(model.fit, X, np.arange(2000) % 4)

@@ -130,9 +130,9 @@ def test_ctrl_c_ends_a_sum_that_would_take_hours(threads):
     code = f"""
         import os, signal, threading, emery
         emery.set_num_threads({threads})
-        # The timer can fire only because the sum lets other threads run.
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
+            # The timer can fire only because the sum lets other threads run.
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
             emery.ones(10**6).expand(10**8, -1).sum(1)
         except KeyboardInterrupt:
             print(emery.ones(10**6).sum().item())

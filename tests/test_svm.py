@@ -1,9 +1,5 @@
 """SVC and SVR, against scikit-learn and the conditions for an optimum."""
 
-import os
-import signal
-import threading
-
 import numpy as np
 import pytest
 import sklearn.svm
@@ -169,12 +165,9 @@ def test_the_thread_count_changes_nothing(classes, at_thread_counts):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_ctrl_c_ends_a_long_fit(classes):
+def test_ctrl_c_ends_a_long_fit(classes, interrupt):
     X, y = blobs(20_000, 5, classes)
-    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        SVC(C=1e9, max_iter=10**12, cache_size=10**4).fit(X, y)
+    interrupt(SVC(C=1e9, max_iter=10**12, cache_size=10**4).fit, X, y)
     assert SVC().fit(X[:50], y[:50]).fit_status_ == 0
 
 

@@ -275,13 +275,15 @@ def test_a_private_tensor_is_replaced_without_waiting_and_a_shared_one_answers_c
     import signal
     endless = emery.ones(10**6).expand(10**8, -1)
     threading.Thread(target=endless.sum, args=[1], daemon=True).start()
-    time.sleep(0.1)
+    due = time.process_time() + 0.1
+    while time.process_time() < due:  # Until the sum is surely under way.
+        time.sleep(0.05)
     own = emery.nn.Parameter(emery.ones(3))
     loss = own.sum()
     own.data = emery.zeros(3)
     emery.ones(3).unsqueeze_(0)
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
         endless.data = emery.ones(1)
     except KeyboardInterrupt:
         print(len(endless), own.sum().item())

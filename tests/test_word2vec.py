@@ -1,8 +1,5 @@
 import copy
-import os
 import pickle
-import signal
-import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -159,10 +156,8 @@ def test_progress_is_shown_on_request(capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_training_answers_ctrl_c():
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        Word2Vec(topical(100), epochs=10**9)
+def test_training_answers_ctrl_c(interrupt):
+    interrupt(lambda: Word2Vec(topical(100), epochs=10**9))
 
 
 @pytest.mark.parametrize("duplicate", COPIES)

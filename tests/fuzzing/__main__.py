@@ -22,9 +22,11 @@ from io import StringIO
 from pathlib import Path
 from random import Random
 
+# A thread for each of many cores would use up the limits. BLAS starts its own again after a fork.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 import numpy as np
 
-import emery
 from tests.fuzzing import data_files, model_files
 
 TARGETS = model_files.TARGETS | data_files.TARGETS
@@ -104,7 +106,6 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    emery.set_num_threads(1)
     total = Counter()
     for name in TARGETS:
         if any(fnmatch.fnmatchcase(name, pattern) for pattern in options.targets):
