@@ -133,6 +133,14 @@ def test_large_grey_photographs_are_shrunk_and_turned_upright():
     assert pixels[0, 34:].max() < 10
 
 
+def test_a_photograph_that_is_decoded_at_a_smaller_scale_looks_the_same():
+    coarse = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
+    Image.fromarray(coarse).resize((1600, 1200)).save("photo.jpg", quality=95, subsampling=0)
+    expected = Image.open("photo.jpg").resize((32, 24), Image.Resampling.BILINEAR)
+    found = _media.read_image("photo.jpg", (3, 24, 32)).transpose(1, 2, 0)
+    np.testing.assert_allclose(found, np.asarray(expected, float), atol=4)
+
+
 def test_a_recording_looks_alike_at_any_rate_and_loudness():
     for rate, loudness in (8000, 0.9), (44100, 0.05):
         times = np.arange(2 * rate) / rate

@@ -13,7 +13,7 @@ from emery import audio
 from emery.modelling._listing import first_few
 from emery.nn import functional as F
 from emery.vision._pillow import pillow
-from emery.vision.datasets.folder import default_loader
+from emery.vision.datasets.folder import load_rgb
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,6 +26,7 @@ LOWEST_RATE, HIGHEST_RATE = 8_000, 16_000  # Speech and most everyday sounds lie
 _FILES_SAMPLED = 100
 _SHORTEST_SIDE, _LONGEST_SIDE = 8, 64
 _MANY_IMAGES = 20_000  # Beyond this the longest side is halved, which bounds time and memory.
+_REDUCING_GAP = 3  # Cheap ways to shrink stop at this many times the final size, and so go unseen.
 _NOISE_FLOOR = 1e-4  # Of the power in a band, once the loudest sample is 1.
 
 
@@ -54,7 +55,8 @@ def choose_rate(paths: Sequence[str]) -> int:
 def read_image(path: str, shape: Sequence[int]) -> NDArray[np.uint8]:
     """The whole image, stretched to `shape`, (channels, height, width)."""
     channels, height, width = shape
-    image = _upright(path).resize((width, height), pillow().Resampling.BILINEAR, reducing_gap=3)
+    image = _upright(path, _REDUCING_GAP * max(height, width))
+    image = image.resize((width, height), pillow().Resampling.BILINEAR, reducing_gap=_REDUCING_GAP)
     return np.atleast_3d(image.convert("L") if channels == 1 else image).transpose(2, 0, 1)
 
 
@@ -96,12 +98,13 @@ def read_each(read: Callable[[str], T], paths: Sequence[str]) -> list[T]:
     return results
 
 
-def _upright(path: str) -> Any:
+def _upright(path: str, least_side: int | None = None) -> Any:
     """Cameras store a photograph as the sensor saw it, with a tag that says how to turn it."""
-    image = default_loader(path)
+    image = load_rgb(path, least_side)
     from PIL import ImageOps
 
-    return ImageOps.exif_transpose(image)
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _sample(paths: Sequence[str]) -> Sequence[str]:

@@ -15,10 +15,17 @@ IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tif
 
 def default_loader(path: str | os.PathLike[str]) -> Any:
     """Decode an image as 8-bit RGB. As in torchvision, alpha and EXIF rotation are ignored."""
+    return load_rgb(path)
+
+
+def load_rgb(path: str | os.PathLike[str], least_side: int | None = None) -> Any:
+    """`default_loader`, which may decode a JPEG at a smaller scale that keeps `least_side`."""
     images = pillow()
     with open(path, "rb") as file:
         try:
             image = images.open(file)
+            if least_side:
+                image.draft(None, (least_side, least_side))
             if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
                 # Pillow would clip 16-bit grey at 255, which turns nearly everything white.
                 image = images.fromarray((np.asarray(image) >> 8).astype(np.uint8))
