@@ -205,6 +205,18 @@ def test_sheets(tmp_path):
     assert list(read_table(path, sheet="data").index) == [4, 5]
 
 
+def test_a_sheet_is_read_whatever_extent_it_states(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in ["a", "b"], [" x ", 1], ["#N/A!", 2.5], ["  ", True], ["z", "#REF!"]:
+        workbook.active.append(row)
+    workbook.active["F3"].number_format = "0.0"
+    workbook.active.calculate_dimension = lambda: "A1:B2"
+    workbook.save(tmp_path / "book.xlsx")
+    table = read_table(tmp_path / "book.xlsx", report=(lines := []).append)
+    assert lists(table) == {"a": ["x", "#N/A!", None, "z"], "b": [1, 2.5, True, None]}
+    assert len(lines) == 1 and "row 5 has the first" in lines[0]
+
+
 def test_a_stray_word_among_numbers_is_reported_with_its_row(file):
     table, lines = read_table(file("a,b\n1,x\n\ntwo,y\n3,x\n-,y\n")), []
     schema = infer_schema(table)

@@ -89,35 +89,48 @@ py::list split_columns(const py::bytes& text, char separator, bool quoted,
 }
 
 // (2, cells): each under a decimal point and a decimal comma. Both are NaN unless it is plain.
-template <class Cells>
-PointArray<double> read_numbers(const Cells& cells) {
-  const int64_t count = cells.size();
-  PointArray<double> numbers({int64_t{2}, count});
-  double* const out = numbers.mutable_data();
-  parallel_for(count, kCyclesPerNumber, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const Number number = read_plain_number(cells[i]).value_or(Number{NAN, NAN});
-      out[i] = number.with_point, out[count + i] = number.with_comma;
-    }
-  });
-  return numbers;
+struct PlainNumbers {
+  explicit PlainNumbers(int64_t cells)
+      : array({int64_t{2}, cells}), points(array.mutable_data()), commas(points + cells) {}
+
+  void set(int64_t cell, std::optional<Number> number) {
+    points[cell] = number ? number->with_point : NAN;
+    commas[cell] = number ? number->with_comma : NAN;
+  }
+
+  PointArray<double> array;
+  double *points, *commas;
+};
+
+// Python's own finite numbers are plain too.
+std::optional<Number> read_plain_object(PyObject* value) {
+  if (PyUnicode_Check(value) && PyUnicode_IS_ASCII(value)) {
+    return read_plain_number({static_cast<const char*>(PyUnicode_DATA(value)),
+                              static_cast<size_t>(PyUnicode_GET_LENGTH(value))});
+  }
+  int overflow = 0;
+  const double number = PyFloat_Check(value)       ? PyFloat_AS_DOUBLE(value)
+                        : PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow)
+                                                   : double{NAN};
+  if (overflow || !std::isfinite(number)) return std::nullopt;
+  return Number{number, number};
 }
 
-// The tuple keeps its strings alive while the interpreter is unlocked.
-PointArray<double> read_plain_objects(const py::tuple& values) {
-  std::vector<std::string_view> cells(values.size());
-  for (size_t i = 0; i < cells.size(); ++i) {
-    PyObject* const text = PyTuple_GET_ITEM(values.ptr(), i);
-    if (PyUnicode_Check(text) && PyUnicode_IS_ASCII(text))
-      cells[i] = {static_cast<const char*>(PyUnicode_DATA(text)),
-                  static_cast<size_t>(PyUnicode_GET_LENGTH(text))};
-  }
-  return read_numbers(cells);
+PointArray<double> read_plain_objects(const py::list& values) {
+  PlainNumbers numbers(values.size());
+  for (int64_t i = 0; const py::handle value : values)
+    numbers.set(i++, read_plain_object(value.ptr()));
+  return numbers.array;
 }
 
 PointArray<double> read_plain_column(const PointArray<uint8_t>& text,
                                      const PointArray<int64_t>& offsets) {
-  return read_numbers(TextColumn(text, offsets));
+  const TextColumn cells(text, offsets);
+  PlainNumbers numbers(cells.size());
+  parallel_for(cells.size(), kCyclesPerNumber, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) numbers.set(i, read_plain_number(cells[i]));
+  });
+  return numbers.array;
 }
 
 // A column is an array of float64, in which NaN is an empty cell, or a list of finished cells.

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from emery.tables._cells import Cells
+from emery.tables._cells import Cells, Mask
 from emery.tables._dates import read_dates
 from emery.tables._numbers import read_numbers
 
@@ -56,9 +57,7 @@ class Reading:
         """The first of `ways` that is known. None will do only if the way makes no difference."""
         if way := next(filter(None, ways), None):
             return way
-        first, second = self.values.values()
-        doubtful = self.understood & (first != second)
-        if doubtful.any():
+        if (doubtful := self._doubtful).any():
             options = " or ".join(f"{self.notation.option} {way}" for way in self.notation.ways)
             raise ValueError(
                 f"column {self.name!r} does not show {self.notation.question} "
@@ -71,9 +70,13 @@ class Reading:
 
     @property
     def has_points_only(self) -> bool:
-        return self.cells.is_typed or not any(
-            "," in text for text in self.cells.text_of(self.understood)
-        )
+        return not any("," in text for text in self.cells.text_of(self._doubtful))
+
+    @property
+    def _doubtful(self) -> Mask:
+        """The values to which the way makes a difference."""
+        first, second = self.values.values()
+        return np.asarray(self.understood & (first != second))
 
 
 def shared_ways(readings: list[Reading]) -> dict[str, str | None]:

@@ -2,9 +2,7 @@
 
 import gzip
 import io
-import math
 import os
-import zipfile
 import zlib
 from collections.abc import Callable
 
@@ -15,7 +13,7 @@ from emery._messages import tell
 from emery.tables import _limits
 from emery.tables._delimited import read_delimited
 from emery.tables._layout import find_table
-from emery.tables._names import listing
+from emery.tables._workbook import read_sheet
 
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
@@ -56,12 +54,7 @@ def read_table(
         if data.startswith(_PARQUET):
             table = _read_parquet(data)
         elif data.startswith(_ZIP):
-            grid = _read_sheet(data, sheet)
-            if len(errors := grid.index[grid.isna().any(axis=1)]):
-                remark(
-                    f"errors such as #DIV/0! count as missing; row {errors[0] + 1} has the first"
-                )
-            table = find_table(grid.apply(_trim), None, header, remark)
+            table = find_table(read_sheet(data, sheet, remark), None, header, remark)
         else:
             grid, widths, separator = read_delimited(data, separator, encoding, lone_column)
             table = find_table(grid, widths, header, remark)
@@ -98,44 +91,3 @@ def _read_parquet(data: bytes) -> pd.DataFrame:
     table = table.reset_index(named_levels).rename(columns=lambda name: str(name).strip())
     table.attrs = {}
     return table.set_axis(pd.RangeIndex(1, len(table) + 1))
-
-
-def _read_sheet(data: bytes, sheet: str | None) -> pd.DataFrame:
-    import_optional("openpyxl", "reading xlsx")
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            _limits.check_bytes(sum(member.file_size for member in archive.infolist()))
-        with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as workbook:
-            chosen = _choose_sheet(workbook, sheet)
-            _limits.check_shape(*_extent(workbook, chosen))
-            return pd.read_excel(workbook, chosen, header=None, dtype=object, na_filter=False)
-    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError) as error:
-        raise ValueError(f"it is a zip archive, but no sound xlsx workbook ({error})") from None
-
-
-def _trim(cells: pd.Series) -> pd.Series:
-    trimmed = [(cell.strip() or math.nan) if isinstance(cell, str) else cell for cell in cells]
-    return pd.Series(trimmed, cells.index, dtype=object)
-
-
-def _choose_sheet(workbook: pd.ExcelFile, sheet: str | None) -> str:
-    names: list[str] = workbook.sheet_names
-    if sheet is not None:
-        for name in names:
-            if name.strip().casefold() == sheet.strip().casefold():
-                return name
-        raise ValueError(f"it has no sheet {sheet!r}, only {listing(names)}")
-    shown = [name for name in names if workbook.book[name].sheet_state == "visible"]
-    # One column or one row is a note rather than a table.
-    tables = [name for name in shown if min(_extent(workbook, name)) > 1]
-    if len(tables) > 1:
-        raise ValueError(f"it has the sheets {listing(tables)}; choose one with --sheet")
-    return (tables or shown or names)[0]
-
-
-def _extent(workbook: pd.ExcelFile, name: str) -> tuple[int, int]:
-    sheet = workbook.book[name]
-    if sheet.max_row is None:  # The file need not state it.
-        widths = [len(row) for row in sheet.values]
-        return len(widths), max(widths, default=0)
-    return sheet.max_row, sheet.max_column

@@ -34,7 +34,7 @@ def split_text(
 def read_plain_numbers(values: Any) -> NDArray[np.float64]:
     """(2, values) for a pandas array: each under a decimal point and a decimal comma, or NaN."""
     if not (_is_arrow(values.dtype) and len(values)):
-        return _core.read_plain_objects(tuple(values.to_numpy(object).tolist()))
+        return _core.read_plain_objects(values.to_numpy(object).tolist())
     parts = []
     for chunk in filter(len, values.__arrow_array__().cast("large_string").chunks):
         _, offsets, text = chunk.buffers()
