@@ -1,4 +1,4 @@
-"""What `emery` does with a CSV file, as one would write it with pandas and scikit-learn.
+"""What `emery` does with a table, as one would write it with pandas and scikit-learn.
 
 Usage: train TABLE MODEL KIND, where KIND is "all" or one model; predict MODEL TABLE OUT; or
 cluster TABLE. The target is the column "y". It does less than the command, which also examines
@@ -13,6 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+
+def read(table: str) -> pd.DataFrame:
+    readers = {".csv": pd.read_csv, ".parquet": pd.read_parquet, ".xlsx": pd.read_excel}
+    return readers[Path(table).suffix](table)
 
 
 def columns(inputs: pd.DataFrame, numbers: Any, categories: Any) -> Any:
@@ -70,7 +75,7 @@ def train(table: str, file: str, kind: str) -> None:
     from sklearn.metrics import log_loss
     from sklearn.model_selection import train_test_split
 
-    y = (X := pd.read_csv(table)).pop("y")
+    y = (X := read(table)).pop("y")
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
     X, X_val, y, y_val = train_test_split(X, y, test_size=0.125, stratify=y, random_state=0)
     features, model = min(
@@ -85,7 +90,7 @@ def train(table: str, file: str, kind: str) -> None:
 
 def predict(file: str, table: str, output: str) -> None:
     features, model = pickle.loads(Path(file).read_bytes())
-    probabilities = model.predict_proba(features.transform(pd.read_csv(table)))
+    probabilities = model.predict_proba(features.transform(read(table)))
     frame = pd.DataFrame(probabilities, columns=[f"probability_{c}" for c in model.classes_])
     frame.insert(0, "prediction", model.classes_[probabilities.argmax(1)])
     frame.to_csv(output, index=False)
@@ -95,7 +100,7 @@ def cluster(table: str) -> None:
     from sklearn.cluster import KMeans
     from sklearn.metrics import silhouette_score
 
-    frame = pd.read_csv(table)
+    frame = read(table)
     points = standardised(frame).fit_transform(frame).astype("float32")
     silhouettes = {}
     for k in range(2, 11):

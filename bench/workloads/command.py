@@ -1,4 +1,4 @@
-"""The `emery` command as a whole process, beside the script in bench/table_script.py."""
+"""The `emery` command as a whole process, beside bench/table_script.py and folder_script.py."""
 
 import io
 import json
@@ -17,10 +17,10 @@ import numpy as np
 
 from bench.workload import Arrays, Side, Trial, Workload
 
-PROGRAMS = {
-    "emery": ["-m", "emery"],
-    "sklearn": [str(Path(__file__).parents[1] / "table_script.py")],
-}
+TABLE_SCRIPT, FOLDER_SCRIPT = (
+    str(Path(__file__).parents[1] / f"{kind}_script.py") for kind in ("table", "folder")
+)
+CLASSES = 3
 
 
 def table(rows: int, numbers: int = 8, labelled: bool = True) -> np.ndarray:
@@ -37,64 +37,102 @@ def table(rows: int, numbers: int = 8, labelled: bool = True) -> np.ndarray:
     return np.frombuffer(file.getvalue(), np.uint8)
 
 
+def texts(count: int, options: Namespace) -> Arrays:
+    """150 words each, by Zipf's law. Each class moves a fifth of them to other ranks."""
+    random = np.random.default_rng(count)
+    letters = list("abcdefghijklmnop")
+    words = np.array(["".join(random.choice(letters, n)) for n in random.integers(2, 9, 20_000)])
+    shifts = 7 * (np.arange(count)[:, None] % CLASSES) * (random.random((count, 150)) < 0.2)
+    return {"texts": words[(random.zipf(1.2, shifts.shape) + shifts) % len(words)]}
+
+
+def images(count: int, options: Namespace) -> Arrays:
+    """Noise with a tint that tells the class."""
+    tints = 30 * np.eye(3)[np.arange(count) % CLASSES, None, None]
+    noise = np.random.default_rng(count).integers(200, size=(count, 32, 32, 3))
+    return {"images": (noise + tints).astype(np.uint8)}
+
+
 class Folder:
     """Holds the inputs as files, and runs one library's program there."""
 
-    def __init__(self, library: str, inputs: Arrays) -> None:
-        self._library, self._folder = library, TemporaryDirectory()
+    def __init__(self, library: str, tables: Arrays, script: str = TABLE_SCRIPT) -> None:
+        self._program = ["-m", "emery"] if library == "emery" else [script]
+        self._is_ours, self._folder = library == "emery", TemporaryDirectory()
         self.path, self.output = Path(self._folder.name), b""
-        for name, content in inputs.items():
+        for name, content in tables.items():
             content.tofile(self.path / f"{name}.csv")
 
-    def run(self, commands: dict[str, str]) -> float:
-        command = [sys.executable, *PROGRAMS[self._library], *commands[self._library].split()]
+    def run(self, ours: str, theirs: str) -> float:
+        command = [sys.executable, *self._program, *(ours if self._is_ours else theirs).split()]
         start = perf_counter()
         self.output = subprocess.run(command, cwd=self.path, capture_output=True, check=True).stdout
         return perf_counter() - start
 
+    def training(self, ours: str, theirs: str) -> Trial:
+        return Trial(
+            lambda seconds: self.run(ours, theirs),
+            lambda: json.loads(self.output)["test"]["accuracy"],
+        )
 
-def train_commands(model: str) -> dict[str, str]:
+
+def train_commands(model: str, file: str = "known.csv") -> tuple[str, str]:
     choice = "" if model == "all" else f"--model {model}"
-    return {
-        "emery": f"train known.csv --target y -o model --json {choice}",
-        "sklearn": f"train known.csv model {model}",
-    }
+    return f"train {file} --target y -o model --json {choice}", f"train {file} model {model}"
 
 
-def training(model: str, library: str, inputs: Arrays) -> Trial:
-    folder = Folder(library, inputs)
-    return Trial(
-        lambda seconds: folder.run(train_commands(model)),
-        lambda: json.loads(folder.output)["test"]["accuracy"],
-    )
+def training(model: str, library: str, inputs: Arrays, suffix: str = "csv") -> Trial:
+    folder, file = Folder(library, inputs), f"known.{suffix}"
+    if suffix != "csv":
+        frame = import_module("pandas").read_csv(folder.path / "known.csv")
+        (frame.to_excel if suffix == "xlsx" else frame.to_parquet)(folder.path / file, index=False)
+    return folder.training(*train_commands(model, file))
+
+
+def training_on_files(library: str, inputs: Arrays) -> Trial:
+    folder, ((kind, examples),) = Folder(library, {}, FOLDER_SCRIPT), inputs.items()
+    for number, example in enumerate(examples):
+        path = folder.path / "data" / str(number % CLASSES) / str(number)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if kind == "texts":
+            path.with_suffix(".txt").write_text(" ".join(example))
+        else:
+            import_module("PIL.Image").fromarray(example).save(path.with_suffix(".jpg"))
+    return folder.training("train data -o model --json", f"{kind} data model")
 
 
 def predicting(library: str, inputs: Arrays) -> Trial:
     folder = Folder(library, inputs)
-    folder.run(train_commands("boosting"))
-    commands = {"emery": "predict model new.csv -o out", "sklearn": "predict model new.csv out"}
+    folder.run(*train_commands("boosting"))
+    commands = "predict model new.csv -o out", "predict model new.csv out"
 
     def likelier_share() -> float:
         labels = import_module("pandas").read_csv(folder.path / "out")["prediction"]
         return float((labels == "yes").mean())
 
-    return Trial(lambda seconds: folder.run(commands), likelier_share)
+    return Trial(lambda seconds: folder.run(*commands), likelier_share)
 
 
 def clustering(library: str, inputs: Arrays) -> Trial:
     folder = Folder(library, inputs)
-    commands = {"emery": "cluster known.csv --json", "sklearn": "cluster known.csv"}
     return Trial(
-        lambda seconds: folder.run(commands),
+        lambda seconds: folder.run("cluster known.csv --json", "cluster known.csv"),
         lambda: max(json.loads(folder.output)["silhouettes"].values()),
     )
 
 
-def row(name: str, title: str, prepare: Callable[..., Trial], **shapes: Any) -> Workload:
-    def inputs(options: Namespace) -> Arrays:
-        return {file: table(*shape) for file, shape in shapes.items()}
+def tables(**shapes: Any) -> Callable[[Namespace], Arrays]:
+    return lambda options: {file: table(*shape) for file, shape in shapes.items()}
 
-    sides = [Side(library, prepare) for library in PROGRAMS]
+
+def row(
+    name: str,
+    title: str,
+    prepare: Callable[..., Trial],
+    inputs: Callable[[Namespace], Arrays],
+    peer: str = "sklearn",
+) -> Workload:
+    sides = [Side(library, prepare) for library in ("emery", peer)]
     # The two sides draw different splits, so their scores agree only as samples do.
     return Workload(
         f"command-{name}",
@@ -109,15 +147,37 @@ def row(name: str, title: str, prepare: Callable[..., Trial], **shapes: Any) -> 
 
 
 WORKLOADS = [
-    row("small", "`train`, 500 rows of 11 columns", partial(training, "all"), known=[500]),
-    row("tall", "`train`, 20,000 rows", partial(training, "all"), known=[20_000]),
+    row("small", "`train`, 500 rows of 11 columns", partial(training, "all"), tables(known=[500])),
+    row("tall", "`train`, 20,000 rows", partial(training, "all"), tables(known=[20_000])),
     row(
         "wide",
         "`train --model linear`, 5,000 rows of 303 columns",
         partial(training, "linear"),
-        known=[5000, 300],
+        tables(known=[5000, 300]),
     ),
-    row("one", "`predict`, boosting, one row", predicting, known=[2000], new=[1, 8, False]),
-    row("million", "`predict`, a million rows", predicting, known=[2000], new=[10**6, 8, False]),
-    row("cluster", "`cluster`, 10,000 rows", clustering, known=[10_000, 8, False]),
+    *(
+        row(
+            suffix.lower(),
+            f"`train --model linear`, {rows:,} rows of {suffix}",
+            partial(training, "linear", suffix=suffix.lower()),
+            tables(known=[rows]),
+        )
+        for suffix, rows in [("Parquet", 300_000), ("xlsx", 20_000)]
+    ),
+    row("texts", "`train`, a folder of 2,000 texts", training_on_files, partial(texts, 2000)),
+    row(
+        "images",
+        "`train`, a folder of 300 images of 32 x 32",
+        training_on_files,
+        partial(images, 300),
+        "torch",
+    ),
+    row("one", "`predict`, boosting, one row", predicting, tables(known=[2000], new=[1, 8, False])),
+    row(
+        "million",
+        "`predict`, a million rows",
+        predicting,
+        tables(known=[2000], new=[10**6, 8, False]),
+    ),
+    row("cluster", "`cluster`, 10,000 rows", clustering, tables(known=[10_000, 8, False])),
 ]
