@@ -111,7 +111,7 @@ class Encoder:
         if kind.__name__ == "MaskedArray" and kind is np.ma.MaskedArray:
             fields = [self._meet(value).data, np.ma.getmaskarray(value)]
             # NumPy's default does not fit every dtype, and then cannot be set.
-            if not np.array_equal(value.fill_value, np.ma.default_fill_value(value)):
+            if str(value.fill_value) != str(np.ma.default_fill_value(value)):
                 fields.append(value.fill_value)
             return ["masked_array", *self._items(fields, path)]
         if _is_index_of_strings(value):
