@@ -107,10 +107,13 @@ using TruncatedRatio = decltype([]<class T>(T x, T y) { return std::trunc(x / y)
 
 // A cost of 0.3 cycles stands for anything that is bound by memory.
 constexpr ElementKernel kKernels[] = {
-    kernel<kNumber>("add", 0.3f, []<class T>(T x, T y) -> T { return wrapping(x) + wrapping(y); }),
-    kernel<kNumber>("sub", 0.3f, []<class T>(T x, T y) -> T { return wrapping(x) - wrapping(y); }),
-    kernel<kNumber>("mul", 0.3f, []<class T>(T x, T y) -> T { return wrapping(x) * wrapping(y); }),
-    kernel<kReal>("div", 0.5f, []<class T>(T x, T y) -> T { return x / y; }),
+    kernel_with_columns<kNumber>("add", 0.3f,
+                                 []<class T>(T x, T y) -> T { return wrapping(x) + wrapping(y); }),
+    kernel_with_columns<kNumber>("sub", 0.3f,
+                                 []<class T>(T x, T y) -> T { return wrapping(x) - wrapping(y); }),
+    kernel_with_columns<kNumber>("mul", 0.3f,
+                                 []<class T>(T x, T y) -> T { return wrapping(x) * wrapping(y); }),
+    kernel_with_columns<kReal>("div", 0.5f, []<class T>(T x, T y) -> T { return x / y; }),
     kernel<kNumber>("add_scaled", 0.3f,
                     []<class T>(T x, T y, T scale) -> T {
                       return wrapping(x) + wrapping(y) * wrapping(scale);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/elementwise.h"
+#include "kernels/simd.h"
 
 namespace emery::EMERY_ISA {
 
@@ -27,6 +28,21 @@ template <class F, class T, int... Input>
   auto* to = static_cast<std::conditional_t<std::is_same_v<Result, bool>, uint8_t, T>*>(output);
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) to[i] = F{}(from[Input][i]...);
+}
+
+template <class F, class T, int Column>
+[[gnu::flatten]] void column_loop(char* const* operands, const int64_t* steps, int64_t rows,
+                                  int64_t columns) {
+  constexpr int kFixed = 1 + Column, kMoving = 2 - Column;
+  char *output = operands[0], *moving = operands[kMoving], *fixed = operands[kFixed];
+  const int64_t output_step = steps[0], moving_step = steps[kMoving], fixed_step = steps[kFixed];
+  for (; rows > 0; --rows, output += output_step, moving += moving_step, fixed += fixed_step) {
+    T* const to = reinterpret_cast<T*>(output);
+    const T *const from = reinterpret_cast<T*>(moving), value = *reinterpret_cast<T*>(fixed);
+#pragma omp simd simdlen(2 * kLanes<T>)
+    for (int64_t i = 0; i < columns; ++i)
+      to[i] = Column == 0 ? F{}(value, from[i]) : F{}(from[i], value);
+  }
 }
 
 // Uses `Quick` if `IsEasy` holds for all the elements, and otherwise `General`, which need not be
@@ -68,6 +84,14 @@ consteval ElementKernel kernel(const char* name, float cycles, F, bool gives_boo
           loop_for<(Types & kReal) != 0, F, double>(),
           loop_for<(Types & kInteger) != 0, F, int64_t>(),
           loop_for<(Types & kBoolean) != 0, F, uint8_t>()};
+}
+
+template <int Types, class F>
+consteval ElementKernel kernel_with_columns(const char* name, float cycles, F function) {
+  ElementKernel result = kernel<Types>(name, cycles, function);
+  result.with_column = {{column_loop<F, float, 0>, column_loop<F, float, 1>},
+                        {column_loop<F, double, 0>, column_loop<F, double, 1>}};
+  return result;
 }
 
 template <int Types, class F>

@@ -10,6 +10,16 @@ namespace emery {
 // the output either is an input or overlaps none.
 using ElementLoop = void (*)(void* output, const void* const* inputs, int64_t count);
 
+// A function of two inputs on several rows, where one input has a single element for each row.
+// `operands` are the output and the inputs, and `steps` the bytes between their rows.
+using ColumnLoop = void (*)(char* const* operands, const int64_t* steps, int64_t rows,
+                            int64_t columns);
+
+// Indexed by the input that is the column.
+struct ColumnLoops {
+  ColumnLoop float32[2], float64[2];
+};
+
 // One function in each type that it exists for; the others are null. Inputs have that type, and so
 // has the output unless `gives_bool`.
 struct ElementKernel {
@@ -17,6 +27,7 @@ struct ElementKernel {
   float cycles;  // Per float32 element, roughly.
   bool gives_bool;
   ElementLoop float32, float64, int64, boolean;
+  ColumnLoops with_column;  // Only the commonest functions repay these.
 };
 
 struct ElementKernels {

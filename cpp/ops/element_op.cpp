@@ -84,7 +84,10 @@ ElementOp::Typing ElementOp::choose_types(Tensors operands) const {
   EMERY_CHECK_AS(NotImplemented, run, name, ": not implemented for ", common);
   if (kernel.gives_bool)
     return {{run, computed, DType::Bool, kernel.cycles}, DType::Bool, all_numbers};
-  return {{run, computed, computed, kernel.cycles}, common, all_numbers};
+  const ColumnLoops& columns = kernel.with_column;
+  const ColumnLoop* with_column = computed == DType::Float32 ? columns.float32 : columns.float64;
+  if (!is_floating(computed) || !with_column[0]) with_column = nullptr;
+  return {{run, computed, computed, kernel.cycles, with_column}, common, all_numbers};
 }
 
 unsigned ElementOp::needed_terms(Tensors operands) const {

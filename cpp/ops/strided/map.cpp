@@ -13,8 +13,11 @@ namespace {
 constexpr int64_t kBufferBytes = Tiling::kTileElements * 8;
 // From this length on, calling the kernel once a row beats packing the rows together.
 constexpr int64_t kLongRow = 48;
-// An input that is constant along long rows is repeated over only this much of each, and the kernel
-// is called on pieces of that length: the calls cost less than the stores that they save.
+// The same for a column loop, which takes many rows in one call.
+constexpr int64_t kColumnLoopRow = 8;
+// For a kernel without one, an input that is constant along long rows is repeated over only this
+// much of each, and the kernel is called on pieces of that length: the calls cost less than the
+// stores that they save.
 constexpr int64_t kPieceBytes = 1024;
 constexpr double kCopyCycles = 0.5;
 
@@ -43,21 +46,34 @@ void map_flat(const TypedLoop& loop, const Tensor& output, Tensors inputs) {
     repeats[i] = inputs[i].numel() != count || stored[i] != loop.input;
     streams += !repeats[i];
   }
-  const int64_t chunk = std::min(count, streams == arity ? kLongChunk : kRepeatedBytes / in_size);
-  parallel_for(
-      divide_up(count, chunk), cycles_for(loop, streams, chunk), [&](int64_t begin, int64_t end) {
-        alignas(64) char repeated[kMaxOperands][kRepeatedBytes], spare[8];
-        for (size_t i = 0; i < arity; ++i) {
-          if (repeats[i])
-            gather_block(repeated[i], loop.input, {from[i], 0, 0}, stored[i], 1, chunk, spare);
-        }
-        for (int64_t first = begin * chunk; first < end * chunk; first += chunk) {
-          const void* at[kMaxOperands];
-          for (size_t i = 0; i < arity; ++i)
-            at[i] = repeats[i] ? repeated[i] : from[i] + first * in_size;
-          loop.run(to + first * out_size, at, std::min(chunk, count - first));
-        }
-      });
+  const ColumnLoop with_number =
+      loop.with_column && streams == 1 ? loop.with_column[repeats[1]] : nullptr;
+  const int64_t chunk =
+      std::min(count, streams == arity || with_number ? kLongChunk : kRepeatedBytes / in_size);
+  parallel_for(divide_up(count, chunk), cycles_for(loop, streams, chunk),
+               [&](int64_t begin, int64_t end) {
+                 alignas(64) char repeated[kMaxOperands][kRepeatedBytes], spare[8];
+                 for (size_t i = 0; i < arity; ++i) {
+                   if (!repeats[i]) continue;
+                   gather_block(repeated[i], loop.input, {from[i], 0, 0}, stored[i], 1,
+                                with_number ? 1 : chunk, spare);
+                 }
+                 for (int64_t first = begin * chunk; first < end * chunk; first += chunk) {
+                   const auto place = [&](size_t i) {
+                     return repeats[i] ? repeated[i] : from[i] + first * in_size;
+                   };
+                   const int64_t length = std::min(chunk, count - first);
+                   if (with_number) {
+                     char* const operands[] = {to + first * out_size, place(0), place(1)};
+                     constexpr int64_t kSteps[3] = {};
+                     with_number(operands, kSteps, 1, length);
+                   } else {
+                     const void* at[kMaxOperands];
+                     for (size_t i = 0; i < arity; ++i) at[i] = place(i);
+                     loop.run(to + first * out_size, at, length);
+                   }
+                 }
+               });
 }
 
 // Operand 0 is the output. An operand that the kernel cannot use where it lies goes through a
@@ -81,11 +97,15 @@ class TiledMap {
       // A broadcast row that many tiles share is packed only once.
       const bool is_shared = whole_rows && t.stride[1][i] == 0 && t.size[1] >= 4 * tiling_.rows;
       by_row_ |= direct_[i] && !in_one_run[i] && !is_shared && tiling_.columns >= kLongRow;
-      in_pieces_[i] = i > 0 && t.stride[0][i] == 0 && t.stride[1][i] != 0 &&
+      const bool is_column = i > 0 && t.stride[0][i] == 0;
+      if (is_column && loop.with_column && !column_ && tiling_.columns >= kColumnLoopRow)
+        by_row_ = true, column_ = i;
+      in_pieces_[i] = is_column && !loop.with_column && t.stride[1][i] != 0 &&
                       tiling_.columns * item_size(loop.input) > kPieceBytes;
       if (in_pieces_[i]) by_row_ = true, piece_ = kPieceBytes / item_size(loop.input);
     }
     for (int i = 0; i < count_; ++i) direct_[i] &= by_row_ || in_one_run[i];
+    if (column_) direct_[column_] = stored_[column_] == loop.input;
   }
 
   void run() const {
@@ -109,26 +129,22 @@ class TiledMap {
     const bool same_size =
         previous && previous->rows == tile.rows && previous->columns == tile.columns;
     char* at[kMaxOperands];
-    int64_t step[kMaxOperands], column_step[kMaxOperands];
+    int64_t step[kMaxOperands];
     for (int i = 0; i < count_; ++i) {
       const Block& block = tile.blocks[i];
       at[i] = direct_[i] ? block.data : buffers + i * kBufferBytes;
-      const int64_t width = in_pieces_[i] ? piece_ : tile.columns, size = item_size(computed(i));
+      const int64_t width = in_pieces_[i] ? piece_ : i > 0 && i == column_ ? 1 : tile.columns;
+      const int64_t size = item_size(computed(i));
       step[i] = direct_[i] ? block.row_stride : width * size;
-      column_step[i] = in_pieces_[i] ? 0 : size;
       // A broadcast input is often still in its buffer from the last tile.
       if (i == 0 || direct_[i] || (same_size && previous->blocks[i].data == block.data)) continue;
       gather_block(at[i], loop_.input, block, stored_[i], tile.rows, width, spare);
     }
-    const int64_t calls = by_row_ ? tile.rows : 1,
-                  length = by_row_ ? tile.columns : tile.rows * tile.columns;
-    for (int64_t row = 0; row < calls; ++row) {
-      for (int64_t first = 0; first < length; first += piece_) {
-        const auto place = [&](int i) { return at[i] + row * step[i] + first * column_step[i]; };
-        const void* inputs[kMaxOperands];
-        for (int i = 1; i < count_; ++i) inputs[i - 1] = place(i);
-        loop_.run(place(0), inputs, std::min(piece_, length - first));
-      }
+    if (column_) {
+      loop_.with_column[column_ - 1](at, step, tile.rows, tile.columns);
+    } else {
+      run_rows(at, step, by_row_ ? tile.rows : 1,
+               by_row_ ? tile.columns : tile.rows * tile.columns);
     }
     if (!direct_[0]) {
       scatter_block(tile.blocks[0], stored_[0], at[0], loop_.output, tile.rows, tile.columns,
@@ -136,10 +152,24 @@ class TiledMap {
     }
   }
 
+  void run_rows(char* const* at, const int64_t* step, int64_t rows, int64_t length) const {
+    const int64_t in_size = item_size(loop_.input), out_size = item_size(loop_.output);
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t first = 0; first < length; first += piece_) {
+        const void* inputs[kMaxOperands];
+        for (int i = 1; i < count_; ++i)
+          inputs[i - 1] = at[i] + row * step[i] + (in_pieces_[i] ? 0 : first * in_size);
+        loop_.run(at[0] + row * step[0] + first * out_size, inputs,
+                  std::min(piece_, length - first));
+      }
+    }
+  }
+
   const TypedLoop& loop_;
   const Tiling tiling_;
   const int count_;
   bool by_row_ = false;
+  int column_ = 0;  // The operand that a column loop reads once a row, or 0 for no such loop.
   int64_t piece_ = Tiling::kTileElements;  // The most elements in one call.
   DType stored_[kMaxOperands];
   bool direct_[kMaxOperands], in_pieces_[kMaxOperands];

@@ -12,6 +12,7 @@ struct TypedLoop {
   ElementLoop run;
   DType input, output;
   float cycles;
+  const ColumnLoop* with_column = nullptr;  // One for each of two inputs, if the kernel has them.
 };
 
 // output = loop(inputs...), broadcasting and converting as needed. An input either has exactly the
