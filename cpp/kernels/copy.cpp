@@ -7,9 +7,8 @@ namespace emery::EMERY_ISA {
 namespace {
 
 // The C library copies long runs with string instructions or past the cache, and either is slower
-// than this on some processors. The last vector overlaps the one before.
+// than this on some processors. Takes at least a vector; the last overlaps the one before.
 EMERY_INLINE void copy_run(void* target, const void* source, int64_t bytes) {
-  if (bytes < kVectorBytes) return static_cast<void>(__builtin_memcpy(target, source, bytes));
   const auto copy_at = [=](int64_t at) {
     store(static_cast<char*>(target) + at,
           in_register(load(static_cast<const char*>(source) + at)));
@@ -19,16 +18,44 @@ EMERY_INLINE void copy_run(void* target, const void* source, int64_t bytes) {
   copy_at(bytes - kVectorBytes);
 }
 
+// Row i of the target receives `bytes` from source_of(i). A row shorter than a vector moves as two
+// pieces that overlap.
+template <int Piece = kVectorBytes, class Source>
+EMERY_INLINE void copy_rows(const Block target, int64_t rows, int64_t bytes,
+                            const Source& source_of) {
+  if constexpr (Piece > 0) {
+    if (bytes < Piece) return copy_rows<Piece / 2>(target, rows, bytes, source_of);
+    for (int64_t i = 0; i < rows; ++i) {
+      char* const to = target.data + i * target.row_stride;
+      const char* const from = source_of(i);
+      if constexpr (Piece == kVectorBytes) {
+        copy_run(to, from, bytes);
+      } else {
+        __builtin_memcpy(to, from, Piece);
+        __builtin_memcpy(to + bytes - Piece, from + bytes - Piece, Piece);
+      }
+    }
+  }
+}
+
+[[gnu::noinline]] void move_rows(const Block& target, const Block& source, int64_t rows,
+                                 int64_t bytes) {
+  copy_rows(target, rows, bytes,
+            [source](int64_t i) { return source.data + i * source.row_stride; });
+}
+
 template <class T>
 void move_block(const Block& target, const Block& source, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(T);
-  // Rows shorter than this are not worth a call or a vector loop.
+  // Rows shorter than this are not worth a vector loop.
   constexpr int64_t kShortRow = 8;
   T* to = reinterpret_cast<T*>(target.data);
   const T* from = reinterpret_cast<const T*>(source.data);
   const int64_t to_row = target.row_stride / kSize, to_step = target.column_stride / kSize;
   const int64_t from_row = source.row_stride / kSize, from_step = source.column_stride / kSize;
 
+  if (to_step == 1 && from_step == 1 && columns > 1)
+    return move_rows(target, source, rows, columns * kSize);
   if constexpr (kSize >= 4) {
     if (min(rows, columns) >= max(kLanes<T> / 2, 3) && from_step != to_step) {
       if (to_step == 1 && from_row == 1 && from_step != 0) {
@@ -46,9 +73,7 @@ void move_block(const Block& target, const Block& source, int64_t rows, int64_t 
     return;
   }
   for (int64_t i = 0; i < rows; ++i, to += to_row, from += from_row) {
-    if (to_step == 1 && from_step == 1) {
-      copy_run(to, from, columns * kSize);
-    } else if (to_step == 1 && from_step == -1) {
+    if (to_step == 1 && from_step == -1) {
 #pragma omp simd
       for (int64_t j = 0; j < columns; ++j) to[j] = from[-j];
     } else if (to_step == 1 && from_step == 0) {
@@ -68,6 +93,17 @@ MoveBlock mover(int64_t item_size) {
          : item_size == 2 ? move_block<uint16_t>
          : item_size == 4 ? move_block<float>
                           : move_block<double>;
+}
+
+void collect_rows(const Block& target, const char* const* sources, int64_t rows, int64_t bytes) {
+  // The hardware cannot guess where a row starts, and a short one ends before it catches up.
+  constexpr int64_t kRowsAhead = 4, kFetchedBytes = 256, kLineBytes = 64;
+  const int64_t fetched = bytes < kLineBytes ? 0 : min(bytes, kFetchedBytes);
+  copy_rows(target, rows, bytes, [=](int64_t i) {
+    for (int64_t at = 0; at < fetched; at += kLineBytes)
+      __builtin_prefetch(sources[min(i + kRowsAhead, rows - 1)] + at);
+    return sources[i];
+  });
 }
 
 // How each dtype is stored, read as a C++ number, and made from one.
@@ -163,6 +199,6 @@ ElementLoop converter(DType from, DType to) {
 
 }  // namespace
 
-EMERY_EXPORT(CopyKernels, {mover, converter})
+EMERY_EXPORT(CopyKernels, {mover, collect_rows, converter})
 
 }  // namespace emery::EMERY_ISA

@@ -16,6 +16,9 @@ using MoveBlock = void (*)(const Block& target, const Block& source, int64_t row
 
 struct CopyKernels {
   MoveBlock (*mover)(int64_t item_size);
+  // Row i of the target, whose columns are contiguous, receives `bytes` from sources[i].
+  void (*collect_rows)(const Block& target, const char* const* sources, int64_t rows,
+                       int64_t bytes);
   ElementLoop (*converter)(DType from, DType to);
 };
 

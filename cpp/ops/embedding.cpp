@@ -9,6 +9,7 @@
 #include "ops/indexing.h"
 #include "ops/mixing.h"
 #include "ops/reduction.h"
+#include "ops/strided/selection.h"
 #include "ops/views.h"
 
 namespace emery {
@@ -18,10 +19,7 @@ namespace {
 Tensor checked_positions(const char* op, const Tensor& index, int64_t size) {
   check_index_type(op, index);
   const Tensor positions = packed(index, DType::Int64).alias({index.numel()}, {1});
-  for (const int64_t position : std::span(positions.data<int64_t>(), positions.numel())) {
-    EMERY_CHECK(position >= 0 && position < size, op, ": index ", position,
-                " is out of bounds for size ", size);
-  }
+  check_bounds(op, ErrorKind::Runtime, positions, 0, size, false);
   return positions;
 }
 
@@ -48,15 +46,30 @@ Tensor table_gradient(const char* op, Mixture uses, const Tensor& grad, bool sca
   return mix_rows(op, uses, cast(grad, uses.weights.dtype()));
 }
 
-// Entry k puts the table's row rows[k], which is named at places[k] of the input, in bags[k].
+// Entries from starts[i] up to starts[i + 1] are in bag i. Entry k is the table's row rows[k],
+// which is named at places[k] of the input; `places` is undefined if that is always k.
 struct Bags {
-  int64_t count;
-  Tensor bags, rows, places;
+  int64_t count() const { return std::ssize(starts) - 1; }
+
+  // The bag of each entry.
+  Tensor owners() const {
+    Tensor result = empty(rows.shape(), DType::Int64);
+    for (int64_t bag = 0; bag < count(); ++bag)
+      std::fill(result.data<int64_t>() + starts[bag], result.data<int64_t>() + starts[bag + 1],
+                bag);
+    return result;
+  }
+
+  template <class T>
+  Taps<T> taps(const Tensor& table, const T* weights = nullptr) const {
+    return {table.size(0), count(), starts.data(), rows.data<int64_t>(), weights};
+  }
+
   PoolVector<int64_t> starts;
+  Tensor rows, places;
 };
 
-Bags fill_bags(const Tensor& rows, const Tensor& given_offsets, bool includes_last,
-               int64_t padding) {
+Bags fill_bags(const Tensor& rows, const Tensor& given_offsets, bool includes_last) {
   check_index_type("embedding_bag", given_offsets);
   const Tensor kept = packed(given_offsets, DType::Int64);
   const std::span offsets(kept.data<int64_t>(), kept.numel());
@@ -64,32 +77,36 @@ Bags fill_bags(const Tensor& rows, const Tensor& given_offsets, bool includes_la
   EMERY_CHECK(count >= 0 && (offsets.empty() || (offsets[0] == 0 && offsets.back() <= size &&
                                                  std::ranges::is_sorted(offsets))),
               "embedding_bag: the offsets must rise from 0 to at most the input's length, ", size);
-  const auto list = [size] { return empty({size}, DType::Int64); };
-  Bags result{count, list(), list(), list(), PoolVector<int64_t>(count + 1)};
-  const int64_t* const named = rows.data<int64_t>();
-  int64_t *bags = result.bags.data<int64_t>(), *taken = result.rows.data<int64_t>(),
-          *places = result.places.data<int64_t>(), entries = 0;
-  for (int64_t bag = 0; bag < count; ++bag) {
-    const int64_t end = bag + 1 < std::ssize(offsets) ? offsets[bag + 1] : size;
-    for (int64_t place = offsets[bag]; place < end; ++place) {
-      bags[entries] = bag, taken[entries] = named[place], places[entries] = place;
-      entries += named[place] != padding;
+  Bags bags{PoolVector<int64_t>(count + 1, count > 0 ? size : 0)};
+  std::ranges::copy(offsets, bags.starts.begin());
+  bags.rows = rows.alias({bags.starts.back()}, {1});
+  return bags;
+}
+
+void drop_padding(Bags& bags, int64_t padding) {
+  const Tensor rows = empty_like(bags.rows), places = empty_like(bags.rows);
+  const int64_t* const named = bags.rows.data<int64_t>();
+  int64_t *const taken = rows.data<int64_t>(), *const found = places.data<int64_t>();
+  int64_t entries = 0, place = 0;
+  for (int64_t& start : bags.starts) {
+    for (const int64_t end = start; place < end; ++place) {
+      const int64_t row = named[place];
+      taken[entries] = row, found[entries] = place;
+      entries += row != padding;
     }
-    result.starts[bag + 1] = entries;
+    start = entries;
   }
-  for (Tensor* tensor : {&result.bags, &result.rows, &result.places})
-    *tensor = tensor->alias({entries}, {1});
-  return result;
+  bags.rows = rows.alias({entries}, {1}), bags.places = places.alias({entries}, {1});
 }
 
 Tensor largest_in_bags(const Bags& bags, const Tensor& weight) {
-  const Tensor result = empty({bags.count, weight.size(1)}, weight.dtype());
+  const Tensor result = empty({bags.count(), weight.size(1)}, weight.dtype());
   const Tensor winners = tracks(weight) ? empty(result.shape(), DType::Int64) : Tensor();
   if (result.numel() > 0) {
     with_real(weight.dtype(), [&]<class T>(T) {
-      const Taps<T> taps{weight.size(0), bags.count, bags.starts.data(), bags.rows.data<int64_t>()};
-      kernels<ResampleKernels<T>>().largest_rows(taps, packed(weight).data<T>(), result.data<T>(),
-                                                 winners.data_or_null<int64_t>(), weight.size(1));
+      kernels<ResampleKernels<T>>().largest_rows(bags.taps<T>(weight), packed(weight).data<T>(),
+                                                 result.data<T>(), winners.data_or_null<int64_t>(),
+                                                 weight.size(1));
     });
   }
   if (!winners) return result;
@@ -98,15 +115,27 @@ Tensor largest_in_bags(const Bags& bags, const Tensor& weight) {
 }
 
 Tensor bag_weights(const Bags& bags, BagMode mode, DType dtype) {
+  if (mode == BagMode::kSum) return full(bags.rows.shape(), 1, dtype);
   Tensor weights = empty(bags.rows.shape(), dtype);
   with_real(dtype, [&]<class T>(T) {
-    for (int64_t bag = 0; bag < bags.count; ++bag) {
+    for (int64_t bag = 0; bag < bags.count(); ++bag) {
       const int64_t size = bags.starts[bag + 1] - bags.starts[bag];
-      std::fill_n(weights.data<T>() + bags.starts[bag], size,
-                  mode == BagMode::kMean ? T{1} / size : 1);
+      std::fill_n(weights.data<T>() + bags.starts[bag], size, T{1} / size);
     }
   });
   return weights;
+}
+
+Tensor sums_of_bags(const Bags& bags, const Tensor& table, const Tensor& weights) {
+  Tensor result = empty({bags.count(), table.size(1)}, table.dtype());
+  if (result.numel() > 0) {
+    with_real(table.dtype(), [&]<class T>(T) {
+      kernels<ResampleKernels<T>>().mix_rows(bags.taps<T>(table, weights.data<T>()),
+                                             packed(table).data<T>(), result.data<T>(),
+                                             table.size(1));
+    });
+  }
+  return result;
 }
 
 }  // namespace
@@ -141,31 +170,36 @@ Tensor embedding_bag(const Tensor& input, const Tensor& weight, const Tensor& of
   constexpr const char* kOp = "embedding_bag";
   const int64_t padding = padding_row(kOp, weight, options.padding_index);
   const DType dtype = common_real_type(kOp, {weight, factors});
-  const Bags bags = fill_bags(checked_positions(kOp, input, weight.size(0)), offsets,
-                              includes_last_offset, padding);
+  Bags bags =
+      fill_bags(checked_positions(kOp, input, weight.size(0)), offsets, includes_last_offset);
+  if (padding >= 0) drop_padding(bags, padding);
   if (mode == BagMode::kMax) return largest_in_bags(bags, weight);
 
-  const Tensor chosen = factors ? index_select(factors, 0, bags.places) : Tensor();
+  const Tensor chosen = !factors      ? Tensor()
+                        : bags.places ? index_select(factors, 0, bags.places)
+                                      : narrow(factors, 0, 0, bags.rows.numel());
   const Tensor weights = chosen ? packed(chosen.alias()) : bag_weights(bags, mode, dtype);
-  Tensor result =
-      mix_rows(kOp, {weight.size(0), bags.count, bags.bags, bags.rows, weights}, weight.alias());
+  Tensor result = sums_of_bags(bags, weight, weights);
   if (tracks(weight, chosen)) {
-    record(
-        kOp, {result}, {weight, chosen},
-        {bags.rows, bags.bags, chosen ? chosen : weights, needed_by(chosen, weight)},
-        [options](Backward& pass) {
-          const Tensor rows = pass.saved(0), owners = pass.saved(1), scales = pass.saved(2);
-          const auto spread = [&] { return index_select(pass.grad(), 0, owners); };
-          if (pass.needs(1)) pass.set(1, sum(spread() * index_select(pass.saved(3), 0, rows), {1}));
-          if (!pass.needs(0)) return;
-          Mixture uses{pass.grad().size(0), pass.input_shape(0)[0], rows, owners, scales.alias()};
-          Tensor grad = pass.grad();
-          if (tracks(scales)) {  // A mixture's weights are constants, so apply these beforehand.
-            grad = spread() * unsqueeze(scales, 1);
-            uses = {rows.numel(), uses.outputs, rows, counting(rows.numel()), full_like(scales, 1)};
-          }
-          pass.set(0, table_gradient(kOp, uses, grad, options.scales_by_frequency));
-        });
+    // The rows are copied, since the gradient trusts them and the input may be NumPy's memory.
+    record(kOp, {result}, {weight, chosen},
+           {clone(bags.rows), bags.owners(), chosen ? chosen : weights, needed_by(chosen, weight)},
+           [options](Backward& pass) {
+             const Tensor rows = pass.saved(0), owners = pass.saved(1), scales = pass.saved(2);
+             const auto spread = [&] { return index_select(pass.grad(), 0, owners); };
+             if (pass.needs(1))
+               pass.set(1, sum(spread() * index_select(pass.saved(3), 0, rows), {1}));
+             if (!pass.needs(0)) return;
+             Mixture uses{pass.grad().size(0), pass.input_shape(0)[0], rows, owners,
+                          packed(scales.alias())};
+             Tensor grad = pass.grad();
+             if (tracks(scales)) {  // A mixture's weights are constants, so apply these beforehand.
+               grad = spread() * unsqueeze(scales, 1);
+               uses = {rows.numel(), uses.outputs, rows, counting(rows.numel()),
+                       full_like(scales, 1)};
+             }
+             pass.set(0, table_gradient(kOp, uses, grad, options.scales_by_frequency));
+           });
   }
   return result;
 }

@@ -39,23 +39,9 @@ Tensor packed_index(const Tensor& given) {
                 DType::Int64);
 }
 
-void check_bounds(const Selection& selection, const Tensor& source, int axis, const Tensor& index) {
-  const int64_t size = source.size(axis), lowest = selection.allows_negative ? -size : 0;
-  const int64_t* values = index.data<int64_t>();
-  parallel_for(index.numel(), 0.7, [&](int64_t begin, int64_t end) {
-    // Either difference has its sign bit set for a bad index, which even SSE2 can test quickly.
-    uint64_t signs = 0;
-    const uint64_t low = lowest, high = size - 1,
-                   *words = reinterpret_cast<const uint64_t*>(values);
-#pragma omp simd reduction(| : signs)
-    for (int64_t i = begin; i < end; ++i) signs |= (words[i] - low) | (high - words[i]);
-    for (int64_t i = begin; i < end && signs >> 63; ++i) {
-      if (values[i] >= lowest && values[i] < size) [[likely]]
-        continue;
-      fail(selection.out_of_range, {selection.op, ": index ", values[i],
-                                    " is out of bounds for dimension ", axis, " with size ", size});
-    }
-  });
+void check_index(const Selection& selection, const Tensor& source, int axis, const Tensor& index) {
+  check_bounds(selection.op, selection.out_of_range, index, axis, source.size(axis),
+               selection.allows_negative);
 }
 
 // Inputs: the offset so far, an index, and that axis's size and stride.
@@ -82,7 +68,7 @@ Lookup look_up(const Tensor& source, const Selection& selection, Tensors indices
   Tensor offsets = Operand(0);
   for (size_t i = 0; i < indices.size(); ++i) {
     const Tensor index = packed_index(indices[i]);
-    check_bounds(selection, source, selection.indexed[i], index);
+    check_index(selection, source, selection.indexed[i], index);
     Tensor total =
         empty(broadcast_shapes(selection.op, offsets.shape(), index.shape()), DType::Int64);
     map({add_offsets, DType::Int64, DType::Int64, 1}, total,
@@ -149,6 +135,21 @@ bool transfer_tile(const Tiling::Tile& tile, Axis axis) {
   return covered;
 }
 
+// Reads where each index names a whole contiguous row, as in an embedding.
+bool read_rows(const Tiling::Tile& tile, Axis axis) {
+  const Block dense = tile.blocks[0], window = tile.blocks[1], index = tile.blocks[2];
+  const char* sources[Tiling::kTileElements];
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const int64_t position =
+        axis.position(*reinterpret_cast<const int64_t*>(index.data + row * index.row_stride));
+    if (!axis.covers(position)) return false;
+    sources[row] = window.data + row * window.row_stride + position * axis.stride;
+  }
+  kernels<CopyKernels>().collect_rows(dense, sources, tile.rows,
+                                      tile.columns * dense.column_stride);
+  return true;
+}
+
 template <class T>
 void read(T& dense, T& indexed) {
   dense = indexed;
@@ -165,6 +166,12 @@ void accumulate(T& dense, T& indexed) {
 template <class T, bool Largest>
 void keep_extreme(T& dense, T& indexed) {
   indexed = (Largest ? dense > indexed : dense < indexed) | (dense != dense) ? dense : indexed;
+}
+
+TileLoop read_loop(const Tiling& tiling, int64_t size) {
+  const int64_t* const steps = tiling.traversal.stride[0];
+  if (steps[0] == size && steps[1] == size && steps[2] == 0) return read_rows;
+  return with_item_size(size, []<class T>(T) { return transfer_tile<T, read<T>>; });
 }
 
 TileLoop write_loop(Write write, DType dtype) {
@@ -245,6 +252,26 @@ TensorVector saved_indices(const Backward& pass) {
 
 }  // namespace
 
+void check_bounds(const char* op, ErrorKind kind, const Tensor& index, int axis, int64_t size,
+                  bool allows_negative) {
+  const int64_t lowest = allows_negative ? -size : 0;
+  const int64_t* values = index.data<int64_t>();
+  parallel_for(index.numel(), 0.7, [&](int64_t begin, int64_t end) {
+    // Either difference has its sign bit set for a bad index, which even SSE2 can test quickly.
+    uint64_t signs = 0;
+    const uint64_t low = lowest, high = size - 1,
+                   *words = reinterpret_cast<const uint64_t*>(values);
+#pragma omp simd reduction(| : signs)
+    for (int64_t i = begin; i < end; ++i) signs |= (words[i] - low) | (high - words[i]);
+    for (int64_t i = begin; i < end && signs >> 63; ++i) {
+      if (values[i] >= lowest && values[i] < size) [[likely]]
+        continue;
+      fail(kind, {op, ": index ", values[i], " is out of bounds for dimension ", axis,
+                  " with size ", size});
+    }
+  });
+}
+
 Tensor take(const Tensor& source, const Selection& selection, Tensors indices) {
   const Lookup lookup = look_up(source, selection, indices);
   Tensor result = empty(selection.shape, source.dtype());
@@ -252,14 +279,13 @@ Tensor take(const Tensor& source, const Selection& selection, Tensors indices) {
   std::atomic<bool> is_suspect{result.numel() == 0 && indices.size() == 1};
   if (result.numel() > 0) {
     const Tiling tiling(selection.shape, {result, lookup.window, lookup.index});
-    const TileLoop loop =
-        with_item_size(source.item_size(), []<class T>(T) { return transfer_tile<T, read<T>>; });
+    const TileLoop loop = read_loop(tiling, source.item_size());
     parallel_for(tiling.count, 40 + cycles_per_element(tiling) * tiling.rows * tiling.columns,
                  [&](int64_t begin, int64_t end) {
                    if (!run_tiles(tiling, loop, lookup.axis, begin, end)) is_suspect = true;
                  });
   }
-  if (is_suspect) check_bounds(selection, source, selection.indexed[0], lookup.index);
+  if (is_suspect) check_index(selection, source, selection.indexed[0], lookup.index);
   if (tracks(source)) {
     record(selection.op, {result}, {source}, indices, [selection](Backward& pass) {
       const Tensor total = zeros(pass.input_shape(0), pass.grad().dtype());
@@ -285,7 +311,7 @@ Tensor put_(const Tensor& target, const Selection& selection, Tensors given_indi
   std::transform(given_indices.begin(), given_indices.end(), indices.begin(), apart);
   const Tensor values = apart(given_values);
   const Lookup lookup = look_up(target, selection, indices);
-  if (indices.size() == 1) check_bounds(selection, target, selection.indexed[0], lookup.index);
+  if (indices.size() == 1) check_index(selection, target, selection.indexed[0], lookup.index);
 
   begin_write(selection.op, target);
   if (selection.shape.product() > 0) {

@@ -21,6 +21,10 @@ struct Selection {
 // The last two record no history, and let NaN win.
 enum class Write { kAssign, kAdd, kMaximum, kMinimum };
 
+// Fails unless every element of the contiguous int64 `index` lies on an axis of this size.
+void check_bounds(const char* op, ErrorKind kind, const Tensor& index, int axis, int64_t size,
+                  bool allows_negative);
+
 Tensor take(const Tensor& source, const Selection& selection, Tensors indices);
 
 // `values` has the target's dtype and broadcasts to the selection. Among repeated indices, the
