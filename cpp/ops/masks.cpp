@@ -15,6 +15,10 @@
 namespace emery {
 namespace {
 
+// Whether a mask's byte is set, as a number. A comparison would write part of a register, and so
+// make each step of a loop wait for whatever the step before left in the rest.
+int64_t one_if(uint8_t byte) { return (byte + 255) >> 8; }
+
 // A mask whose chunks have been counted, so that threads know where their part of a list starts.
 class CountedMask {
  public:
@@ -25,10 +29,11 @@ class CountedMask {
         starts_(divide_up(size_, kChunk) + 1) {
     parallel_for(chunks(), 0.2 * std::min(size_, kChunk), [&](int64_t begin, int64_t end) {
       for (int64_t chunk = begin; chunk < end; ++chunk) {
-        const int64_t last = std::min(size_, (chunk + 1) * kChunk);
+        const uint8_t* const set = set_ + chunk * kChunk;
+        const int64_t length = std::min(size_ - chunk * kChunk, kChunk);
         uint16_t found = 0;
 #pragma omp simd reduction(+ : found)
-        for (int64_t i = chunk * kChunk; i < last; ++i) found += set_[i] != 0;
+        for (int64_t i = 0; i < length; ++i) found += one_if(set[i]);
         starts_[chunk + 1] = found;
       }
     });
@@ -91,7 +96,7 @@ Tensor nonzero(const Tensor& input) {
 #pragma GCC unroll 4
       for (int64_t column = first; column < last; ++column) {
         finest[found] = column;
-        found += set[at++] != 0;
+        found += one_if(set[at++]);
       }
       for (int64_t d = 0; d < ndim - 1; ++d) {
         int64_t *const coordinates = columns + d * total, coordinate = place[d];
@@ -115,7 +120,7 @@ Tensor masked_select(const Tensor& input, const Tensor& mask) {
 #pragma GCC unroll 4
       for (int64_t i = begin; i < end; ++i) {
         list[found] = from[i];
-        found += set[i] != 0;
+        found += one_if(set[i]);
       }
     });
   });
@@ -141,7 +146,7 @@ Tensor masked_scatter(const Tensor& input, const Tensor& mask, const Tensor& sou
                               const uint8_t* set, int64_t begin, int64_t end, int64_t found) {
 #pragma GCC unroll 4
       for (int64_t i = begin; i < end; ++i) {
-        const int64_t is_set = set[i] != 0;
+        const int64_t is_set = one_if(set[i]);
         to[i] ^= (to[i] ^ list[found]) & static_cast<T>(-is_set);
         found += is_set;
       }
