@@ -68,6 +68,13 @@ struct SquaredDeviations : PreciseSum {
   }
 };
 
+struct Squares : Sum {
+  template <class T>
+  static Vec<T> terms(Vec<T> x, Vec<T>) {
+    return x * x;
+  }
+};
+
 struct ShiftedExponentials : Sum {
   template <class T>
   static Vec<T> terms(Vec<T> x, Vec<T> centres) {
@@ -205,6 +212,20 @@ template <class Rule, class T>
   }
 }
 
+// Widening is slower than reading, so only a row whose squares leave float32's range is widened.
+[[gnu::flatten]] void squares_along(Totals totals, const ReduceBlock& block) {
+  // Beside a sum of this size, all the squares that underflowed are less than a rounding error.
+  constexpr float kLeastSafe =
+      kReduceColumns * std::numeric_limits<float>::min() / std::numeric_limits<float>::epsilon();
+  for (int64_t i = 0; i < block.rows; ++i) {
+    const float* row = static_cast<const float*>(block.data) + i * block.row_stride;
+    const float quick = reduce_row<Squares>(row, block.columns, 0.0f);
+    const bool is_safe = quick >= kLeastSafe && quick < math::kInfinity<float>;
+    totals.value[i].real +=
+        is_safe ? quick : reduce_row<SquaredDeviations>(row, block.columns, 0.0);
+  }
+}
+
 // Reduces strips of `Vectors` vectors in registers. With Ragged, one strip of fewer columns.
 template <class Rule, class T, int Vectors, bool Ragged = false>
 EMERY_INLINE int64_t reduce_strips(Totals totals, const ReduceBlock& block, int64_t first) {
@@ -318,17 +339,20 @@ constexpr ReduceKernel kSearch{0.5f, kLocators<Rule, float>, kLocators<Rule, dou
 
 }  // namespace
 
-EMERY_EXPORT(ReduceKernels,
-             {kReduction<Sum>,
-              kReduction<Product>,
-              kReduction<Extreme<true>>,
-              kReduction<Extreme<false>>,
-              kSearch<Extreme<true>>,
-              kSearch<Extreme<false>>,
-              {0.35f, kLoops<SumWithoutNan, float>, kLoops<SumWithoutNan, double>,
-               kLoops<Sum, int64_t>},
-              {0.4f, kLoops<PreciseSum, float>, kLoops<Sum, double>},
-              {0.5f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
-              {1.2f, kLoops<ShiftedExponentials, float>, kLoops<ShiftedExponentials, double>}})
+EMERY_EXPORT(
+    ReduceKernels,
+    {kReduction<Sum>,
+     kReduction<Product>,
+     kReduction<Extreme<true>>,
+     kReduction<Extreme<false>>,
+     kSearch<Extreme<true>>,
+     kSearch<Extreme<false>>,
+     {0.35f, kLoops<SumWithoutNan, float>, kLoops<SumWithoutNan, double>, kLoops<Sum, int64_t>},
+     {0.4f, kLoops<PreciseSum, float>, kLoops<Sum, double>},
+     {0.5f, kLoops<SquaredDeviations, float>, kLoops<SquaredDeviations, double>},
+     {0.4f,
+      {start<Sum, float>, squares_along, across<SquaredDeviations, float>, merge<Sum, float>},
+      kLoops<SquaredDeviations, double>},
+     {1.2f, kLoops<ShiftedExponentials, float>, kLoops<ShiftedExponentials, double>}})
 
 }  // namespace emery::EMERY_ISA

@@ -45,7 +45,8 @@ struct ReduceKernels {
   ReduceKernel sum_without_nan;
   // These two work in float64 throughout, which variances far from the origin need.
   ReduceKernel precise_sum;
-  ReduceKernel squared_deviations;    // The sum of (x - centre)^2.
+  ReduceKernel squared_deviations;  // The sum of (x - centre)^2.
+  ReduceKernel squares;  // The same for centres of zero, but in float32 where that is safe.
   ReduceKernel shifted_exponentials;  // The sum of exp(x - centre).
 };
 

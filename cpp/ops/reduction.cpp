@@ -206,8 +206,7 @@ Tensor logsumexp(const Tensor& input, const Dims& dims, bool keepdim) {
 Tensor euclidean_norm(const Tensor& input, const Dims& dims, bool keepdim) {
   check_floating("norm", input);
   const Plan plan("norm", input, dims, keepdim);
-  const Tensor squares =
-      plan.reduce(reductions().squared_deviations, input, DType::Float64, 1, Operand(0.0));
+  const Tensor squares = plan.reduce(reductions().squares, input, DType::Float64, 1, Operand(0.0));
   Tensor result = cast(op::sqrt(squares), input.dtype());
   if (tracks(input)) {
     record("norm", {result}, {input}, {input, result}, [plan](Backward& pass) {

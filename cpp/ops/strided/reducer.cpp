@@ -1,6 +1,7 @@
 #include "ops/strided/reducer.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/integer.h"
 #include "core/parallel.h"
@@ -33,7 +34,9 @@ class Reducer {
     const bool reads_across_in_place =
         !job.indices && stored_ == computed_ && kept_.stride[0][0] == item_size(stored_);
     const bool few_outputs = outputs <= (reads_across_in_place ? 1 : 3) && length >= kShortestRow;
-    along_ = few_outputs || (reduced_is_finer && (length >= kShortestRow || length > outputs));
+    // float64 fills vectors with half the elements, though searching a row is no quicker for that.
+    const int64_t shortest = kShortestRow / (computed_ == DType::Float64 && !job.indices ? 2 : 1);
+    along_ = few_outputs || (reduced_is_finer && (length >= shortest || length > outputs));
     direct_ =
         stored_ == computed_ && (along_ ? reduced_ : kept_).stride[0][0] == item_size(stored_);
     if (along_) {
@@ -53,10 +56,10 @@ class Reducer {
     const int64_t elements = group_size_ * reduced_.count_from(0);
     const double cycles = 100.0 + 40.0 * steps +
                           (job_.kernel.cycles + (direct_ ? 0 : 0.7)) * elements + 2.0 * group_size_;
+    // Three parts would take two threads as long as four do.
+    const int64_t most_parts = std::bit_ceil<uint64_t>(elements / kPartElements);
     const int64_t parts =
-        elements < 2 * kPartElements
-            ? 1
-            : std::min({steps, divide_up(kEnoughParts, groups), elements / kPartElements});
+        std::max<int64_t>(std::min({steps, divide_up(kEnoughParts, groups), most_parts}), 1);
 
     if (parts == 1) {
       return parallel_for(groups, cycles, [&](int64_t begin, int64_t end) {
