@@ -109,7 +109,12 @@ struct WindowRow {
         for (int64_t j = 0; j < columns; ++j) visit(corner[i * row_step + j * column_step]);
       }
     };
-    if (height == 1) return walk(1, width);
+    if (height == 1) {
+      return width == 2   ? walk(1, 2)
+             : width == 3 ? walk(1, 3)
+             : width == 4 ? walk(1, 4)
+                          : walk(1, width);
+    }
     if (height == 2 && width == 2) return walk(2, 2);
     if (height == 3 && width == 3) return walk(3, 3);
     walk(height, width);
@@ -202,9 +207,9 @@ bool shares_columns(const PoolShape& shape) {
 }
 
 template <class T>
-void find_maxima(const PoolShape& shape, WindowRow<T> windows, Vec<T>* maxima) {
+void find_maxima(const PoolShape& shape, const WindowRow<T>& windows, Vec<T>* maxima) {
   const int64_t inputs = shape.columns.input, outputs = shape.columns.output;
-  const auto fill = [&](const WindowRow<T>& row) {
+  const auto fill = [&](const WindowRow<T> row) {
     for (int64_t x = 0; x < outputs; ++x)
       maxima[x] = largest<T>([&](const auto& visit) { row.each(x, visit); });
   };
@@ -216,8 +221,7 @@ void find_maxima(const PoolShape& shape, WindowRow<T> windows, Vec<T>* maxima) {
       for (int64_t y = 0; y < windows.height; ++y) visit(windows.top[y * windows.row_step + x]);
     });
   }
-  windows.top = tops, windows.height = 1;
-  fill(windows);
+  fill({tops, 1, 0, 0, windows.spans, windows.column_step});
 }
 
 // The first largest element of a window, or its last NaN. Its value goes to `maximum`.
@@ -251,9 +255,10 @@ EMERY_INLINE Codes<T> locate(const WindowRow<T>& windows, int64_t column, Vec<T>
 template <class T>
 void max_pool(const PoolShape& shape, const T* input, T* output, char* choices) {
   if (!choices) {
-    return pool(shape, input, output, [&](int64_t, int64_t, WindowRow<T> windows, Vec<T>* maxima) {
-      find_maxima(shape, windows, maxima);
-    });
+    return pool(shape, input, output,
+                [&](int64_t, int64_t, const WindowRow<T>& windows, Vec<T>* maxima) {
+                  find_maxima(shape, windows, maxima);
+                });
   }
   const ChoiceLayout<T> layout(shape);
   const int64_t width = shape.columns.output;

@@ -55,16 +55,23 @@ PoolWindows PoolWindows::sliding(const char* op, int axes, const Tensor& input,
     const int64_t count = std::min(room / stride + 1, divide_up(size + padding, stride));
     windows.output_shape[dim] = count;
     windows.dilation_[slot] = gap;
-    windows.spans_[slot].reserve(count);
+    PoolVector<PoolSpan>& spans = windows.spans_[slot];
+    spans.resize(count);
+    const double weight = 1.0 / (!options.divisor ? kernel : axis == 0 ? *options.divisor : 1);
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t start = i * stride - padding, before = start < 0 ? divide_up(-start, gap) : 0;
+      const int64_t start = i * stride - padding;
       const bool overhangs = start + gap * (kernel - 1) >= size;
+      if (start >= 0 && !overhangs) {
+        spans[i] = {start, kernel, weight};
+        continue;
+      }
+      const int64_t before = start < 0 ? divide_up(-start, gap) : 0;
       const int64_t inside = (overhangs ? divide_up(size - start, gap) : kernel) - before;
       EMERY_CHECK(inside > 0, op, ": with dilation ", dilations,
                   ", a window holds none of the input ", input.shape());
-      int64_t divisor = options.counts_padding ? std::min(kernel, size + padding - start) : inside;
-      if (options.divisor) divisor = axis == 0 ? *options.divisor : 1;
-      windows.spans_[slot].push_back({start + before * gap, inside, 1.0 / divisor});
+      const int64_t divisor =
+          options.counts_padding ? std::min(kernel, size + padding - start) : inside;
+      spans[i] = {start + before * gap, inside, options.divisor ? weight : 1.0 / divisor};
     }
   }
   return windows;
