@@ -35,10 +35,17 @@ def test_truncated_normal_in_the_body_and_the_tails(a, b):
     assert stats.kstest(values.numpy(), stats.truncnorm(a, b, 1, 2).cdf).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (70, 70), (9, 40), (40, 9)])
-def test_orthogonal(shape):
-    weight = init.orthogonal_(emery.empty(shape).double(), 2).numpy()
-    np.testing.assert_allclose(np.linalg.svd(weight, compute_uv=False), 2, 1e-12)
+@pytest.mark.parametrize("shape", [(1, 1), (70, 70), (9, 40), (40, 9), (8, 3, 5), (0, 3), (3, 0)])
+@pytest.mark.parametrize(("dtype", "error"), [(emery.float32, 2e-6), (emery.float64, 1e-12)])
+def test_orthogonal(shape, dtype, error):
+    weight = init.orthogonal_(emery.empty(shape, dtype=dtype), 2).flatten(1).double().numpy()
+    np.testing.assert_allclose(np.linalg.svd(weight, compute_uv=False), 2, error)
+
+
+def test_orthogonal_favours_no_sign():
+    emery.manual_seed(0)
+    draws = emery.stack([init.orthogonal_(emery.empty(3, 3)) for _ in range(1000)])
+    assert draws.mean(0).abs().max() < 0.08
 
 
 def test_constants():

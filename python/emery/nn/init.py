@@ -186,21 +186,11 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     tall = _core.randn(
         max(rows, columns), min(rows, columns), generator=generator, dtype=dtype.float64
     )
-    # Gram-Schmidt's signs make the result uniform over the orthogonal matrices.
-    basis = _orthonormal_rows(tall.T.contiguous())
-    tensor.detach().copy_((gain * (basis.T if rows > columns else basis)).reshape(tensor.shape))
+    q, r = _core.linalg_qr(tall if tensor.dtype is dtype.float64 else tall.float(), True)
+    # A positive diagonal in R makes Q uniform over the orthogonal matrices.
+    basis = q.mul_(gain).mul_(_core.where(r.diagonal() < 0, -1, 1))
+    tensor.detach().copy_((basis if rows > columns else basis.T).reshape(tensor.shape))
     return tensor
-
-
-def _orthonormal_rows(rows: Tensor) -> Tensor:
-    """Gram-Schmidt by halves, in place. Unlike LAPACK's, its bits ignore the thread count."""
-    if len(rows) <= 1:
-        return rows.div_(rows.square().sum().sqrt())
-    first, rest = _orthonormal_rows(rows[: len(rows) // 2]), rows[len(rows) // 2 :]
-    for _ in range(2):  # The second pass removes what rounding left.
-        rest -= (rest @ first.T) @ first
-    _orthonormal_rows(rest)
-    return rows
 
 
 def _reset_affine(weight: Tensor, bias: Tensor | None) -> None:
