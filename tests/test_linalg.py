@@ -151,6 +151,37 @@ def test_oblong_svd_has_gradients_and_takes_any_layout(torch):
         assert_near(ours.numpy(), theirs.numpy(), np.float64)
 
 
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if min(shape) < 30])
+def test_lstsq_gives_the_smallest_best_solution(shape, dtype):
+    (m, n), rng = shape, np.random.default_rng(0)
+    u, _, vh = np.linalg.svd(rng.standard_normal((2, m, n)), full_matrices=False)
+    b, sizes = rng.standard_normal((m, 3)).astype(dtype), np.linspace(1, 2, min(shape))
+    huge = float(np.finfo(dtype).max) ** 0.8
+    # The first singular value is as the others, is zero, or falls below the given cutoff.
+    for first, rcond in ((1, None), (0, None), (0.01, 0.1)):
+        for scale in (1, huge, 1 / huge):
+            sizes[:1] = first
+            a = (u * sizes @ vh * scale).astype(dtype)
+            expected = np.linalg.pinv(a.astype(float) / scale, 0.1) @ b / scale
+            for given, wanted in ((b, expected), (b[:, 0], expected[..., 0])):
+                found = linalg.lstsq(emery.tensor(a), emery.tensor(given), rcond).solution
+                assert_near(found.numpy(), wanted, dtype, np.abs(expected).max(initial=0) * 4)
+
+
+@pytest.mark.parametrize("shape", [(2, 9, 4), (4, 9), (5, 5)])
+def test_lstsq_has_gradients_where_singular_values_tie(torch, shape):
+    a = np.broadcast_to(2 * np.eye(*shape[-2:]), shape)
+    b = np.random.default_rng(0).standard_normal((*shape[:-1], 3))
+
+    def gradients(lib, **options):
+        inputs = [lib.tensor(x.copy(), requires_grad=True) for x in (a, b)]
+        return lib.autograd.grad(lib.linalg.lstsq(*inputs, **options).solution.sin().sum(), inputs)
+
+    # PyTorch's default driver gives the wide matrix a different gradient from call to call.
+    for ours, theirs in zip(gradients(emery), gradients(torch, driver="gelsd"), strict=True):
+        assert_near(ours.numpy(), theirs.numpy(), np.float64)
+
+
 def test_determinants_survive_products_that_overflow_or_vanish():
     assert linalg.det(emery.tensor([1e30, 1e30, 1e-30, -1e-30]).diag()).item() == pytest.approx(-1)
     assert linalg.slogdet(1e30 * emery.eye(40)).logabsdet.item() == pytest.approx(1200 * np.log(10))
@@ -166,6 +197,7 @@ def test_determinants_survive_products_that_overflow_or_vanish():
         *((f, value, "finite") for f in (linalg.eigh, linalg.svd) for value in (np.nan, np.inf)),
         *((lambda a: linalg.svdvals(a[..., 1:]), value, "finite") for value in (np.nan, np.inf)),
         *((lambda a: linalg.pinv(a.repeat(1, 3, 1)), x, "finite") for x in (np.nan, np.inf)),
+        *((lambda a: linalg.lstsq(a, a), value, "finite") for value in (np.nan, np.inf)),
     ],
 )
 def test_one_bad_matrix_of_a_batch_is_an_error(function, value, complaint):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +18,7 @@ _THREADED_SIDE = 32
 _SINGLE_PRECISION_SIDE = 100
 # From this many elements on, our QR repays its extra calls.
 _LEAST_REDUCED = 1024
+_REALS = (DType.float32, DType.float64)
 
 
 def eigh(a: Tensor, with_vectors: bool = True) -> tuple[Tensor, ...]:
@@ -26,7 +26,7 @@ def eigh(a: Tensor, with_vectors: bool = True) -> tuple[Tensor, ...]:
     matrices = _as_matrices("eigh", a)
     if a.size(-1) != a.size(-2):
         raise RuntimeError(f"linalg.eigh: needs square matrices, but the shape is {tuple(a.shape)}")
-    if not (np.isfinite(matrices).all() or np.isfinite(np.tril(matrices)).all()):
+    if not (_core.all_finite(matrices) or np.isfinite(np.tril(matrices)).all()):
         return ()
     if _suits_scipy(matrices):
         return _each_by_scipy("eigh", matrices, eigvals_only=not with_vectors, driver="evd")
@@ -38,7 +38,7 @@ def svd(a: Tensor, with_vectors: bool, complete: bool = False) -> tuple[Tensor, 
     matrices = _as_matrices("svd", a)
     m, n = matrices.shape[-2:]
     # LAPACK would also reduce an oblong matrix to a triangle first, but on one thread.
-    if not complete and max(m, n) >= 2 * min(m, n) and matrices.size >= _LEAST_REDUCED:
+    if matrices.size >= _LEAST_REDUCED and not complete and max(m, n) >= 2 * min(m, n):
         *q, r = _core.linalg_qr(a if m > n else a.mT, with_vectors)
         found = svd(r if m > n else r.mT, with_vectors)
         if len(found) == 3:
@@ -46,7 +46,7 @@ def svd(a: Tensor, with_vectors: bool, complete: bool = False) -> tuple[Tensor, 
             return (q[0] @ u, s, vh) if m > n else (u, s, vh @ q[0].mT)
         if found:
             return found
-    if not np.isfinite(matrices).all():
+    if not _core.all_finite(matrices):
         return ()
     if _suits_scipy(matrices):
         return _each_by_scipy("svd", matrices, full_matrices=complete, compute_uv=with_vectors)
@@ -56,12 +56,12 @@ def svd(a: Tensor, with_vectors: bool, complete: bool = False) -> tuple[Tensor, 
 def _as_matrices(op: str, a: Tensor) -> np.ndarray[Any, Any]:
     if not isinstance(a, Tensor):
         raise TypeError(f"linalg.{op}: needs a tensor, but got {type(a).__name__}")
-    if a.ndim < 2 or a.dtype not in (DType.float32, DType.float64):
+    if a.ndim < 2 or a.dtype not in _REALS:
         raise RuntimeError(
             f"linalg.{op}: needs float32 or float64 matrices, "
             f"but got {a.dtype} of shape {tuple(a.shape)}"
         )
-    return a.detach().numpy()
+    return a.detach().contiguous().numpy()
 
 
 def _suits_scipy(matrices: Any) -> bool:
@@ -80,7 +80,9 @@ def _each_by_scipy(name: str, matrices: Any, **options: Any) -> tuple[Tensor, ..
 
 
 def _all_by_numpy(routine: Callable[..., Any], matrices: Any, *options: bool) -> tuple[Tensor, ...]:
-    is_small = max(matrices.shape[-2:]) < _THREADED_SIDE
-    with contextlib.nullcontext() if is_small else one_blas_thread():
+    if max(matrices.shape[-2:]) < _THREADED_SIDE:
         found = routine(matrices, *options)
+    else:
+        with one_blas_thread():
+            found = routine(matrices, *options)
     return tuple(map(_core.from_numpy, found if isinstance(found, tuple) else [found]))

@@ -239,9 +239,13 @@ def qr(A: Tensor, mode: str = "reduced") -> QR:
     return QR(*_factorise("qr", _qr_gradient, A, True, mode == "complete"))
 
 
+def _rounding_share(A: Tensor) -> float:
+    """Singular values below this share of the largest may be rounding errors."""
+    return finfo(A.dtype).eps * max(A.shape[-2:])
+
+
 def _significant(A: Tensor, sizes: Tensor, rtol: float | None) -> Tensor:
-    share = finfo(A.dtype).eps * max(A.shape[-2:]) if rtol is None else rtol
-    return sizes > share * sizes[..., :1]
+    return sizes > (_rounding_share(A) if rtol is None else rtol) * sizes[..., :1]
 
 
 def matrix_rank(A: Tensor, *, rtol: float | None = None) -> Tensor:
@@ -255,11 +259,24 @@ def pinv(A: Tensor, rcond: float | None = None) -> Tensor:
     return (vh.mT / s.where(_significant(A, s, rcond), math.inf).unsqueeze(-2)) @ u.mT
 
 
+def _least_squares(A: Tensor, B: Tensor, rcond: float | None) -> Tensor:
+    """QR gives the pseudo-inverse's answer, and much sooner, if every singular value counts."""
+    is_wide = A.ndim > 1 and A.size(-2) < A.size(-1)
+    q, r = _factorise("qr", _qr_gradient, A.mT if is_wide else A, True)
+    triangle = r.detach()
+    if found := _core.linalg_inv(triangle):
+        # At least the ratio of the largest singular value to the smallest.
+        spread = _core.euclidean_norm(triangle, (-2, -1)) * _core.euclidean_norm(found[0], (-2, -1))
+        if (spread * max(_rounding_share(A), rcond or 0) < 0.5).all():
+            return q @ _solve_matrices(r.mT, B) if is_wide else _solve_matrices(r, q.mT @ B)
+    return pinv(A, rcond) @ B
+
+
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None) -> LeastSquares:
     """The smallest X that minimises |A X - B|, as the result's `solution`."""
-    if B.shape == A.shape[:-1]:
-        return LeastSquares((pinv(A, rcond) @ B.unsqueeze(-1)).squeeze(-1))
-    return LeastSquares(pinv(A, rcond) @ B)
+    if B.ndim == 1 or B.shape == A.shape[:-1]:
+        return LeastSquares(_least_squares(A, B.unsqueeze(-1), rcond).squeeze(-1))
+    return LeastSquares(_least_squares(A, B, rcond))
 
 
 def solve(A: Tensor, B: Tensor) -> Tensor:
@@ -317,7 +334,7 @@ def matrix_norm(
         return (_core.amax if ord in (1, math.inf) else _core.amin)(sizes, dims, keepdim)
     if ord not in ("nuc", 2, -2):
         raise RuntimeError(f"linalg.matrix_norm: ord cannot be {ord!r}")
-    sizes = svdvals(x.movedim(dims, (-2, -1)))
+    sizes = svdvals(x if dims == (-2, -1) else x.movedim(dims, (-2, -1)))
     result = sizes.sum(-1) if ord == "nuc" else sizes.amax(-1) if ord == 2 else sizes.amin(-1)
     return result[..., None, None].movedim((-2, -1), dims) if keepdim else result
 
