@@ -139,9 +139,11 @@ CPU = device("cpu")
 
 
 def require_cpu(target: str | int | device | None) -> None:
-    if target is None or target is CPU or target == "cpu":
-        return
-    if (target if isinstance(target, device) else device(target)).type != "cpu":
+    if not isinstance(target, device):
+        if target is None or target == "cpu":
+            return
+        target = device(target)
+    if target.type != "cpu":
         raise RuntimeError(f"Emery runs on the CPU only, so the device '{target}' cannot be used")
 
 

@@ -10,6 +10,7 @@ from emery._core import Tensor
 from emery._ops.reductions import norm
 from emery._ops.shapes import broadcast_shapes, wrap_dim
 from emery._tensor.attach import method
+from emery._types import dtype
 from emery.autograd.function import Function
 
 __all__ = [
@@ -24,6 +25,8 @@ __all__ = [
     "outer",
     "tensordot",
 ]
+
+_REALS = (dtype.float32, dtype.float64)
 
 
 def _scaled_sum(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
@@ -162,7 +165,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str | None = Non
             f"cdist: needs rows of one length and p >= 0, but got {tuple(x1.shape)}, "
             f"{tuple(x2.shape)} and p = {p}"
         )
-    if x1.dtype is not x2.dtype or x1.dtype.name not in ("float32", "float64"):
+    if x1.dtype is not x2.dtype or x1.dtype not in _REALS:
         raise RuntimeError(
             f"cdist: needs two float32 or two float64 tensors, but got {x1.dtype} and {x2.dtype}"
         )
@@ -170,12 +173,13 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str | None = Non
         batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
         x1, x2 = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
     # The kernel pays once a single call of it has more differences than a few other calls cost.
-    if x1.numel() * x2.size(-2) > 4000 * x2.shape[:-2].numel():
+    differences = x1.numel() * x2.size(-2)
+    if differences > 4000 * x2.shape[:-2].numel():
         if p == 2:
             return _EuclideanDistances.apply(x1, x2)  # type: ignore[no-any-return]
         if p in (1, math.inf) and not (x1.requires_grad or x2.requires_grad):
             return _distances(x1, x2, p)
-    rows_at_once = max(1, 2**18 // max(x1.shape[:-2].numel() * x2.shape[-2:].numel(), 1))
+    rows_at_once = max(1, 2**18 * x1.size(-2) // max(differences, 1))
     parts = [
         norm(rows.unsqueeze(-2) - x2.unsqueeze(-3), p, -1) for rows in x1.split(rows_at_once, -2)
     ]

@@ -109,11 +109,13 @@ def set_default_tensor_type(t: TypedTensor | str) -> None:
 def requested_dtype(args: tuple[Any, ...], dtype: Any, device: Any) -> _types.dtype | None:
     """The dtype that the arguments of a `to` call ask for. Any device must be the CPU."""
     for argument in args:
-        if isinstance(argument, (_types.dtype, type)):
+        if isinstance(argument, (_types.device, str)):  # The commonest, and the quickest to test.
+            require_cpu(argument)
+        elif isinstance(argument, (_types.dtype, type)):
             dtype = argument
         elif isinstance(argument, Tensor):
             dtype = argument.dtype
-        elif argument is not CPU and not isinstance(argument, bool):
+        elif not isinstance(argument, bool):
             require_cpu(argument)
     if device is not None:
         require_cpu(device)
