@@ -34,17 +34,14 @@ FIRST_SECONDS, REPEAT_SECONDS = 0.002, 0.008
 UNKNOWN_CAUSE = "Not known"
 # For each cause that was measured, how the names of its rows begin.
 CAUSES = {
-    "LAPACK is called through Python, on one thread, and for small matrices in float64": (
+    "NumPy's call of LAPACK alone takes about as long as PyTorch's whole op, or longer": (
         "linalg.eig",
         "linalg.svd",
         "linalg.pinv",
-        "linalg.lstsq",
         "linalg.matrix_rank",
         "linalg.matrix_norm(bk3,",
     ),
-    "A broadcast column is first spread over a buffer": ("add(m1,n)", "sub(mn,m1)", "outer("),
     "Before AVX-512, floats become int64 one at a time": ("long(",),
-    "Indices are checked and listed by bag on one thread": ("nn.functional.embedding_bag(",),
     "Composed in Python from several calls, which show on tiny inputs": (
         "block_diag(",
         "cdist(",
@@ -54,21 +51,21 @@ CAUSES = {
         "triu_indices(",
     ),
     "Both sides take about as long as a copy, which varies from run to run": (
+        "add(m1,n)",
         "clamp(",
         "mul(mn,3)",
+        "outer(",
+        "sub(mn,m1)",
+        "nn.functional.embedding(",
         "nn.functional.hardtanh(",
         "nn.functional.relu6(",
     ),
     "Work of about 10 µs stays on one thread, where PyTorch uses two": ("logical_not(", "nansum("),
     "Every lane takes the float64 polynomials of the whole range": ("erf(", "erfinv("),
-    "Squares are summed in float64, so that they cannot overflow": ("norm(",),
-    "Rows of two elements leave most of a vector idle": ("sum(mn2,",),
-    "The general gather or copy moves short rows, or reversed ones": (
-        "nn.functional.embedding(",
-        "flip(",
+    "Both sides wait for memory, whose speed varies from run to run": ("flip(",),
+    "Setting up tiles of short rows and transposing them take twice as long as the maxima": (
+        "nn.functional.max_pool1d(",
     ),
-    "A copy, and then a scalar pass over the mask": ("masked_scatter(",),
-    "Rows are transposed into lanes and back": ("nn.functional.max_pool1d(",),
 }
 
 

@@ -11,7 +11,6 @@ CAUSES = {
         "builds short rows from shifted or permuted vectors"
     ),
     ("Conv2d", "ConvTranspose2d"): _LAYOUT.format("transposes around a shallow product"),
-    ("orthogonal_",): "Gram-Schmidt in float64, whose recursion makes several calls for each row",
     ("PairwiseDistance",): "Composed of several passes",
 }
 
