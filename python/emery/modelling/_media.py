@@ -34,7 +34,7 @@ def choose_image_shape(paths: Sequence[str]) -> tuple[int, int, int]:
     """(channels, height, width): the median size of a sample, shrunk if it is large."""
 
     def measure(path: str) -> tuple[bool, int, int]:
-        image = _upright(path)
+        image = _upright(path, _REDUCING_GAP * _LONGEST_SIDE)
         red, green, blue = (band.tobytes() for band in image.split())
         return red == green == blue, image.height, image.width
 
@@ -98,7 +98,7 @@ def read_each(read: Callable[[str], T], paths: Sequence[str]) -> list[T]:
     return results
 
 
-def _upright(path: str, least_side: int | None = None) -> Any:
+def _upright(path: str, least_side: int) -> Any:
     """Cameras store a photograph as the sensor saw it, with a tag that says how to turn it."""
     image = load_rgb(path, least_side)
     from PIL import ImageOps
