@@ -99,6 +99,21 @@ def test_lbfgs_follows_scikit_learns_steps(task, weights):
     assert_array_equal(round_trip(ours).predict(X), ours.predict(X))
 
 
+@pytest.mark.filterwarnings("ignore::emery.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("layers", [(), (7, 4)])
+@pytest.mark.parametrize(
+    "settings", [{"batch_size": 2}, {"solver": "lbfgs"}, {"solver": "sgd", "early_stopping": True}]
+)
+def test_sparse_rows_train_as_dense_ones_do(layers, settings):
+    # Most rows are empty, and so are some batches.
+    rows = np.tile(X, 4) * (np.random.default_rng(0).random((len(X), 24)) < 0.03)
+    sparse, dense = (
+        MLPClassifier(layers, max_iter=3, random_state=0, **settings).fit(data, Y)
+        for data in (csr_matrix(rows), rows)
+    )
+    assert_allclose(sparse.coefs_[0], dense.coefs_[0], atol=1e-9)
+
+
 def test_lbfgs_sums_many_sparse_rows_and_warns_if_it_stops_early():
     def fit(X, y, weights):
         with pytest.warns(ConvergenceWarning, match="after 5 iterations"):

@@ -12,7 +12,7 @@ import numpy as np
 import emery
 from emery import Tensor, nn
 from emery._design import as_design
-from emery._inputs import Matrix, densified
+from emery._inputs import Matrix, densified, is_sparse
 from emery._parameters import Rule, check_argument
 from emery._rows import take_rows
 from emery.nn import functional
@@ -35,6 +35,8 @@ OUTPUT_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 # Prediction takes this many values of the widest layer at a time, which stay in the L2 caches.
 _CHUNK_VALUES = 1 << 17
 _LEAST_CHUNK_ROWS = 256
+# With a larger share of stored values, a matrix product on dense batches is the faster.
+_DENSEST_SPARSE = 0.1
 _ARRAYS = Rule(
     "a list of arrays",
     lambda v: isinstance(v, list) and v != [] and all(isinstance(a, np.ndarray) for a in v),
@@ -55,8 +57,18 @@ class Network(nn.Module):
         self._layers = list(zip(self.weights, self.biases, strict=True))
         self._activation = activation
 
-    def forward(self, input: Tensor) -> Tensor:
-        return _forward(input, self._layers, self._activation)
+    def forward(self, input: Tensor, *places: Tensor) -> Tensor:
+        """`input` is a dense batch, or a sparse one's values before its columns and row starts."""
+        if not places:
+            return _forward(input, self._layers, self._activation)
+        (weight, bias), *rest = self._layers
+        columns, starts = places
+        sums = functional.embedding_bag(
+            columns, weight, starts, mode="sum", per_sample_weights=input
+        ).add_(bias)
+        if not rest:
+            return sums
+        return _forward(ACTIVATIONS[self._activation](sums), rest, self._activation)
 
 
 def draw_layers(
@@ -135,7 +147,7 @@ def _row_losses(last: str, outputs: Tensor, targets: Tensor, reduction: str) -> 
 
 
 class Batches:
-    """Dense batches of the chosen `rows`, in a new order each epoch if there is a `random`."""
+    """The chosen `rows` as `Network` takes them, with targets. A `random` orders each epoch."""
 
     def __init__(
         self,
@@ -151,12 +163,18 @@ class Batches:
     def __len__(self) -> int:
         return -(-len(self._order) // self._size)
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
         if self._random is not None and len(self) > 1:
             self._order = self._order[self._random.permutation(len(self._order))]
         for start in range(0, len(self._order), self._size):
             rows = self._order[start : start + self._size]
-            yield _dense(take_rows(self._X, rows)), _dense(self._targets.take(rows, axis=0))
+            yield *_as_inputs(take_rows(self._X, rows)), _dense(self._targets.take(rows, axis=0))
+
+
+def _as_inputs(rows: Any) -> tuple[Tensor, ...]:
+    if not is_sparse(rows) or rows.nnz > _DENSEST_SPARSE * math.prod(rows.shape):
+        return (_dense(rows),)
+    return _dense(rows.data), _dense(rows.indices, np.int64), _dense(rows.indptr[:-1], np.int64)
 
 
 def _forward(values: Tensor, layers: Sequence[tuple[Tensor, Tensor]], activation: str) -> Tensor:

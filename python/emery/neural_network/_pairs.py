@@ -58,7 +58,7 @@ class PairBatches:
     def __len__(self) -> int:
         return -(-len(self._pairs) // self._size)
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
         rows = self._pairs.draw(self._random)
         return iter(Batches(self._X, self._relevance, rows, self._size, None))
 

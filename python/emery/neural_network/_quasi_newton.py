@@ -33,8 +33,8 @@ def minimise(
         for array, values in zip(arrays, np.split(point, sizes.cumsum()[:-1]), strict=True):
             array[...] = values.reshape(array.shape)
         loss, gradient = 0.0, np.zeros(len(point))
-        for inputs, targets in batches:
-            total, _ = total_loss(estimator.out_activation_, network(inputs), targets, weighted)
+        for *inputs, targets in batches:
+            total, _ = total_loss(estimator.out_activation_, network(*inputs), targets, weighted)
             loss += total.item()
             gradient += np.concatenate(
                 [part.numpy().ravel() for part in emery.autograd.grad(total, tensors)]
