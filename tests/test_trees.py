@@ -6,7 +6,7 @@ import scipy.sparse as sp
 import sklearn.tree
 
 import emery
-from emery.ensemble import IsolationForest, RandomForestRegressor
+from emery.ensemble import IsolationForest, RandomForestClassifier, RandomForestRegressor
 from emery.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text, plot_tree
 from emery.tree._structure import Tree
 from tests.helpers import round_trip
@@ -210,9 +210,38 @@ def test_sparse_rows_reach_the_leaves_of_dense_ones(features, form):
     assert (tree.decision_path(form(X)) != tree.decision_path(X)).nnz == 0
 
 
+@pytest.mark.parametrize("shape", [(20, 50), (400, 300), (3000, 60)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(),
+        DecisionTreeClassifier(criterion="entropy", max_features=1, min_samples_leaf=2),
+        DecisionTreeRegressor(splitter="random"),
+        DecisionTreeRegressor(max_leaf_nodes=30),
+        RandomForestClassifier(3, oob_score=True),
+        RandomForestRegressor(3, max_features="sqrt"),
+        IsolationForest(n_estimators=3, max_features=0.5, contamination=0.1),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.filterwarnings("ignore:.*out-of-bag")
+def test_sparse_rows_grow_the_trees_of_dense_ones(model, shape):
+    random = np.random.default_rng(0)
+    # Features run from absent to common, with ties, both signs, NaN and stored zeros.
+    stored = random.random(shape) < np.geomspace(1e-4, 0.5, shape[1])
+    values = random.choice([np.nan, *range(-9, 20)], shape)
+    X, y = np.where(stored, values, 0), random.integers(3, size=shape[0])
+    grown = []
+    for data in X, sp.csr_array((values[stored], stored.nonzero()), shape):
+        model.set_params(random_state=0).fit(data, y, sample_weight=1 + np.arange(len(y)) % 3)
+        trees = [member.tree_.get_params() for member in getattr(model, "estimators_", [model])]
+        grown.append([trees, getattr(model, "oob_score_", None), getattr(model, "offset_", None)])
+    np.testing.assert_equal(*grown)
+
+
 def test_sparse_rows_are_never_all_dense_at_once():
-    tree = DecisionTreeRegressor().fit(sp.eye_array(2, 200_000), [1, 2])
-    assert tree.predict(sp.eye_array(200_000))[:2].tolist() == [1, 2]
+    X, y = sp.eye_array(200_000), np.r_[1, 2, np.zeros(199_998)]
+    assert DecisionTreeRegressor().fit(X, y).predict(X)[:3].tolist() == [1, 2, 0]
 
 
 @pytest.mark.parametrize("features", [5, 400])

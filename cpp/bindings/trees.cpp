@@ -149,22 +149,21 @@ Bagging as_bagging(int64_t rows, const std::optional<Array<double>>& weights, in
   return {rows, weights ? weights->data() : nullptr, draws, balances_classes};
 }
 
-py::typing::List<NamedArrays> grow(const Array<float>& x, const Array<double>& y, int64_t classes,
-                                   const std::optional<Array<double>>& weights,
-                                   const Array<uint64_t>& seeds, int64_t draws,
-                                   bool balances_classes, int criterion, int search,
-                                   int64_t max_depth, int64_t min_samples_split,
-                                   int64_t min_samples_leaf, int64_t max_features,
-                                   int64_t max_leaf_nodes, double min_weight_fraction_leaf,
-                                   double min_impurity_decrease, double ccp_alpha) {
-  const Points<float> rows = as_rows(x);
+py::typing::List<NamedArrays> grow(
+    const Array<float>& x, const Sparsity& sparsity, const Array<double>& y, int64_t classes,
+    const std::optional<Array<double>>& weights, const Array<uint64_t>& seeds, int64_t draws,
+    bool balances_classes, int criterion, int search, int64_t max_depth, int64_t min_samples_split,
+    int64_t min_samples_leaf, int64_t max_features, int64_t max_leaf_nodes,
+    double min_weight_fraction_leaf, double min_impurity_decrease, double ccp_alpha) {
+  const Queries<float> rows = as_queries(x, sparsity);
   const Targets targets{y.data(), as_rows(y).features, classes};
   check_size("y", y, rows.count * targets.outputs);
   // A lone tree that draws one feature for each split, as in isolation, may leave most unread.
   const bool on_demand = seeds.size() == 1 && max_features == 1 && rows.features > rows.count / 4;
   std::vector<GrownTree> grown = grow_trees(
-      RankedFeatures(rows, on_demand), targets,
-      as_bagging(rows.count, weights, draws, balances_classes),
+      sparsity ? RankedFeatures({rows.data, rows.indices, rows.starts, rows.count, rows.features})
+               : RankedFeatures(rows, on_demand),
+      targets, as_bagging(rows.count, weights, draws, balances_classes),
       {Criterion{criterion}, Search{search}, max_depth, min_samples_split, min_samples_leaf,
        max_features, max_leaf_nodes, min_weight_fraction_leaf, min_impurity_decrease, ccp_alpha},
       {seeds.data(), static_cast<size_t>(seeds.size())});
@@ -237,9 +236,9 @@ const Bindings tree_bindings([](py::module_& module) {
       .def("depths", [](const CheckedTree& tree) {
         return Array<int64_t>(tree.router.size(), tree.router.depths().data());
       });
-  module.def("grow_trees", grow, "x"_a, "y"_a, "classes"_a, "weights"_a, "seeds"_a, "draws"_a,
-             "balances_classes"_a, "criterion"_a, "search"_a, "max_depth"_a, "min_samples_split"_a,
-             "min_samples_leaf"_a, "max_features"_a, "max_leaf_nodes"_a,
+  module.def("grow_trees", grow, "x"_a, "sparsity"_a, "y"_a, "classes"_a, "weights"_a, "seeds"_a,
+             "draws"_a, "balances_classes"_a, "criterion"_a, "search"_a, "max_depth"_a,
+             "min_samples_split"_a, "min_samples_leaf"_a, "max_features"_a, "max_leaf_nodes"_a,
              "min_weight_fraction_leaf"_a, "min_impurity_decrease"_a, "ccp_alpha"_a);
   module.def("bootstrap_counts", bootstrap_counts, "rows"_a, "weights"_a, "draws"_a, "seed"_a);
   module.def("boosting_loss", differentiate, "loss"_a, "quantile"_a, "scores"_a, "targets"_a,

@@ -363,6 +363,7 @@ class SparseDoubles(metaclass=_Pybind11Type):
     def distances(
         self, targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]
     ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def times(self, other: SparseDoubles) -> numpy.typing.NDArray[numpy.float64]: ...
 
 class SparseFloats(metaclass=_Pybind11Type):
     def __init__(
@@ -375,6 +376,7 @@ class SparseFloats(metaclass=_Pybind11Type):
     def distances(
         self, targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32]
     ) -> numpy.typing.NDArray[numpy.float32]: ...
+    def times(self, other: SparseFloats) -> numpy.typing.NDArray[numpy.float32]: ...
 
 @disjoint_base
 class Tensor:
@@ -1896,6 +1898,12 @@ def group_norm(
 ) -> Tensor: ...
 def grow_trees(
     x: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    sparsity: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        typing.SupportsInt | typing.SupportsIndex,
+    ]
+    | None,
     y: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     classes: typing.SupportsInt | typing.SupportsIndex,
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,

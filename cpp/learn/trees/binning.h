@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/pool_vector.h"
+#include "kernels/sparse_points.h"
 #include "learn/distances.h"
 #include "learn/trees/sorting.h"
 
@@ -15,6 +16,8 @@ class RankedFeatures {
  public:
   // If `on_demand`, x must outlive this, and only one thread may use it.
   RankedFeatures(Points<float> x, bool on_demand);
+  // x must outlive this. Its rare features get no column, so memory follows the stored values.
+  explicit RankedFeatures(SparsePoints<float> x);
 
   // Must come before any other use of a feature.
   void demand(int64_t feature, KeySorter& sorter) const {
@@ -22,17 +25,21 @@ class RankedFeatures {
   }
 
   const int64_t rows, features;
+  const SparsePoints<float> sparse_rows{};  // None unless the input is sparse.
   struct Column {
     const uint32_t* first;
     int64_t stride;
     uint32_t operator[](int64_t row) const { return first[row * stride]; }
   };
+  bool has_column(int64_t feature) const { return columns_[feature]; }
   // The better layout for a node with so many rows. Those of a small node lie far apart, and its
   // branch fits L2 only if each row's features are together.
   Column ranks(int64_t feature, int64_t node_rows) const {
     if (!by_row_.empty() && node_rows * kSparseRatio < rows) return {&by_row_[feature], features};
-    return {&ranks_[feature * rows], 1};
+    return {columns_[feature], 1};
   }
+  // For a feature without a column: one that is right at these rows. `room` has one more than all.
+  Column spread(int64_t feature, std::span<const uint32_t> wanted, uint32_t* room) const;
   bool has_missing(int64_t feature) const { return has_missing_[feature]; }
   // Indexed by rank.
   const std::vector<float>& values(int64_t feature) const { return values_[feature]; }
@@ -43,14 +50,16 @@ class RankedFeatures {
  private:
   static constexpr int64_t kSparseRatio = 8;  // A column's cache line then holds two of its ranks.
 
-  // Turns a column of keys into ranks. `distinct` is room for one more value than there are rows.
+  // Turns a feature's keys into ranks. `distinct` is room for one more value than there are rows.
   void rank(int64_t feature, KeySorter& sorter, float* distinct) const;
   void rank_late(int64_t feature, KeySorter& sorter) const;
+  void rank_all();
 
-  const float* const unranked_;  // Null unless features are ranked on demand.
+  const float* const unranked_ = nullptr;  // Null unless features are ranked on demand.
   // The pool's huge pages spare scattered reads the TLB.
   mutable PoolVector<uint32_t> ranks_;
   PoolVector<uint32_t> by_row_;
+  std::vector<uint32_t*> columns_;  // Within `ranks_`, or null.
   mutable std::vector<std::vector<float>> values_;
   mutable std::vector<std::vector<Keyed>> rarities_;
   mutable std::vector<uint8_t> has_missing_;

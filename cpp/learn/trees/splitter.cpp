@@ -298,16 +298,19 @@ Split Splitter::refine(const Split& rough) {
 Split Splitter::find() {
   Split best;
   bool any_varied = false;
+  const bool knows_stored = mark_stored_features();
   for (int64_t drawn = 0; drawn < x_.features && (drawn < rules_.max_features || !any_varied);) {
     const std::span batch(batch_.data(),
                           std::clamp<int64_t>(rules_.max_features - drawn, 1, batch_.size()));
     for (Ranks& ranks : batch) {
       ranks.feature = random_.draw_next(features_, drawn++);
       x_.demand(ranks.feature, sorter_);
-      ranks.by_rarities = prefers_rarities(ranks.feature);
+      ranks.is_absent = knows_stored && storing_nodes_[ranks.feature] != node_number_;
+      ranks.by_rarities = ranks.is_absent || prefers_rarities(ranks.feature);
     }
     gather(batch);
     for (Ranks& ranks : batch) {
+      if (ranks.is_absent) continue;
       if ((unchecked_values_ += rows_.size()) > kValuesPerCheck) {
         unchecked_values_ = 0;
         cancellation_.check();

@@ -55,11 +55,13 @@ class Splitter {
     uint32_t low, high;  // Of the values that are present.
     bool has_missing;
     bool by_rarities;  // If so, nothing is gathered.
+    bool is_absent;    // From the node's sparse rows. It implies `by_rarities`.
   };
 
   bool enter_classes(Node& node, double* values);
   bool enter_numbers(Node& node, double* values);
-  void gather(std::span<Ranks> batch) const;
+  bool mark_stored_features();
+  void gather(std::span<Ranks> batch);
   bool prefers_rarities(int64_t feature) const;
   std::span<Keyed> list_rarities(int64_t feature);
   double x_log_x(double value) const;
@@ -106,6 +108,9 @@ class Splitter {
   std::vector<int64_t> marks_;
   int64_t first_mark_ = 0, next_mark_ = 1;
   std::vector<Keyed> own_rarities_;
+  // For sparse rows: the last node that stored each feature, and room for one feature's ranks.
+  std::vector<uint32_t> storing_nodes_, spread_;
+  uint32_t node_number_ = 0;
   std::vector<double> total_, left_, common_, buckets_;
   KeySorter sorter_;
 };

@@ -80,28 +80,52 @@ bool Splitter::enter_numbers(Node& node, double* values) {
   return targets_differ;
 }
 
-// The rows of a block stay in L1 while each feature of the batch is read from them.
-void Splitter::gather(std::span<Ranks> batch) const {
+// Most features are absent from a small node of sparse rows. Marks the others, if that is quicker
+// than trying those that will be drawn.
+bool Splitter::mark_stored_features() {
+  const SparsePoints<float>& x = x_.sparse_rows;
+  if (!x.count) return false;
+  constexpr double kValuesPerTrial = 32;
+  const double stored = x.stored(), trial = stored / x.features + kValuesPerTrial;
+  if (stored / x.count * rows_.size() > trial * rules_.max_features) return false;
+  storing_nodes_.resize(x.features);
+  const uint32_t node = ++node_number_;
+  for (const uint32_t row : rows_) {
+    for (int64_t at = x.starts[row]; at < x.starts[row + 1]; ++at)
+      storing_nodes_[x.columns[at]] = node;
+  }
+  cancellation_.check();
+  return true;
+}
+
+void Splitter::gather(std::span<Ranks> batch) {
   constexpr int64_t kBlockRows = 128;
   const uint32_t* const rows = rows_.data();
   const int64_t count = std::ssize(rows_);
   if (std::ranges::all_of(batch, &Ranks::by_rarities)) return;
-  for (Ranks& ranks : batch) ranks.low = ranks.high = 0;
-  for (int64_t first = 0; first < count; first += kBlockRows) {
-    const int64_t end = std::min(count, first + kBlockRows);
-    for (Ranks& ranks : batch) {
-      if (ranks.by_rarities) continue;
-      const auto column = x_.ranks(ranks.feature, count);
-      uint32_t* const target = ranks.by_position;
-      // Taking 1 away makes the rank of NaN the largest, which leaves it out of the minimum.
-      uint32_t below_low = ranks.low - 1, high = ranks.high;
+  const auto read = [=](Ranks& ranks, RankedFeatures::Column column, int64_t first, int64_t end) {
+    uint32_t* const target = ranks.by_position;
+    // Taking 1 away makes the rank of NaN the largest, which leaves it out of the minimum.
+    uint32_t below_low = ranks.low - 1, high = ranks.high;
 #pragma GCC unroll 4
-      for (int64_t i = first; i < end; ++i) {
-        const uint32_t rank = target[i] = column[rows[i]];
-        below_low = std::min(below_low, rank - 1);
-        high = std::max(high, rank);
-      }
-      ranks.low = below_low + 1, ranks.high = high;
+    for (int64_t i = first; i < end; ++i) {
+      const uint32_t rank = target[i] = column[rows[i]];
+      below_low = std::min(below_low, rank - 1);
+      high = std::max(high, rank);
+    }
+    ranks.low = below_low + 1, ranks.high = high;
+  };
+  for (Ranks& ranks : batch) {
+    ranks.low = ranks.high = 0;
+    if (ranks.by_rarities || x_.has_column(ranks.feature)) continue;
+    spread_.resize(x_.rows + 1);
+    read(ranks, x_.spread(ranks.feature, rows_, spread_.data()), 0, count);
+  }
+  // The rows of a block stay in L1 while each feature of the batch is read from them.
+  for (int64_t first = 0; first < count; first += kBlockRows) {
+    for (Ranks& ranks : batch) {
+      if (ranks.by_rarities || !x_.has_column(ranks.feature)) continue;
+      read(ranks, x_.ranks(ranks.feature, count), first, std::min(count, first + kBlockRows));
     }
   }
   for (Ranks& ranks : batch) {

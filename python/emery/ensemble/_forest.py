@@ -9,6 +9,7 @@ import numpy as np
 
 from emery import _core, _sklearn
 from emery._parameters import BOOLEAN, CALLABLE, NONE, Rule, Seed, above, one_of
+from emery._rows import take_rows
 from emery.ensemble._members import MEMBER_RULES, Members
 from emery.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from emery.tree._base import Classifying, Problem, Regressing, SupervisedTrees, count_of
@@ -40,9 +41,10 @@ class _Forest(Members, SupervisedTrees):
         problem = self._read_problem(x, y, sample_weight)
         if kept and kept[0].tree_.n_classes.tolist() != self._leaf_shape():
             raise ValueError(f"{self._name}: with warm_start, y must keep its outputs and classes")
-        draws = len(x) if self.bootstrap else 0
+        rows = x.shape[0]
+        draws = rows if self.bootstrap else 0
         if self.max_samples is not None:
-            total = len(x) if problem.weights is None else problem.weights.sum()
+            total = rows if problem.weights is None else problem.weights.sum()
             draws = count_of(self.max_samples, total)
         balanced = self.bootstrap and getattr(self, "class_weight", None) == "balanced_subsample"
         trees = self._grow(problem, seeds, "bucketed", draws, bool(balanced))
@@ -50,7 +52,7 @@ class _Forest(Members, SupervisedTrees):
         self.estimators_ = kept + [
             self._make_member(template, tree, seed) for tree, seed in zip(trees, seeds, strict=True)
         ]
-        self._bagging = len(x), None if problem.weights is None else problem.weights.copy(), draws
+        self._bagging = rows, None if problem.weights is None else problem.weights.copy(), draws
         for name in _OUT_OF_BAG:
             vars(self).pop(name, None)
         if self.oob_score:
@@ -113,11 +115,11 @@ class _Forest(Members, SupervisedTrees):
             yield counts.astype(np.int64)
 
     def _score_out_of_bag(self, problem: Problem) -> None:
-        trees, rows = self._trees(), len(problem.x)
+        trees, rows = self._trees(), problem.x.shape[0]
         sums, votes = np.zeros((rows, trees[0].value[0].size)), np.zeros((rows, 1))
         for tree, counts in zip(trees, self._draw_counts(), strict=True):
             if len(unseen := np.flatnonzero(counts == 0)):
-                sums[unseen] += sum_leaves([tree], problem.x.take(unseen, axis=0), sums.shape[1])
+                sums[unseen] += sum_leaves([tree], take_rows(problem.x, unseen), sums.shape[1])
                 votes[unseen] += 1
         if not votes.all():
             message = f"{self._name}: every tree drew {(votes == 0).sum()} of the rows, which "

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from emery import _sklearn
-from emery._inputs import Floats, Matrix, check_weights
+from emery._inputs import Matrix, check_weights
 from emery._parameters import Rule, Seed, above, integer, one_of
+from emery._rows import take_rows
 from emery.base import OutlierMixin
 from emery.ensemble._members import MEMBER_RULES, Members
 from emery.tree import DecisionTreeRegressor
@@ -69,19 +70,20 @@ class IsolationForest(OutlierMixin, Members):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the trees on X, (rows, features). The weights are the rows' chances to be drawn."""
         x = self._begin_fit(X)
-        weights = check_weights(self._name, sample_weight, len(x))
+        count = x.shape[0]
+        weights = check_weights(self._name, sample_weight, count)
         features = count_of(self.max_features, x.shape[1])
         if features > x.shape[1]:
             raise ValueError(f"{self._name}: max_features is {features}, but X has {x.shape[1]}")
         kept, seeds = self._plan_members(x.shape[1])
-        self.max_samples_ = self._count_samples(len(x) if weights is None else (weights > 0).sum())
+        self.max_samples_ = self._count_samples(count if weights is None else (weights > 0).sum())
         if not kept:
             self.estimators_, self.estimators_features_, self.estimators_samples_ = [], [], []
             self._path_lengths = []
         chances = None if weights is None else weights / weights.sum()
         for seed in seeds:
             random = np.random.default_rng(seed)
-            rows = random.choice(len(x), self.max_samples_, self.bootstrap, chances, shuffle=False)
+            rows = random.choice(count, self.max_samples_, self.bootstrap, chances, shuffle=False)
             self._add_member(x, rows, np.sort(random.permutation(x.shape[1])[:features]), seed)
         self.offset_ = -0.5
         if not isinstance(self.contamination, str):
@@ -108,16 +110,16 @@ class IsolationForest(OutlierMixin, Members):
             _sklearn.warn(UserWarning, message)
         return min(wanted, int(rows))
 
-    def _add_member(self, x: Floats, rows: Any, columns: Any, seed: int) -> None:
+    def _add_member(self, x: Matrix, rows: Any, columns: Any, seed: int) -> None:
         depth = math.ceil(math.log2(max(len(rows), 2)))
         member = DecisionTreeRegressor(
             splitter="random", max_features=1, max_depth=depth, random_state=seed
         )
         # With a different target for each row, only equal rows share a leaf before the last level.
         targets = rows.astype(np.float64)[:, None]
-        sample = x.take(rows, axis=0)
+        sample = take_rows(x, rows)
         if len(columns) < x.shape[1]:
-            sample = sample.take(columns, axis=1)
+            sample = sample[:, columns]
         (tree,) = member._grow(Problem(sample, targets, None), [seed], "random")
         lengths = tree.compute_node_depths() - 1 + _mean_path_length(tree.n_node_samples)
         self._path_lengths.append(

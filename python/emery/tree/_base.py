@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, check_weights, densified
+from emery._inputs import Floats, Matrix, check_weights
 from emery._labels import weigh_rows
 from emery._parameters import (
     CLASS_WEIGHT,
@@ -26,7 +26,7 @@ from emery._parameters import (
 )
 from emery._sklearn import Tags
 from emery.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from emery.tree._structure import Tree, check_trees, sum_leaves
+from emery.tree._structure import Tree, check_trees, stored_parts, sum_leaves
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -49,7 +49,7 @@ _SEARCHES = {"best": 0, "bucketed": 1, "random": 2}
 class Problem(NamedTuple):
     """Checked training data."""
 
-    x: Floats
+    x: Matrix
     targets: Floats  # (rows, outputs): numbers, or indices of classes.
     weights: NDArray[np.float64] | None
     classes: list[int] | None = None  # How many each output has.
@@ -74,7 +74,7 @@ class TreeModel(KeepsArguments):
             # The old trees would double the memory, and outlive a fit that is cut short.
             for name in self._saved_fields:
                 vars(self).pop(name, None)
-        return densified(x)
+        return x
 
     def _check_data(self, X: Any, dtype: DTypeLike | None = None) -> Any:
         return super()._check_data(X, np.float32)
@@ -117,7 +117,7 @@ class SupervisedTrees(TreeModel):
     def _trees(self) -> list[Tree]:
         raise NotImplementedError
 
-    def _read_problem(self, x: Floats, y: Any, sample_weight: Any) -> Problem:
+    def _read_problem(self, x: Matrix, y: Any, sample_weight: Any) -> Problem:
         """Check the targets and weights, and record the outputs and classes."""
         raise NotImplementedError
 
@@ -156,7 +156,7 @@ class SupervisedTrees(TreeModel):
             for least in (self.min_samples_split, self.min_samples_leaf)
         )
         grown = _core.grow_trees(
-            problem.x,
+            *stored_parts(problem.x),
             problem.targets,
             classes=max(problem.classes or [0]),
             weights=problem.weights,
@@ -212,8 +212,8 @@ class Classifying(ClassifierMixin, SupervisedTrees):
         with np.errstate(divide="ignore"):
             return np.log(shares) if self.n_outputs_ == 1 else list(map(np.log, shares))
 
-    def _read_problem(self, x: Floats, y: Any, sample_weight: Any) -> Problem:
-        classes, codes = self._encode_outputs(y, len(x))
+    def _read_problem(self, x: Matrix, y: Any, sample_weight: Any) -> Problem:
+        classes, codes = self._encode_outputs(y, x.shape[0])
         chosen, outputs = self.class_weight, len(classes)
         if not isinstance(chosen, list) and (outputs == 1 or not isinstance(chosen, Mapping)):
             # Such a forest balances each tree's draw, and only without draws the whole data.
@@ -251,12 +251,12 @@ class Regressing(RegressorMixin, SupervisedTrees):
         "criterion": one_of("squared_error", "friedman_mse", "poisson"),
     }
 
-    def _read_problem(self, x: Floats, y: Any, sample_weight: Any) -> Problem:
-        targets = self._check_targets(y, len(x)).reshape(len(x), -1)
+    def _read_problem(self, x: Matrix, y: Any, sample_weight: Any) -> Problem:
+        targets = self._check_targets(y, x.shape[0]).reshape(x.shape[0], -1)
         if self.criterion == "poisson":
             check_counts(self._name, targets)
         self.n_outputs_ = targets.shape[1]
-        return Problem(x, targets, check_weights(self._name, sample_weight, len(x)))
+        return Problem(x, targets, check_weights(self._name, sample_weight, x.shape[0]))
 
     def _answer(self, means: NDArray[np.float64]) -> Any:
         return means[:, 0] if self.n_outputs_ == 1 else means

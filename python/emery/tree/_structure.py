@@ -115,17 +115,17 @@ class Tree:
 
 def find_leaves(trees: Iterable[Tree], x: Matrix) -> NDArray[np.int64]:
     """Each row's leaf in each tree, as (rows, trees)."""
-    return _core.find_leaves(tuple([tree._checked for tree in trees]), *_parts(x))
+    return _core.find_leaves(tuple([tree._checked for tree in trees]), *stored_parts(x))
 
 
 def sum_leaves(trees: Iterable[Tree], x: Matrix, columns: int) -> NDArray[np.float64]:
     """Add up the values of each row's leaves. Trees with fewer than `columns` take turns."""
     sums = np.zeros((x.shape[0], columns))
-    _core.add_leaf_values(tuple([tree._checked for tree in trees]), *_parts(x), sums)
+    _core.add_leaf_values(tuple([tree._checked for tree in trees]), *stored_parts(x), sums)
     return sums
 
 
-def _parts(x: Matrix) -> tuple[Floats, Any]:
+def stored_parts(x: Matrix) -> tuple[Floats, Any]:
     """The stored values and, if they are sparse rows, where they lie."""
     if isinstance(x, np.ndarray):
         return x, None
