@@ -147,6 +147,21 @@ def test_pairwise_functions_agree_with_scikit_learn(name, form):
         ours(X, [[1]])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("queries", [1, 3, 300])
+def test_products_of_sparse_rows(queries, dtype, at_thread_counts):
+    X, Y = (
+        sparse.random_array((rows, 2000), density=0.01, dtype=dtype, rng=rows)
+        for rows in (queries, 400)
+    )
+    results = at_thread_counts(lambda: pairwise.linear_kernel(X, Y))
+    assert results[0].dtype == dtype and results[0].flags.c_contiguous
+    expected = X.toarray().astype(np.float64) @ Y.toarray().T
+    assert_allclose(results[0], expected, rtol=4 * np.finfo(dtype).eps)
+    assert len({result.tobytes() for result in results}) == 1
+    assert not pairwise.linear_kernel(X, sparse.csr_array((2, 2000))).any()
+
+
 def test_the_rbf_kernel_holds_far_from_the_origin():
     near = normal(60, 40)
     for X in (near + 1e4, near + 1e4 * np.sign(near[:, :1])):

@@ -58,13 +58,12 @@ struct HeldSparsePoints {
   HeldSparsePoints(Array<T> values, Array<int32_t> columns, Array<int64_t> starts, int64_t features)
       : points{values.data(), columns.data(), starts.data(), starts.size() - 1, features},
         owners(py::make_tuple(values, columns, starts)) {
-    EMERY_CHECK_AS(
-        Value,
-        points.count > 0 && features <= INT32_MAX && are_indices(columns, features) &&
-            are_indices(starts, std::min(values.size(), columns.size()) + 1) &&
-            std::is_sorted(points.starts, points.starts + starts.size()),
-        "k-means: a sparse matrix needs fewer than 2^31 columns and indices within its shape, (",
-        points.count, ", ", features, ")");
+    EMERY_CHECK_AS(Value,
+                   points.count > 0 && features <= INT32_MAX && are_indices(columns, features) &&
+                       are_indices(starts, std::min(values.size(), columns.size()) + 1) &&
+                       std::is_sorted(points.starts, points.starts + starts.size()),
+                   "a sparse matrix needs fewer than 2^31 columns and indices within its shape, (",
+                   points.count, ", ", features, ")");
   }
 
   SparsePoints<T> points;
@@ -110,6 +109,15 @@ Array<T> sparse_distances(const HeldSparsePoints<T>& x, const Array<T>& y) {
   const Points<T> targets = as_centres(y, points);
   Array<T> result({points.count, targets.count});
   pairwise_distances(points, targets, result.mutable_data());
+  return result;
+}
+
+template <class T>
+Array<T> multiply_sparse(const HeldSparsePoints<T>& x, const HeldSparsePoints<T>& y) {
+  EMERY_CHECK_AS(Value, x.points.features == y.points.count, "sparse product: the inner sizes ",
+                 x.points.features, " and ", y.points.count, " must agree");
+  Array<T> result({x.points.count, y.points.features});
+  sparse_product(x.points, y.points, result.mutable_data());
   return result;
 }
 
@@ -182,10 +190,11 @@ void bind_kmeans(py::module_& module) {
 
 template <class T>
 void bind_for(py::module_& module, const char* sparse_name) {
-  py::class_<HeldSparsePoints<T>>(module, sparse_name, "A CSR matrix, as k-means reads it.")
+  py::class_<HeldSparsePoints<T>>(module, sparse_name, "A CSR matrix, as the kernels read it.")
       .def(py::init<Array<T>, Array<int32_t>, Array<int64_t>, int64_t>(), "values"_a, "columns"_a,
            "starts"_a, "features"_a)
-      .def("distances", sparse_distances<T>, "targets"_a);
+      .def("distances", sparse_distances<T>, "targets"_a)
+      .def("times", multiply_sparse<T>, "other"_a);
   const py::arg x = "x"_a.noconvert();
   module.def("all_finite", is_finite<T>, x);
   module.def("nearest_targets", nearest<T>, x, "targets"_a);

@@ -95,6 +95,15 @@ def is_sparse(data: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(data))
 
 
+def as_native(points: Matrix) -> Any:
+    """A checked matrix in the form that k-means and the sparse products of `_core` take."""
+    if not is_sparse(points):
+        return points
+    kind: Any = _core.SparseFloats if points.dtype == np.float32 else _core.SparseDoubles
+    columns = points.indices.astype(np.int32, copy=False)
+    return kind(points.data, columns, points.indptr, points.shape[1])
+
+
 def densified(data: Any) -> Any:
     """A sparse matrix as an array, and anything else as it is."""
     return data.toarray() if is_sparse(data) else data

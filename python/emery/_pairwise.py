@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, Matrix, densified, is_sparse
+from emery._inputs import Floats, Matrix, as_native, densified, is_sparse
 from emery._parameters import INFINITY, above, one_of
 
 _EXPONENTS = {
@@ -132,7 +132,7 @@ class Kernel(NamedTuple):
         """The whole matrix. X and Y have one dtype."""
         result: Floats
         if is_sparse(X) or is_sparse(Y):
-            result = _expanded_squares(X, Y) if KERNELS[self.kind] == "rbf" else dense(X @ Y.T)
+            result = _expanded_squares(X, Y) if KERNELS[self.kind] == "rbf" else _products(X, Y)
             _core.apply_kernel(result, self)
         else:
             result = _core.kernel_matrix(X, Y, self)
@@ -193,14 +193,28 @@ def row_blocks(X: Matrix, width: int | None = None) -> list[Matrix]:
 
 
 def _squared_lengths(X: Matrix) -> Floats:
-    squares: Floats = X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
-    return np.asarray(squares).ravel()
+    if not is_sparse(X):
+        return np.asarray(np.einsum("ij,ij->i", X, X))
+    squares = type(X)((np.square(X.data), X.indices, X.indptr), X.shape)
+    return np.asarray(squares.sum(axis=1)).ravel()
+
+
+def _products(X: Matrix, Y: Matrix) -> Floats:
+    """`X @ Y.T` as an array, where either is sparse."""
+    if not (is_sparse(X) and is_sparse(Y)):
+        return dense(X @ Y.T)
+    # One side must be listed by feature. For a few queries, the result is the cheaper transpose.
+    flips = X.shape[0] < Y.shape[0] and X.shape[0] * Y.shape[0] < Y.nnz
+    rows, others = common_type(Y, X) if flips else common_type(X, Y)
+    products: Floats = as_native(rows.tocsr()).times(as_native(others.T.tocsr()))
+    return dense(products.T) if flips else products
 
 
 def _expanded_squares(X: Matrix, Y: Matrix) -> Floats:
     """Squared distances for sparse rows, which cannot be centred: float64 limits the loss."""
     x, y = X.astype(np.float64, copy=False), Y.astype(np.float64, copy=False)
-    squares = dense(-2 * x @ y.T)
+    squares = _products(x, y)
+    squares *= -2
     squares += _squared_lengths(x)[:, None]
     squares += _squared_lengths(y)
     result: Floats = np.maximum(squares, 0, out=squares).astype(X.dtype, copy=False)

@@ -9,12 +9,21 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, Matrix, Names, check_matrix, check_weights, densified, is_sparse
+from emery._inputs import (
+    Floats,
+    Matrix,
+    Names,
+    as_native,
+    check_matrix,
+    check_weights,
+    densified,
+    is_sparse,
+)
 from emery._pairwise import dense
 from emery._parameters import ARRAY, CALLABLE, SEED, VERBOSE, Rule, integer, one_of, real
 from emery._sklearn import Tags
 from emery.base import BaseEstimator, ClusterMixin, TransformerMixin
-from emery.cluster._seeding import Weights, as_native, choose_at_random, choose_spread_out
+from emery.cluster._seeding import Weights, choose_at_random, choose_spread_out
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -3,10 +3,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from emery import _core, _sklearn
-from emery._inputs import Floats, check_weights
+from emery._inputs import Floats, as_native, check_weights
 from emery._parameters import BOOLEAN, Rule, Seed, check_argument, make_random_state, one_of
 from emery.cluster._centres import CentreClusterer
-from emery.cluster._seeding import as_native, check_enough_rows
+from emery.cluster._seeding import check_enough_rows
 from emery.exceptions import ConvergenceWarning
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, Matrix, check_weights
+from emery._inputs import Floats, Matrix, as_native, check_weights
 from emery._pairwise import dense
 from emery._parameters import (
     BOOLEAN,
@@ -20,7 +20,7 @@ from emery._parameters import (
     real,
 )
 from emery.cluster._centres import CentreClusterer
-from emery.cluster._seeding import Weights, as_native, check_enough_rows
+from emery.cluster._seeding import Weights, check_enough_rows
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from emery import _core
-from emery._inputs import Floats, Matrix, check_matrix, check_weights, is_sparse
+from emery._inputs import Floats, Matrix, as_native, check_matrix, check_weights
 from emery._pairwise import dense
 from emery._parameters import NONE, SEED, Seed, check_argument, integer, make_random_state
 
@@ -62,15 +62,6 @@ def check_enough_rows(who: str, clusters: int, rows: int) -> None:
         raise ValueError(
             f"{who}: n_clusters={clusters} needs at least as many rows, but n_samples={rows}"
         )
-
-
-def as_native(points: Matrix) -> Any:
-    """A checked matrix in the form that the k-means functions of `_core` take."""
-    if not is_sparse(points):
-        return points
-    kind: Any = _core.SparseFloats if points.dtype == np.float32 else _core.SparseDoubles
-    columns = points.indices.astype(np.int32, copy=False)
-    return kind(points.data, columns, points.indptr, points.shape[1])
 
 
 def choose_spread_out(
