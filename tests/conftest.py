@@ -87,7 +87,16 @@ def at_thread_counts():
 
 
 @pytest.fixture
-def interrupt():
+def two_threads():
+    """For a test whose time or memory would otherwise depend on the number of cores."""
+    original = emery.get_num_threads()
+    emery.set_num_threads(2)
+    yield
+    emery.set_num_threads(original)
+
+
+@pytest.fixture
+def interrupt(two_threads):
     """Makes a long call, and expects Ctrl-C to end it."""
 
     def press(has_ended):
@@ -98,14 +107,12 @@ def interrupt():
                 return _thread.interrupt_main()
 
     def run(function, *arguments):
-        has_ended, threads = threading.Event(), emery.get_num_threads()
-        emery.set_num_threads(2)  # Many cores could finish first.
+        has_ended = threading.Event()
         try:
             with pytest.raises(KeyboardInterrupt):
                 threading.Thread(target=press, args=[has_ended]).start()
                 function(*arguments)
         finally:
             has_ended.set()
-            emery.set_num_threads(threads)
 
     return run

@@ -5,6 +5,8 @@ import pytest
 import emery
 from tests import soak
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 
 def assert_flat(work, repeats, warm_up, most_blocks=None):
     # The heap that earlier tests left can gain a few megabytes once, but a leak would every time.
