@@ -161,7 +161,8 @@ py::typing::List<NamedArrays> grow(
   // A lone tree that draws one feature for each split, as in isolation, may leave most unread.
   const bool on_demand = seeds.size() == 1 && max_features == 1 && rows.features > rows.count / 4;
   std::vector<GrownTree> grown = grow_trees(
-      sparsity ? RankedFeatures({rows.data, rows.indices, rows.starts, rows.count, rows.features})
+      sparsity ? RankedFeatures({rows.data, rows.indices, rows.starts, rows.count, rows.features},
+                                on_demand)
                : RankedFeatures(rows, on_demand),
       targets, as_bagging(rows.count, weights, draws, balances_classes),
       {Criterion{criterion}, Search{search}, max_depth, min_samples_split, min_samples_leaf,

@@ -90,25 +90,7 @@ void pairwise_distances(SparsePoints<T> points, Points<T> targets, T* distances)
   });
 }
 
-template <class T>
-void sparse_product(SparsePoints<T> a, SparsePoints<T> b, T* product) {
-  // Overstated, since the features that a point holds are mostly the common ones.
-  constexpr double kCyclesPerProduct = 10;
-  const int64_t width = b.features;
-  const double cycles = kCyclesPerProduct * point_length(a) * point_length(b) + width;
-  parallel_for(a.count, cycles, [&](int64_t begin, int64_t end) {
-    const Scratch<double> sums(width);
-    for (int64_t i = begin; i < end; ++i) {
-      std::fill_n(sums.data(), width, 0.0);
-      for (int64_t at = a.starts[i]; at < a.starts[i + 1]; ++at)
-        add_multiple(b, a.columns[at], a.values[at], sums.data());
-      std::copy_n(sums.data(), width, product + i * width);
-    }
-  });
-}
-
 #define EMERY_INSTANTIATE_SPARSE_DISTANCES(T)                           \
-  template void sparse_product(SparsePoints<T>, SparsePoints<T>, T*);   \
   template class TargetsOfSparse<T>;                                    \
   template void find_nearest(SparsePoints<T>, Points<T>, int32_t*, T*); \
   template void pairwise_distances(SparsePoints<T>, Points<T>, T*);

@@ -80,8 +80,4 @@ void find_nearest(SparsePoints<T> points, Points<T> targets, int32_t* labels, T*
 template <class T>
 void pairwise_distances(SparsePoints<T> points, Points<T> targets, T* distances);
 
-// Fills the row-major matrix a b, summing in float64. Each row of b holds one feature of a.
-template <class T>
-void sparse_product(SparsePoints<T> a, SparsePoints<T> b, T* product);
-
 }  // namespace emery

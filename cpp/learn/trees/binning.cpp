@@ -86,7 +86,11 @@ void RankedFeatures::rank(int64_t feature, KeySorter& sorter, float* distinct) c
     values_[feature].assign(distinct, distinct + rank + 1);
   };
   std::vector<Keyed>& rare = rarities_[feature];
-  if (column) rare = find_rarities(column, rows);
+  if (column) {
+    rare = find_rarities(column, rows);
+  } else {
+    rare.push_back({to_key(0), static_cast<uint32_t>(rows)});
+  }
   if (rare.empty()) {
     const Keyed* const sorted = sorter.sort(column, rows, 0, UINT32_MAX);
     rank_sorted(sorted, rows, [=](int64_t i, uint32_t rank) { column[sorted[i].position] = rank; });
@@ -102,8 +106,8 @@ void RankedFeatures::rank(int64_t feature, KeySorter& sorter, float* distinct) c
 }
 
 void RankedFeatures::rank_late(int64_t feature, KeySorter& sorter) const {
-  for (int64_t row = 0; row < rows; ++row) {
-    ranks_[feature * rows + row] = to_key(unranked_[row * features + feature]);
+  for (int64_t row = 0; dense_rows_ && row < rows; ++row) {
+    ranks_[feature * rows + row] = to_key(dense_rows_[row * features + feature]);
   }
   rank(feature, sorter, std::vector<float>(rows + 1).data());
 }
@@ -111,7 +115,8 @@ void RankedFeatures::rank_late(int64_t feature, KeySorter& sorter) const {
 RankedFeatures::RankedFeatures(Points<float> x, bool on_demand)
     : rows(x.count),
       features(x.features),
-      unranked_(on_demand ? x.data : nullptr),
+      on_demand_(on_demand),
+      dense_rows_(x.data),
       ranks_(rows * features),
       columns_(features),
       values_(features),
@@ -128,10 +133,11 @@ RankedFeatures::RankedFeatures(Points<float> x, bool on_demand)
   rank_all();
 }
 
-RankedFeatures::RankedFeatures(SparsePoints<float> x)
+RankedFeatures::RankedFeatures(SparsePoints<float> x, bool on_demand)
     : rows(x.count),
       features(x.features),
       sparse_rows(x),
+      on_demand_(on_demand),
       columns_(features),
       values_(features),
       rarities_(features),
@@ -146,9 +152,8 @@ RankedFeatures::RankedFeatures(SparsePoints<float> x)
   for (int64_t feature = 0, used = 0; feature < features; ++feature) {
     if (needs_column(stored[feature])) {
       columns_[feature] = &ranks_[used++ * rows];
-    } else {
+    } else if (stored[feature]) {
       rarities_[feature].reserve(stored[feature] + 1);
-      rarities_[feature].push_back({zero, static_cast<uint32_t>(rows)});
     }
   }
   for (uint32_t row = 0; row < rows; ++row) {
@@ -161,7 +166,7 @@ RankedFeatures::RankedFeatures(SparsePoints<float> x)
       }
     }
   }
-  rank_all();
+  if (!on_demand) rank_all();
 }
 
 void RankedFeatures::rank_all() {

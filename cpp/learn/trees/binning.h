@@ -17,11 +17,11 @@ class RankedFeatures {
   // If `on_demand`, x must outlive this, and only one thread may use it.
   RankedFeatures(Points<float> x, bool on_demand);
   // x must outlive this. Its rare features get no column, so memory follows the stored values.
-  explicit RankedFeatures(SparsePoints<float> x);
+  RankedFeatures(SparsePoints<float> x, bool on_demand);
 
   // Must come before any other use of a feature.
   void demand(int64_t feature, KeySorter& sorter) const {
-    if (unranked_ && values_[feature].empty()) rank_late(feature, sorter);
+    if (on_demand_ && values_[feature].empty()) rank_late(feature, sorter);
   }
 
   const int64_t rows, features;
@@ -55,7 +55,8 @@ class RankedFeatures {
   void rank_late(int64_t feature, KeySorter& sorter) const;
   void rank_all();
 
-  const float* const unranked_ = nullptr;  // Null unless features are ranked on demand.
+  const bool on_demand_;
+  const float* const dense_rows_ = nullptr;
   // The pool's huge pages spare scattered reads the TLB.
   mutable PoolVector<uint32_t> ranks_;
   PoolVector<uint32_t> by_row_;

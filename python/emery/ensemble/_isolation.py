@@ -84,7 +84,10 @@ class IsolationForest(OutlierMixin, Members):
         for seed in seeds:
             random = np.random.default_rng(seed)
             rows = random.choice(count, self.max_samples_, self.bootstrap, chances, shuffle=False)
-            self._add_member(x, rows, np.sort(random.permutation(x.shape[1])[:features]), seed)
+            columns = np.arange(x.shape[1])
+            if features < len(columns):
+                columns = np.sort(random.permutation(columns)[:features])
+            self._add_member(x, rows, columns, seed)
         self.offset_ = -0.5
         if not isinstance(self.contamination, str):
             self.offset_ = float(np.quantile(self._score(x), self.contamination))
