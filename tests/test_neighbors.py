@@ -1,5 +1,7 @@
 """Neighbour searches and pairwise distances, against SciPy in float64 and scikit-learn."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import sklearn.metrics.pairwise
@@ -149,17 +151,23 @@ def test_pairwise_functions_agree_with_scikit_learn(name, form):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("queries", [1, 3, 300])
-def test_products_of_sparse_rows(queries, dtype, at_thread_counts):
+@pytest.mark.parametrize("metric", ["product", "euclidean", "sqeuclidean", "cityblock"])
+def test_pairs_of_sparse_rows(metric, queries, dtype, at_thread_counts):
+    random = np.random.default_rng(0)
     X, Y = (
-        sparse.random_array((rows, 2000), density=0.01, dtype=dtype, rng=rows)
+        (random.normal(size=(rows, 2000)) * (random.random((rows, 2000)) < 0.01)).astype(dtype)
         for rows in (queries, 400)
     )
-    results = at_thread_counts(lambda: pairwise.linear_kernel(X, Y))
+    Y[0], Y[1] = X[0], 0
+    if metric == "product":
+        measure, expected = pairwise.linear_kernel, X.astype(np.float64) @ Y.T
+    else:
+        measure, expected = partial(pairwise_distances, metric=metric), cdist(X, Y, metric)
+    results = at_thread_counts(lambda: measure(sparse.csr_array(X), sparse.csc_matrix(Y)))
     assert results[0].dtype == dtype and results[0].flags.c_contiguous
-    expected = X.toarray().astype(np.float64) @ Y.toarray().T
-    assert_allclose(results[0], expected, rtol=4 * np.finfo(dtype).eps)
+    assert_allclose(results[0], expected, rtol=8 * np.finfo(dtype).eps, atol=1e-14)
+    assert (results[0][0, 0] == 0) == (metric != "product")
     assert len({result.tobytes() for result in results}) == 1
-    assert not pairwise.linear_kernel(X, sparse.csr_array((2, 2000))).any()
 
 
 def test_the_rbf_kernel_holds_far_from_the_origin():

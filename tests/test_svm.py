@@ -93,6 +93,30 @@ def test_every_way_to_give_the_kernel_agrees(features):
     )
 
 
+@pytest.mark.parametrize("settings", KERNELS, ids=str)
+@pytest.mark.parametrize("name", ["SVC", "SVR"])
+def test_sparse_rows_give_what_scikit_learn_finds(name, settings, at_thread_counts):
+    X = sparse.random_array((500, 300), density=0.03, rng=0, format="lil")
+    X[:3] = 0
+    X = sparse.csr_matrix(X)
+    y = np.digitize(X @ np.random.default_rng(0).normal(size=300), [-0.5, 0.5])
+
+    def decide(kind):
+        model = kind(tol=1e-7, cache_size=0.1, **settings).fit(X, y)
+        return getattr(model, "decision_function", model.predict)(X[:40])
+
+    results = at_thread_counts(lambda: decide({"SVC": SVC, "SVR": SVR}[name]))
+    assert_allclose(results[0], decide(getattr(sklearn.svm, name)), atol=1e-4)
+    assert len({result.tobytes() for result in results}) == 1
+
+
+def test_sparse_rows_need_no_dense_copy_and_no_whole_kernel_matrix():
+    X = sparse.eye_array(200_000, format="csr")
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(max_iter=5, cache_size=20).fit(X, np.arange(200_000) % 2)
+    assert model.n_support_.tolist() == [5, 5]
+
+
 def test_a_row_without_weight_is_as_good_as_absent():
     X, y = blobs(90)
     kept = (y != 1) & (np.arange(90) % 3 > 0)

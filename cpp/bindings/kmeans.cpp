@@ -12,6 +12,7 @@
 #include "core/error.h"
 #include "kernels/finite.h"
 #include "learn/sparse_distances.h"
+#include "learn/sparse_pairs.h"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -40,41 +41,6 @@ Shards as_shards(py::handle shard) {
             // With a base, the array is a view of the values and not a copy.
             shard.attr("add_up")(Array<double>(values.size(), values.data(), shard));
           }};
-}
-
-template <class Index>
-bool are_indices(const Array<Index>& indices, int64_t size) {
-  Index least = 0, most = 0;
-  for (const Index index : std::span(indices.data(), indices.size())) {
-    least = std::min(least, index);
-    most = std::max(most, index);
-  }
-  return least == 0 && most < size;
-}
-
-// Checked once, since mini-batches come back to it at every step.
-template <class T>
-struct HeldSparsePoints {
-  HeldSparsePoints(Array<T> values, Array<int32_t> columns, Array<int64_t> starts, int64_t features)
-      : points{values.data(), columns.data(), starts.data(), starts.size() - 1, features},
-        owners(py::make_tuple(values, columns, starts)) {
-    EMERY_CHECK_AS(Value,
-                   points.count > 0 && features <= INT32_MAX && are_indices(columns, features) &&
-                       are_indices(starts, std::min(values.size(), columns.size()) + 1) &&
-                       std::is_sorted(points.starts, points.starts + starts.size()),
-                   "a sparse matrix needs fewer than 2^31 columns and indices within its shape, (",
-                   points.count, ", ", features, ")");
-  }
-
-  SparsePoints<T> points;
-  py::tuple owners;
-};
-
-using emery::as_points;
-
-template <class T>
-SparsePoints<T> as_points(const HeldSparsePoints<T>& held) {
-  return held.points;
 }
 
 template <template <class> class Rows, class T>
@@ -113,11 +79,12 @@ Array<T> sparse_distances(const HeldSparsePoints<T>& x, const Array<T>& y) {
 }
 
 template <class T>
-Array<T> multiply_sparse(const HeldSparsePoints<T>& x, const HeldSparsePoints<T>& y) {
-  EMERY_CHECK_AS(Value, x.points.features == y.points.count, "sparse product: the inner sizes ",
-                 x.points.features, " and ", y.points.count, " must agree");
-  Array<T> result({x.points.count, y.points.features});
-  sparse_product(x.points, y.points, result.mutable_data());
+Array<T> measure_pairs(const HeldSparsePoints<T>& x, const HeldSparsePoints<T>& y, int measure) {
+  EMERY_CHECK_AS(Value, x.points.features == y.points.features && y.points.count < INT32_MAX,
+                 "distances: there must be fewer than 2^31 targets, with the points' features");
+  Array<T> result({x.points.count, y.points.count});
+  SparseTargets<T>(y.points, {nullptr, y.points.count}, PairMeasure{measure})
+      .measure(x.points, {nullptr, x.points.count}, result.mutable_data());
   return result;
 }
 
@@ -194,7 +161,7 @@ void bind_for(py::module_& module, const char* sparse_name) {
       .def(py::init<Array<T>, Array<int32_t>, Array<int64_t>, int64_t>(), "values"_a, "columns"_a,
            "starts"_a, "features"_a)
       .def("distances", sparse_distances<T>, "targets"_a)
-      .def("times", multiply_sparse<T>, "other"_a);
+      .def("measure_pairs", measure_pairs<T>, "targets"_a, "measure"_a);
   const py::arg x = "x"_a.noconvert();
   module.def("all_finite", is_finite<T>, x);
   module.def("nearest_targets", nearest<T>, x, "targets"_a);

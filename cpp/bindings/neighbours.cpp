@@ -124,11 +124,11 @@ PointArray<T> weighted_kernel_sums(const PointArray<T>& x, const PointArray<T>& 
 using SvmArrays = std::pair<PointArray<int32_t>, PointArray<double>>;
 using SvmResult = std::tuple<PointArray<double>, PointArray<double>, double, int64_t, bool>;
 
-template <class T>
-std::vector<SvmResult> solve_duals(const PointArray<T>& x, const std::vector<SvmArrays>& given,
+template <class Input>
+std::vector<SvmResult> solve_duals(const Input& x, const std::vector<SvmArrays>& given,
                                    const KernelTuple& kernel, double tol, int64_t max_iter,
                                    double cache_bytes) {
-  const Points<T> points = as_points(x);
+  const auto points = as_points(x);
   const KernelFunction function = as_kernel_function(kernel, KernelKind::precomputed);
   const int64_t usable = function.kind == KernelKind::precomputed
                              ? std::min(points.count, points.features)
@@ -152,12 +152,18 @@ std::vector<SvmResult> solve_duals(const PointArray<T>& x, const std::vector<Svm
                         fitted.mutable_data()});
     results.emplace_back(weights, fitted, 0, 0, false);
   }
-  solve_svms<T>(points, problems, {function, tol, max_iter, cache_bytes});
+  solve_svms(points, problems, {function, tol, max_iter, cache_bytes});
   for (size_t i = 0; i < problems.size(); ++i) {
     auto& [weights, fitted, intercept, moves, converged] = results[i];
     intercept = problems[i].intercept, moves = problems[i].moves, converged = problems[i].converged;
   }
   return results;
+}
+
+template <class Input>
+void bind_solver(py::module_& module) {
+  module.def("solve_svms", solve_duals<Input>, "x"_a.noconvert(), "problems"_a, "kernel"_a, "tol"_a,
+             "max_iter"_a, "cache_bytes"_a);
 }
 
 template <class T>
@@ -167,8 +173,7 @@ void bind_kernel_methods(py::module_& module) {
   module.def("kernel_matrix", kernel_values<T>, x, "targets"_a, "kernel"_a);
   module.def("kernel_sums", weighted_kernel_sums<T>, x, "targets"_a, "kernel"_a, "weights"_a,
              "bounds"_a);
-  module.def("solve_svms", solve_duals<T>, x, "problems"_a, "kernel"_a, "tol"_a, "max_iter"_a,
-             "cache_bytes"_a);
+  bind_solver<PointArray<T>>(module);
 }
 
 }  // namespace
@@ -178,6 +183,7 @@ static const Bindings neighbour_bindings([](py::module_& module) {
   bind_index<double>(module, "NeighbourIndex64");
   bind_kernel_methods<float>(module);
   bind_kernel_methods<double>(module);
+  bind_solver<HeldSparsePoints<double>>(module);
 });
 
 }  // namespace emery

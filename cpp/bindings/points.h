@@ -1,13 +1,14 @@
 #pragma once
 
-// NumPy matrices as sets of points.
+// NumPy and CSR matrices as sets of points.
 
 #include <pybind11/numpy.h>
 
 #include <algorithm>
+#include <span>
 
 #include "core/error.h"
-#include "kernels/distance.h"
+#include "kernels/sparse_points.h"
 
 namespace emery {
 
@@ -41,6 +42,40 @@ void with_real_array(const pybind11::array& array, Use use) {
 inline bool all_below(const PointArray<int32_t>& indices, int64_t bound) {
   return std::all_of(indices.data(), indices.data() + indices.size(),
                      [=](int32_t index) { return index >= 0 && index < bound; });
+}
+
+template <class Index>
+bool are_indices(const PointArray<Index>& indices, int64_t size) {
+  Index least = 0, most = 0;
+  for (const Index index : std::span(indices.data(), indices.size())) {
+    least = std::min(least, index);
+    most = std::max(most, index);
+  }
+  return least == 0 && most < size;
+}
+
+// Checked once, since mini-batches come back to it at every step.
+template <class T>
+struct HeldSparsePoints {
+  HeldSparsePoints(PointArray<T> values, PointArray<int32_t> columns, PointArray<int64_t> starts,
+                   int64_t features)
+      : points{values.data(), columns.data(), starts.data(), starts.size() - 1, features},
+        owners(pybind11::make_tuple(values, columns, starts)) {
+    EMERY_CHECK_AS(Value,
+                   points.count > 0 && features <= INT32_MAX && are_indices(columns, features) &&
+                       are_indices(starts, std::min(values.size(), columns.size()) + 1) &&
+                       std::is_sorted(points.starts, points.starts + starts.size()),
+                   "a sparse matrix needs fewer than 2^31 columns and indices within its shape, (",
+                   points.count, ", ", features, ")");
+  }
+
+  SparsePoints<T> points;
+  pybind11::tuple owners;
+};
+
+template <class T>
+SparsePoints<T> as_points(const HeldSparsePoints<T>& held) {
+  return held.points;
 }
 
 }  // namespace emery

@@ -88,6 +88,23 @@ void KernelColumns<T>::evaluate(Points<T> points, RowSelection selection, T* val
   });
 }
 
+SparseKernelColumns::SparseKernelColumns(SparsePoints<double> points, RowSelection selection,
+                                         KernelFunction function, int64_t)
+    : function_(function),
+      width_(selection.count),
+      targets_(points, selection,
+               function.kind == KernelKind::rbf ? PairMeasure::squared_euclidean
+                                                : PairMeasure::product) {}
+
+void SparseKernelColumns::evaluate(SparsePoints<double> points, RowSelection selection,
+                                   double* values) const {
+  targets_.measure(points, selection, values);
+  parallel_for(selection.count, 3.0 * width_, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      kernels<KernelFunctionKernels<double>>().apply(function_, values + i * width_, width_);
+  });
+}
+
 namespace {
 
 // Calls body(first row, rows) on blocks that are tall enough for a fast matrix product.

@@ -5,6 +5,7 @@
 
 #include "kernels/distance.h"
 #include "kernels/svm.h"
+#include "learn/sparse_pairs.h"
 
 namespace emery {
 
@@ -27,6 +28,19 @@ class KernelColumns {
   Points<T> columns_;
   std::unique_ptr<T[]> copy_;
   std::vector<T> origin_, norms_;  // Empty unless distances are expanded into dot products.
+};
+
+// The same for sparse points, whose kernel cannot be precomputed.
+class SparseKernelColumns {
+ public:
+  SparseKernelColumns(SparsePoints<double> points, RowSelection selection, KernelFunction function,
+                      int64_t rows);
+  void evaluate(SparsePoints<double> points, RowSelection selection, double* values) const;
+
+ private:
+  KernelFunction function_;
+  int64_t width_;
+  SparseTargets<double> targets_;
 };
 
 // Fills the row-major points x targets matrix of the function's values.

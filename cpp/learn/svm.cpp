@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <type_traits>
 #include <utility>
 
 #include "core/error.h"
@@ -148,10 +149,13 @@ class WorkingSet {
   double highest_, lowest_, largest_weight_;
 };
 
-template <class T>
+template <template <class> class Rows, class T>
 class SvmSolver {
+  using Columns =
+      std::conditional_t<std::is_same_v<Rows<T>, Points<T>>, KernelColumns<T>, SparseKernelColumns>;
+
  public:
-  SvmSolver(Points<T> points, SvmProblem& problem, const SvmSettings& settings)
+  SvmSolver(Rows<T> points, SvmProblem& problem, const SvmSettings& settings)
       : points_(points),
         problem_(problem),
         settings_(settings),
@@ -197,8 +201,7 @@ class SvmSolver {
     const Scratch<T> computed(missing.size() * count);
     if (!missing.empty()) {
       const std::vector<int32_t> all = points_of(rows);
-      const KernelColumns<T> among(points_, {all.data(), count}, settings_.function,
-                                   missing.size());
+      const Columns among(points_, {all.data(), count}, settings_.function, missing.size());
       among.evaluate(points_, {missing.data(), std::ssize(missing)}, computed.data());
     }
     const T* next = computed.data();
@@ -278,11 +281,11 @@ class SvmSolver {
     });
   }
 
-  Points<T> points_;
+  Rows<T> points_;
   SvmProblem& problem_;
   const SvmSettings& settings_;
   WorkingSet working_;
-  KernelColumns<T> columns_;
+  Columns columns_;
   RowCache<T> cache_;
   std::vector<double> changes_;  // Of each row's weights, since `fitted` was updated.
   double largest_diagonal_ = 0;
@@ -293,8 +296,8 @@ class SvmSolver {
 // Problems run side by side if their whole kernel matrices fit in the cache together; otherwise
 // one at a time has all the threads. They advance in slices of time, because only the calling
 // thread can notice Ctrl-C, and it must not be left waiting for another's long problem.
-template <class T>
-void solve_svms(Points<T> points, std::span<SvmProblem> problems, const SvmSettings& settings) {
+template <template <class> class Rows, class T>
+void solve_svms(Rows<T> points, std::span<SvmProblem> problems, const SvmSettings& settings) {
   using Clock = std::chrono::steady_clock;
   double entries = 1;
   for (const SvmProblem& problem : problems)
@@ -302,7 +305,7 @@ void solve_svms(Points<T> points, std::span<SvmProblem> problems, const SvmSetti
   const size_t most_active =
       std::clamp<double>(settings.cache_bytes / sizeof(T) / entries, 1, thread_count());
   const LongCall unlocked;
-  std::vector<std::unique_ptr<SvmSolver<T>>> active;
+  std::vector<std::unique_ptr<SvmSolver<Rows, T>>> active;
   for (std::atomic<size_t> next = 0; next < problems.size() || !active.empty();) {
     const size_t waiting = problems.size() - std::min<size_t>(next, problems.size());
     active.resize(std::min(most_active, active.size() + waiting));
@@ -313,7 +316,7 @@ void solve_svms(Points<T> points, std::span<SvmProblem> problems, const SvmSetti
           if (!solver) {
             const size_t taken = next++;
             if (taken >= problems.size()) break;
-            solver = std::make_unique<SvmSolver<T>>(points, problems[taken], settings);
+            solver = std::make_unique<SvmSolver<Rows, T>>(points, problems[taken], settings);
           }
           if (!solver->advance()) solver.reset();
         } while (Clock::now() < pause);
@@ -325,5 +328,6 @@ void solve_svms(Points<T> points, std::span<SvmProblem> problems, const SvmSetti
 
 template void solve_svms(Points<float>, std::span<SvmProblem>, const SvmSettings&);
 template void solve_svms(Points<double>, std::span<SvmProblem>, const SvmSettings&);
+template void solve_svms(SparsePoints<double>, std::span<SvmProblem>, const SvmSettings&);
 
 }  // namespace emery

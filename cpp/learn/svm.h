@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "kernels/distance.h"
+#include "kernels/sparse_points.h"
 #include "kernels/svm.h"
 
 namespace emery {
@@ -31,7 +31,8 @@ struct SvmSettings {
   double cache_bytes;  // For all of them together.
 };
 
-template <class T>
-void solve_svms(Points<T> points, std::span<SvmProblem> problems, const SvmSettings& settings);
+// For dense points, and sparse ones in float64.
+template <template <class> class Rows, class T>
+void solve_svms(Rows<T> points, std::span<SvmProblem> problems, const SvmSettings& settings);
 
 }  // namespace emery

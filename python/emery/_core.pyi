@@ -363,7 +363,9 @@ class SparseDoubles(metaclass=_Pybind11Type):
     def distances(
         self, targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]
     ) -> numpy.typing.NDArray[numpy.float64]: ...
-    def times(self, other: SparseDoubles) -> numpy.typing.NDArray[numpy.float64]: ...
+    def measure_pairs(
+        self, targets: SparseDoubles, measure: typing.SupportsInt | typing.SupportsIndex
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
 
 class SparseFloats(metaclass=_Pybind11Type):
     def __init__(
@@ -376,7 +378,9 @@ class SparseFloats(metaclass=_Pybind11Type):
     def distances(
         self, targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32]
     ) -> numpy.typing.NDArray[numpy.float32]: ...
-    def times(self, other: SparseFloats) -> numpy.typing.NDArray[numpy.float32]: ...
+    def measure_pairs(
+        self, targets: SparseFloats, measure: typing.SupportsInt | typing.SupportsIndex
+    ) -> numpy.typing.NDArray[numpy.float32]: ...
 
 @disjoint_base
 class Tensor:
@@ -2814,6 +2818,33 @@ def solve_svms(
 @typing.overload
 def solve_svms(
     x: numpy.typing.NDArray[numpy.float64],
+    problems: collections.abc.Sequence[
+        tuple[
+            typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+            typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        ]
+    ],
+    kernel: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    tol: typing.SupportsFloat | typing.SupportsIndex,
+    max_iter: typing.SupportsInt | typing.SupportsIndex,
+    cache_bytes: typing.SupportsFloat | typing.SupportsIndex,
+) -> list[
+    tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float64],
+        builtins.float,
+        builtins.int,
+        builtins.bool,
+    ]
+]: ...
+@typing.overload
+def solve_svms(
+    x: SparseDoubles,
     problems: collections.abc.Sequence[
         tuple[
             typing.Annotated[numpy.typing.ArrayLike, numpy.int32],

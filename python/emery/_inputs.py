@@ -96,7 +96,7 @@ def is_sparse(data: Any) -> bool:
 
 
 def as_native(points: Matrix) -> Any:
-    """A checked matrix in the form that k-means and the sparse products of `_core` take."""
+    """A checked matrix as `_core` takes it for k-means, SVMs and sparse distances."""
     if not is_sparse(points):
         return points
     kind: Any = _core.SparseFloats if points.dtype == np.float32 else _core.SparseDoubles

@@ -26,6 +26,8 @@ EXPONENT = above(0) | INFINITY
 
 # In the order of the native KernelKind.
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+# In the order of the native PairMeasure.
+_MEASURES = ("product", "sqeuclidean", "euclidean", "manhattan")
 
 _BLOCK_VALUES = 1 << 22
 # Up to here a dense copy costs little more memory, and the kernels beat sparse products.
@@ -69,7 +71,7 @@ class Metric(NamedTuple):
 
         That is so of wide sparse rows, and of zero rows under the cosine.
         """
-        if is_sparse(X) and math.prod(X.shape) > _DENSE_VALUES_PER_STORED * (X.nnz + X.shape[0]):
+        if stays_sparse(X):
             return None
         points: Floats = dense(X)
         if self.name == "cosine" and not points.any(axis=1).all():
@@ -109,8 +111,9 @@ class Metric(NamedTuple):
             result = self.from_minkowski(_core.minkowski_distances(x, y, self.p))
             return result.astype(X.dtype, copy=False)
         if self.p == 2:
-            squares = _expanded_squares(X, Y)
-            return squares if self.name == "sqeuclidean" else np.sqrt(squares, out=squares)
+            return _measure_sparse(X, Y, "sqeuclidean" if self.is_squared else "euclidean")
+        if self.p == 1 and is_sparse(X) and is_sparse(Y):
+            return _measure_sparse(X, Y, "manhattan")
         return np.block(
             [[self.distances(dense(x), dense(y)) for y in row_blocks(Y)] for x in row_blocks(X)]
         )
@@ -132,7 +135,9 @@ class Kernel(NamedTuple):
         """The whole matrix. X and Y have one dtype."""
         result: Floats
         if is_sparse(X) or is_sparse(Y):
-            result = _expanded_squares(X, Y) if KERNELS[self.kind] == "rbf" else _products(X, Y)
+            result = _measure_sparse(
+                X, Y, "sqeuclidean" if KERNELS[self.kind] == "rbf" else "product"
+            )
             _core.apply_kernel(result, self)
         else:
             result = _core.kernel_matrix(X, Y, self)
@@ -157,6 +162,11 @@ def unit_rows(X: Matrix) -> Matrix:
     units = X.copy()
     units.data /= lengths.repeat(np.diff(X.indptr))
     return units
+
+
+def stays_sparse(X: Matrix) -> bool:
+    """Whether X is sparse, and too empty for a dense copy to pay."""
+    return is_sparse(X) and math.prod(X.shape) > _DENSE_VALUES_PER_STORED * (X.nnz + X.shape[0])
 
 
 def dense(X: Matrix) -> Floats:
@@ -199,23 +209,26 @@ def _squared_lengths(X: Matrix) -> Floats:
     return np.asarray(squares.sum(axis=1)).ravel()
 
 
-def _products(X: Matrix, Y: Matrix) -> Floats:
-    """`X @ Y.T` as an array, where either is sparse."""
-    if not (is_sparse(X) and is_sparse(Y)):
+def _measure_sparse(X: Matrix, Y: Matrix, measure: str) -> Floats:
+    """One of `_MEASURES` for each pair of rows, where either side is sparse.
+
+    Sparse rows cannot be centred, so distances are expanded in float64, which limits the loss.
+    """
+    if is_sparse(X) and is_sparse(Y):
+        # One side is listed by feature. For a few queries, transposing the result costs less.
+        flips = X.shape[0] < Y.shape[0] and X.shape[0] * Y.shape[0] < Y.nnz
+        rows, targets = (
+            as_native(side.tocsr()) for side in common_type(X, Y)[:: -1 if flips else 1]
+        )
+        values: Floats = rows.measure_pairs(targets, _MEASURES.index(measure))
+        return dense(values.T) if flips else values
+    if measure == "product":
         return dense(X @ Y.T)
-    # One side must be listed by feature. For a few queries, the result is the cheaper transpose.
-    flips = X.shape[0] < Y.shape[0] and X.shape[0] * Y.shape[0] < Y.nnz
-    rows, others = common_type(Y, X) if flips else common_type(X, Y)
-    products: Floats = as_native(rows.tocsr()).times(as_native(others.T.tocsr()))
-    return dense(products.T) if flips else products
-
-
-def _expanded_squares(X: Matrix, Y: Matrix) -> Floats:
-    """Squared distances for sparse rows, which cannot be centred: float64 limits the loss."""
     x, y = X.astype(np.float64, copy=False), Y.astype(np.float64, copy=False)
-    squares = _products(x, y)
-    squares *= -2
-    squares += _squared_lengths(x)[:, None]
-    squares += _squared_lengths(y)
-    result: Floats = np.maximum(squares, 0, out=squares).astype(X.dtype, copy=False)
-    return result
+    values = dense(-2 * x @ y.T)
+    values += _squared_lengths(x)[:, None]
+    values += _squared_lengths(y)
+    np.maximum(values, 0, out=values)
+    if measure == "euclidean":
+        np.sqrt(values, out=values)
+    return values.astype(X.dtype, copy=False)

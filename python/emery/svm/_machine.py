@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from emery import _core, _sklearn
-from emery._inputs import Floats, Matrix, check_matrix, is_sparse
-from emery._pairwise import KERNELS, Kernel, common_type, dense, row_blocks, widen_if_extreme
+from emery._inputs import Floats, Matrix, as_native, check_matrix, is_sparse
+from emery._pairwise import (
+    KERNELS,
+    Kernel,
+    common_type,
+    dense,
+    row_blocks,
+    stays_sparse,
+    widen_if_extreme,
+)
 from emery._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -109,12 +117,16 @@ class KernelMachine(BaseEstimator):
         X = self._in_working_type(X)
         self._gamma = self._choose_gamma(X)
         kernel = Kernel.named("precomputed")
-        if callable(self.kernel) or (is_sparse(X) and features > rows):
+        points: Any
+        if callable(self.kernel):
             points = self._kernel_values(X, X)
+        elif stays_sparse(X):
+            points, kernel = as_native(X.astype(np.float64, copy=False)), self._named_kernel()
         else:
             points, kernel = dense(X), self._named_kernel()
         # The weights sum to zero, so a shift changes only the intercept, and saves digits.
-        origin = points.mean(axis=0) if kernel.kind == KERNELS.index("linear") else None
+        shifts = self.kernel == "linear" and isinstance(points, np.ndarray)
+        origin = points.mean(axis=0) if shifts else None
         if origin is not None:
             points = points - origin
         limit = self.max_iter if self.max_iter >= 0 else _MOST_ITERATIONS + 100 * rows

@@ -1,0 +1,36 @@
+#pragma once
+
+// Products and distances between two sets of sparse points. One set is listed by feature, so the
+// work follows the features that pairs share. Sums are float64, and equal points are exactly 0
+// apart.
+
+#include <vector>
+
+#include "kernels/sparse_points.h"
+
+namespace emery {
+
+// The numbers are those of _pairwise.py.
+enum class PairMeasure { product, squared_euclidean, euclidean, manhattan };
+
+template <class T>
+class SparseTargets {
+ public:
+  SparseTargets(SparsePoints<T> points, RowSelection selection, PairMeasure measure);
+
+  // Fills a row of `values` for each selected point, with a column for each target.
+  void measure(SparsePoints<T> points, RowSelection selection, T* values) const;
+
+ private:
+  void add_shares(SparsePoints<T> points, int64_t row, double* sums) const;
+  double own_share(SparsePoints<T> points, int64_t row) const;
+
+  PairMeasure measure_;
+  std::vector<double> own_shares_;
+  // Feature f is stored from starts_[f] to starts_[f + 1].
+  std::vector<int64_t> starts_;
+  std::vector<int32_t> targets_;
+  std::vector<T> values_;
+};
+
+}  // namespace emery
