@@ -2,7 +2,6 @@
 
 import sys
 import timeit
-from argparse import ArgumentParser
 from itertools import product
 from multiprocessing.connection import Connection
 from statistics import geometric_mean, median
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.duel import publish, start_sides
+from bench.duel import choose_rows, make_parser, publish, start_sides
 from bench.estimator_rows import ROWS
 from bench.estimator_rows.spec import DTYPES, LARGE, ONE_ROW, SIZES, summary
 from bench.machine import use_default_settings
@@ -104,22 +103,12 @@ def tabulate(cases: list[Case]) -> list[str]:
 
 
 def main() -> None:
-    parser = ArgumentParser("python -m bench.estimator_table", description=__doc__)
-    parser.add_argument("filters", nargs="*", help="time only these rows, and leave the page alone")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--below", type=float, default=LISTED_BELOW, help="print ratios below this")
+    parser = make_parser("estimator_table", __doc__)
     parser.add_argument("--dry-run", action="store_true", help="leave the page alone")
     options = parser.parse_args()
     use_default_settings()
 
-    chosen = [
-        index
-        for index, row in enumerate(ROWS)
-        if any(word in f"{row.name} {row.variant}" for word in options.filters or [""])
-    ]
-    if not chosen:
-        parser.error("no row's name contains a filter")
-
+    chosen = choose_rows((f"{row.name} {row.variant}" for row in ROWS), options.filters)
     cases: list[Case] = []
     with start_sides(serve, "sklearn") as sides:
         for index in chosen:

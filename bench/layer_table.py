@@ -1,7 +1,6 @@
 """Times every row of bench/layer_rows beside PyTorch: small and large, float32 and float64."""
 
 import sys
-from argparse import ArgumentParser
 from collections import defaultdict
 from itertools import product
 from multiprocessing.connection import Connection
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench.duel import publish, start_sides
+from bench.duel import choose_rows, make_parser, publish, start_sides
 from bench.layer_rows import ROWS
 from bench.layer_rows.causes import cause_of
 from bench.layer_rows.spec import DTYPES, SIZES, Kit, Row, sample
@@ -92,22 +91,13 @@ def list_causes(cases: list[Case]) -> list[str]:
 
 
 def main() -> None:
-    parser = ArgumentParser("python -m bench.layer_table", description=__doc__)
-    parser.add_argument(
-        "filters", nargs="*", help="time only these rows or families, and leave the page alone"
-    )
+    parser = make_parser("layer_table", __doc__)
     parser.add_argument("--dtype", action="append", choices=DTYPES, help="implies the same")
     parser.add_argument("--size", action="append", choices=SIZES, help="implies the same")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--below", type=float, default=LISTED_BELOW, help="print ratios below this")
     options = parser.parse_args()
     use_default_settings()
 
-    numbers = [
-        number
-        for number, row in enumerate(ROWS)
-        if any(word in f"{row.family} {row.name}" for word in options.filters or [""])
-    ]
+    numbers = choose_rows((f"{row.family} {row.name}" for row in ROWS), options.filters)
     cases = []
     with start_sides(serve, "torch") as sides:
         for request in product([numbers], options.dtype or DTYPES, options.size or SIZES):

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import sys
-from argparse import ArgumentParser
 from collections import defaultdict
 from collections.abc import Callable
 from importlib import import_module
@@ -16,7 +15,7 @@ import numpy as np
 from tests.op_table import ROWS
 from tests.op_table.spec import REALS, Input, Op
 
-from bench.duel import publish, start_side
+from bench.duel import make_parser, publish, start_side
 from bench.machine import use_default_settings
 from bench.report import LISTED_BELOW, format_quantity, table_head
 from bench.worker import Process, WorkerError, median_seconds
@@ -217,17 +216,11 @@ def list_causes(ratios: dict[Case, float]) -> list[str]:
 
 
 def main() -> None:
-    parser = ArgumentParser(
-        "python -m bench.op_table",
-        description=f"{__doc__} Only a run that selects nothing rewrites docs/performance.md.",
-    )
-    parser.add_argument("filters", nargs="*", help="parts of rows' names; ^ marks the start")
+    parser = make_parser("op_table", f"{__doc__} In a filter, ^ marks the start of a name.")
     parser.add_argument("--size", action="append", choices=SIZES)
     parser.add_argument("--dtype", action="append", choices=DTYPES)
     parser.add_argument("--module", action="append", choices=MODULES)
     parser.add_argument("--backward", action="store_true", help="time forward and backward")
-    parser.add_argument("--rounds", type=int, default=3, help="of the second look at a slow case")
-    parser.add_argument("--below", type=float, default=LISTED_BELOW, help="print ratios below this")
     options = parser.parse_args()
     use_default_settings()
 
