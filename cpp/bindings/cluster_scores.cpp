@@ -11,7 +11,7 @@ namespace emery {
 namespace {
 
 void check_clusters(const py::array& x, const PointArray<int32_t>& labels, int64_t clusters) {
-  EMERY_CHECK_AS(Value, std::cmp_equal(py::len(x), labels.size()) && all_below(labels, clusters),
+  EMERY_CHECK_AS(Value, std::cmp_equal(py::len(x), labels.size()) && are_indices(labels, clusters),
                  "cluster scores: each row needs a label below ", clusters);
 }
 

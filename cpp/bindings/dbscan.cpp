@@ -50,7 +50,7 @@ py::tuple cluster_graph(const py::array& distances, const PointArray<int64_t>& s
   const int64_t rows = start ? starts.size() - 1 : py::len(distances), stored = distances.size();
   EMERY_CHECK_AS(Value,
                  start ? start[0] == 0 && start[rows] == stored && columns.size() == stored &&
-                             std::is_sorted(start, start + rows + 1) && all_below(columns, rows)
+                             std::is_sorted(start, start + rows + 1) && are_indices(columns, rows)
                        : stored == rows * rows,
                  "DBSCAN: the distances must form a square matrix of ", rows, " rows");
   return run_dbscan(rows, weights, limit, least, [&](const DbscanProblem& problem) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cfloat>
 
+#include "bindings/points.h"
 #include "core/parallel.h"
 #include "kernels/gemm.h"
 #include "kernels/glm.h"
@@ -34,17 +35,6 @@ const T* sized(const Packed<T>& array, int64_t size) {
 template <class T>
 const T* sized(const std::optional<Packed<T>>& array, int64_t size) {
   return array ? sized(*array, size) : nullptr;
-}
-
-template <class T>
-bool all_below(const T* values, int64_t count, int64_t limit) {
-  // A value outside the range sets the sign bit of itself or of its distance from the last.
-  using Bits = std::make_unsigned_t<T>;
-  const Bits last = limit - 1;
-  Bits signs = 0;
-#pragma omp simd reduction(| : signs)
-  for (int64_t i = 0; i < count; ++i) signs |= Bits(values[i]) | (last - Bits(values[i]));
-  return limit > 0 && static_cast<T>(signs) >= 0;
 }
 
 template <class Enum>
@@ -76,7 +66,7 @@ HeldDesign hold_sparse(const Doubles& values, const Packed<int32_t>& indices,
                  rows > 0 && columns <= INT32_MAX && bounds[0] == 0 &&
                      std::is_sorted(bounds, bounds + rows + 1) &&
                      bounds[rows] <= std::min(values.size(), indices.size()) &&
-                     all_below(indices.data(), bounds[rows], columns),
+                     are_indices(indices.data(), bounds[rows], columns),
                  "Design: the sparse matrix has indices outside its ", rows, " rows and ", columns,
                  " columns");
   return {{rows, columns, nullptr, values.data(), indices.data(), bounds},
@@ -128,7 +118,7 @@ Doubles column_sums(const HeldDesign& x, const Doubles& weights, const Doubles& 
                     const std::optional<Packed<int64_t>>& labels,
                     const std::optional<Doubles>& targets) {
   const int64_t groups = centres.size() / x.columns, *members = sized(labels, x.rows);
-  EMERY_CHECK_AS(Value, all_below(members, labels ? x.rows : 0, groups),
+  EMERY_CHECK_AS(Value, are_indices(members, labels ? x.rows : 0, groups),
                  "Design: each label must name one of the ", groups, " centres");
   EMERY_CHECK_AS(Value, groups > 0 && (!targets || (!x.starts && !labels)),
                  "Design: column sums need a centre, and targets need dense rows without labels");

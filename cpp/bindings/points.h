@@ -5,7 +5,7 @@
 #include <pybind11/numpy.h>
 
 #include <algorithm>
-#include <span>
+#include <type_traits>
 
 #include "core/error.h"
 #include "kernels/sparse_points.h"
@@ -39,19 +39,21 @@ void with_real_array(const pybind11::array& array, Use use) {
   PointArray<float>::check_(array) ? use(PointArray<float>(array)) : use(PointArray<double>(array));
 }
 
-inline bool all_below(const PointArray<int32_t>& indices, int64_t bound) {
-  return std::all_of(indices.data(), indices.data() + indices.size(),
-                     [=](int32_t index) { return index >= 0 && index < bound; });
+// Whether all are from 0 to below `limit`, which T must be able to count to.
+template <class T>
+bool are_indices(const T* values, int64_t count, int64_t limit) {
+  // A value outside the range sets the sign bit of itself or of its distance from the last.
+  using Bits = std::make_unsigned_t<T>;
+  const Bits last = limit - 1;
+  Bits signs = 0;
+#pragma omp simd reduction(| : signs)
+  for (int64_t i = 0; i < count; ++i) signs |= Bits(values[i]) | (last - Bits(values[i]));
+  return limit > 0 && static_cast<T>(signs) >= 0;
 }
 
-template <class Index>
-bool are_indices(const PointArray<Index>& indices, int64_t size) {
-  Index least = 0, most = 0;
-  for (const Index index : std::span(indices.data(), indices.size())) {
-    least = std::min(least, index);
-    most = std::max(most, index);
-  }
-  return least == 0 && most < size;
+template <class T>
+bool are_indices(const PointArray<T>& values, int64_t limit) {
+  return are_indices(values.data(), values.size(), limit);
 }
 
 // Checked once, since mini-batches come back to it at every step.

@@ -60,8 +60,8 @@ void add(const Design& x, int64_t row, double factor, double* vector) {
 // The hardware's prefetcher takes over after the first lines of a long row.
 template <class T>
 [[gnu::always_inline]] inline void prefetch_values(const T* values, int64_t count) {
-  constexpr int64_t kLine = 64 / sizeof(T), kMostLines = 16;
-  for (int64_t j = 0; j < min(count, kMostLines * kLine); j += kLine)
+  constexpr int64_t kMostLines = 16;
+  for (int64_t j = 0; j < min(count, kMostLines * kCacheLine<T>); j += kCacheLine<T>)
     __builtin_prefetch(values + j);
   __builtin_prefetch(values + count);
 }
@@ -95,7 +95,7 @@ void add_to_column_sums(const T* values, int64_t columns, const double* weights,
   int64_t j = 0;
   for (; j + kWidth <= columns; j += kWidth) {
     // The rows after these, in the order of their addresses.
-    for (int at = 0; at < Rows * kWidth; at += 64 / sizeof(T))
+    for (int at = 0; at < Rows * kWidth; at += kCacheLine<T>)
       __builtin_prefetch(values + Rows * (columns + j) + at);
     add_columns(
         j, [](const auto* source) { return load_wide(source); },

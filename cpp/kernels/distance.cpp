@@ -68,7 +68,7 @@ class Panel {
   [[gnu::always_inline]] void expand(const Targets<T>& targets, const Visit& visit) const {
     const int64_t features = points_.features;
     // The next panel's points arrive, a few with each tile, while this one's are multiplied.
-    int fetched = features * sizeof(T) >= kCacheLineBytes ? kWidth : 2 * kWidth;
+    int fetched = features >= kCacheLine<T> ? kWidth : 2 * kWidth;
     const int64_t fetches = divide_up(kWidth * kTileRows, targets.points.count);
     const auto fill = [&]<int Rows>(Tile<T, Rows>& tile, int64_t j) {
       for (const int64_t end = min<int64_t>(fetched + fetches, 2 * kWidth); fetched < end;

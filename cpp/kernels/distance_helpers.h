@@ -7,12 +7,9 @@
 
 namespace emery::EMERY_ISA {
 
-inline constexpr int kCacheLineBytes = 64;
-
 template <class T>
 inline void prefetch_point(const T* point, int64_t features) {
-  constexpr int kStep = kCacheLineBytes / sizeof(T);
-  for (int64_t f = 0; f < features; f += kStep) __builtin_prefetch(point + f, 0, 2);
+  for (int64_t f = 0; f < features; f += kCacheLine<T>) __builtin_prefetch(point + f, 0, 2);
 }
 
 // A bit for each lane in which `values` is at most `limits`, or either is NaN.

@@ -139,7 +139,7 @@ void evaluate_dense(const Design& x, const Source* values, const Glm& model, dou
   // Only the differences between a multinomial model's scores matter, and its slopes add up to
   // zero, so the last output needs no products.
   const int64_t free = k - (model.loss == GlmLoss::multinomial && k > 1);
-  const int64_t stride = matmul::padded_stride<T>(round_up(d, 2 * kLanes<T>));
+  const int64_t stride = padded_stride<T>(round_up(d, 2 * kLanes<T>));
   // General products would need a centred copy, which costs more than one output's own products.
   const bool tiled = (d >= 3 * Tiles::kStrip && free <= 8 * Tiles::kOutputs) || (Centred && k == 1);
   // This block and the next share the cache with the coefficients and the gradient.

@@ -157,7 +157,7 @@ class Gram {
   static void multiply(const T* a, const T* b, int64_t depth, const LiveRows* live, int64_t height,
                        double* sums) {
     for (; matmul::next_height(height, kTileRows) == Rows; height -= Rows) {
-      for (int at = 0; at < Rows * kWidth; at += matmul::kCacheLine<double>) {
+      for (int at = 0; at < Rows * kWidth; at += kCacheLine<double>) {
         __builtin_prefetch(sums + at);
       }
       Tile<T, Rows> tile;

@@ -30,7 +30,7 @@ class MixtureBlock {
       : mixture_(mixture),
         tied_means_(tied_means),
         features_(features),
-        stride_(matmul::padded_stride<T>(capacity(features))),
+        stride_(padded_stride<T>(capacity(features))),
         values_(features * stride_),
         centred_(features * stride_),
         scores_(mixture.components * stride_),

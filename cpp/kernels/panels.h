@@ -139,12 +139,11 @@ struct Strip {
   // Calls move(place in the array, place in the tile, lanes) for each vector of strided classes.
   template <class Move>
   EMERY_INLINE void each_vector(const T* array, const Move& move) const {
-    constexpr int kLine = 64 / sizeof(T);
     const int64_t classes = shape.classes, inner = shape.inner;
     const int items = count;
     for (int64_t c = 0, at = offset; c < classes; ++c, at += inner) {
       // There are too many classes for the hardware to follow each one's stream.
-      for (int i = 0; i < items && items < inner; i += kLine)
+      for (int i = 0; i < items && items < inner; i += kCacheLine<T>)
         __builtin_prefetch(array + at + items + i, 0, 2);
       int i = 0;
       for (; i + kLanes<T> <= items; i += kLanes<T>)

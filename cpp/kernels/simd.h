@@ -32,6 +32,10 @@ using Vec = typename VectorOf<T>::type;
 template <class T>
 inline constexpr int kLanes = kVectorBytes / sizeof(T);
 
+// The elements in a line of the cache.
+template <class T>
+inline constexpr int kCacheLine = 64 / sizeof(T);
+
 // Ours rather than the standard library's, whose instances would be shared between the sets.
 template <class T>
 constexpr T min(T a, T b) {

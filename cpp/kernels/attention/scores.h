@@ -7,6 +7,7 @@
 #include "core/scratch.h"
 #include "kernels/attention/common.h"
 #include "kernels/attention/product.h"
+#include "kernels/padding.h"
 #include "kernels/threefry.h"
 #include "kernels/transpose.h"
 
@@ -14,13 +15,6 @@ namespace emery::EMERY_ISA::attention {
 
 // One panel's scores and queries fit a 32 KB L1 cache, and a block's operands the L2.
 inline constexpr int64_t kBlockQueries = 64, kBlockKeys = 96;
-
-// An odd number of cache lines, so that a column spreads over all the cache's sets.
-template <class T>
-constexpr int64_t padded_stride(int64_t width) {
-  constexpr int64_t kLine = 64 / sizeof(T);
-  return (divide_up(width, kLine) | 1) * kLine;
-}
 
 // The row stride of everything that has a lane for each query.
 template <class T>

@@ -3,6 +3,7 @@
 // Cuts a batch into blocks that fit in cache, and shares them among threads.
 
 #include "kernels/conv/pass.h"
+#include "kernels/padding.h"
 
 namespace emery::EMERY_ISA::conv {
 
@@ -108,12 +109,10 @@ inline int64_t parts_to_balance(int64_t items, int threads) {
   return parts;
 }
 
-// Room for `vectors` vectors, in elements: an odd number of cache lines, so that buffers laid end
-// to end do not compete for the same cache sets.
+// Room for `vectors` vectors, in elements, for buffers that are laid end to end.
 template <class T>
 int64_t staggered(int64_t vectors) {
-  constexpr int64_t kLine = 64 / sizeof(T);
-  return (divide_up(vectors * kLanes<T>, kLine) | 1) * kLine;
+  return padded_stride<T>(vectors * kLanes<T>);
 }
 
 }  // namespace emery::EMERY_ISA::conv

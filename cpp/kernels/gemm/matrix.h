@@ -4,12 +4,10 @@
 
 #include "core/integer.h"
 #include "kernels/gemm.h"
+#include "kernels/padding.h"
 #include "kernels/transpose.h"
 
 namespace emery::EMERY_ISA::matmul {
-
-template <class T>
-inline constexpr int64_t kCacheLine = 64 / sizeof(T);
 
 template <class T>
 inline MatrixRef<T> from(MatrixRef<T> matrix, int64_t row, int64_t column) {
@@ -57,13 +55,6 @@ inline int64_t even_block(int64_t total, int64_t limit, int64_t unit) {
 // sums.
 inline int64_t next_height(int64_t rows_left, int64_t highest) {
   return rows_left <= highest ? rows_left : min(highest, (rows_left + 1) / 2);
-}
-
-// A stride for rows of this length that is an odd number of cache lines, so that consecutive rows
-// fall into different cache sets.
-template <class T>
-inline int64_t padded_stride(int64_t length) {
-  return (divide_up(length, kCacheLine<T>) | 1) * kCacheLine<T>;
 }
 
 template <class T>

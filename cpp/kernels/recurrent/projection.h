@@ -10,7 +10,7 @@ namespace emery::EMERY_ISA::recurrent {
 // The units are cut into slabs, and a slab holds all the gates of its units, so that a thread can
 // finish them alone. Slabs start at multiples of this, and so share no cache line or tile.
 template <class T>
-inline constexpr int64_t kSlabUnit = max<int64_t>(matmul::kCacheLine<T>, kTileColumns<T>);
+inline constexpr int64_t kSlabUnit = max<int64_t>(kCacheLine<T>, kTileColumns<T>);
 
 template <class T>
 struct Projection {

@@ -12,8 +12,6 @@
 namespace emery::EMERY_ISA::recurrent {
 namespace {
 
-using matmul::padded_stride;
-
 // Packing costs about as much as a few steps gain from it, and more once the weights outgrow the
 // level 2 caches. A single step gains only if it has many rows.
 template <class T>
