@@ -123,7 +123,7 @@ def _from_gram(Y: Tall, gram: Doubles, count: int, precision: Any) -> Pairs | No
     )
     # The solver errs in proportion to the largest eigenvalue, unless it works on a Cholesky factor.
     error = EPSILON * values[0]
-    if error > trusted_share(Y.X.dtype) / 2 * values[solved - 1] and not Y.turned:
+    if error > trusted_share(Y.X.dtype) / 2 * values[solved - 1] and _has_spare_rows(Y):
         with contextlib.suppress(np.linalg.LinAlgError):
             factor: Any = np.linalg.cholesky(part).T
             values[:solved], vectors[:solved, live] = _from_factor(Y, factor, solved)
@@ -147,6 +147,11 @@ def _from_gram(Y: Tall, gram: Doubles, count: int, precision: Any) -> Pairs | No
     values[doubtful] = 0
     order = np.argsort(-values, kind="stable")
     return values[order], vectors[order]
+
+
+def _has_spare_rows(Y: Tall) -> bool:
+    """Whether the features' Gram matrix can have full rank. Centring takes a dimension away."""
+    return not Y.turned and Y.length > Y.size
 
 
 def _squared_lengths(Y: Tall, vectors: Doubles) -> Any:
@@ -179,7 +184,7 @@ def _by_rotation(Y: Tall, count: int) -> Pairs | None:
     Turned to the Gram matrix's eigenvectors, the scaled columns are nearly orthogonal however short
     some are, and a second Gram matrix then loses nothing.
     """
-    if Y.turned or not Y.fits_precision():
+    if not (_has_spare_rows(Y) and Y.fits_precision()):
         return None
     scales = np.sqrt(Y.squares + (Y.squares == 0))
     rough = Y.double_gram if Y.single else Y.gram
