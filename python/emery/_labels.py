@@ -55,6 +55,7 @@ def encode_labels(labels: Labels) -> tuple[Labels, Codes]:
             present = np.bincount(offsets) > 0
             classes = (present.nonzero()[0] + least).astype(labels.dtype)
             return classes, offsets if present.all() else (present.cumsum() - 1)[offsets]
+        return np.unique(labels, return_inverse=True)
     if labels.dtype == object:  # Hashing beats comparing Python's strings.
         items = labels.tolist()
         places = {label: place for place, label in enumerate(sorted(set(items)))}

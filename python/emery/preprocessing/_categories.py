@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -47,9 +48,8 @@ class Categories:
 
     def __init__(self, values: NDArray[Any], infrequent: Codes | None = None) -> None:
         self.values, self.infrequent = values, infrequent
-        # All NaNs are one category, though they are not equal to each other.
-        self._places = {v if v == v else np.nan: place for place, v in enumerate(_keys(values))}
-        self.nan_place = self._places.get(np.nan, UNKNOWN)
+        nans = (values != values).nonzero()[0]
+        self.nan_place = int(nans[-1]) if len(nans) else UNKNOWN
         self.frequent = values
         self.groups = np.arange(len(values))
         if infrequent is not None:
@@ -57,6 +57,10 @@ class Categories:
             self.frequent = values[kept]
             self.groups[kept], self.groups[infrequent] = np.arange(len(kept)), len(kept)
         self.group_count = len(self.frequent) + (infrequent is not None)
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return dict(zip(_keys(self.values), range(len(self.values)), strict=True))
 
     def find(self, who: str, column: NDArray[Any]) -> Codes:
         """Each value's place among the categories, or UNKNOWN."""
@@ -67,6 +71,8 @@ class Categories:
             distinct, codes = encode_labels(column)
         else:
             distinct, codes = np.unique(column, return_inverse=True)
+        if distinct.dtype == self.values.dtype and np.array_equal(distinct, self.values):
+            return codes
         return self._look_up(who, distinct).take(codes)
 
     def group_names(self) -> list[Any]:
