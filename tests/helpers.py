@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from unittest import mock
 
 import numpy as np
 
@@ -39,3 +40,10 @@ def loads(content, **options):
 
 def round_trip(value, **options):
     return loads(dumps(value), **options)
+
+
+def load_damaged(value):
+    """Loads a file that holds `value` as data, although `save` would not store it so."""
+    with mock.patch("emery.serialization._encoder._loads_as_data", return_value=True):
+        content = dumps(value)
+    return loads(content)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from emery import neighbors
 from emery.metrics import pairwise, pairwise_distances
 from emery.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
-from tests.helpers import round_trip
+from tests.helpers import load_damaged, round_trip
 
 METRICS = [
     {"metric": "euclidean"},
@@ -126,7 +126,7 @@ def test_labels_outside_the_classes_are_refused_on_loading():
     model = KNeighborsClassifier(1).fit([[0], [1]], [0, 1])
     model._y[0] = 2
     with pytest.raises(ValueError, match="not all among classes_"):
-        round_trip(model)
+        load_damaged(model)
 
 
 @pytest.mark.parametrize("shape", [(5000, 3), (5000, 100)])
@@ -168,6 +168,16 @@ def test_pairs_of_sparse_rows(metric, queries, dtype, at_thread_counts):
     assert_allclose(results[0], expected, rtol=8 * np.finfo(dtype).eps, atol=1e-14)
     assert (results[0][0, 0] == 0) == (metric != "product")
     assert len({result.tobytes() for result in results}) == 1
+
+
+@pytest.mark.parametrize("forms", ["ss", "sd", "ds"])
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+@pytest.mark.parametrize("offset", [1e9, 1e15, 1.5e308])
+def test_sparse_distances_hold_far_from_the_origin(offset, metric, forms):
+    X = sparse.random_array((40, 30), density=0.1, rng=0).toarray()
+    X[::2, 7] += offset
+    sides = (sparse.csr_array(X) if form == "s" else X for form in forms)
+    assert_allclose(pairwise_distances(*sides, metric=metric), cdist(X, X, metric), rtol=1e-11)
 
 
 def test_the_rbf_kernel_holds_far_from_the_origin():

@@ -110,6 +110,26 @@ def test_sparse_rows_give_what_scikit_learn_finds(name, settings, at_thread_coun
     assert len({result.tobytes() for result in results}) == 1
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_column_far_from_the_origin_changes_no_decision(kernel, form):
+    X = sparse.random_array((200, 200), density=0.02, rng=0).toarray()
+    X[:, 0] = np.arange(200) % 16 / 8
+    y = X.sum(axis=1) > 3
+    expected = sklearn.svm.SVC(kernel=kernel, gamma=0.5, tol=1e-7).fit(X, y).decision_function(X)
+    X[:, 0] += 2**30
+    model = SVC(kernel=kernel, gamma=0.5, tol=1e-7).fit(form(X), y)
+    for queries in (X, sparse.csr_array(X)):
+        assert_allclose(model.decision_function(queries), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_the_unit_of_sparse_float32_rows_changes_no_decision(unit):
+    X, y = sparse.random_array((60, 200), density=0.02, dtype=np.float32, rng=0), [0, 1] * 30
+    found, expected = (SVC(tol=1e-7).fit(x, y).decision_function(x) for x in (X * unit, X))
+    assert_allclose(found, expected, atol=1e-5)
+
+
 def test_sparse_rows_need_no_dense_copy_and_no_whole_kernel_matrix():
     X = sparse.eye_array(200_000, format="csr")
     with pytest.warns(ConvergenceWarning):

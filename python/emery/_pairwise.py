@@ -32,6 +32,8 @@ _MEASURES = ("product", "sqeuclidean", "euclidean", "manhattan")
 _BLOCK_VALUES = 1 << 22
 # Up to here a dense copy costs little more memory, and the kernels beat sparse products.
 _DENSE_VALUES_PER_STORED = 16
+# An expanded squared distance below this share of a row's squared length has lost four digits.
+_LEAST_SHARE_OF_LENGTH = 1e-4
 
 
 class Metric(NamedTuple):
@@ -181,9 +183,9 @@ def common_type(X: Matrix, Y: Matrix) -> tuple[Matrix, Matrix]:
 
 def widen_if_extreme(X: Matrix, p: float = 2) -> Matrix:
     """Convert float32 to float64 if the p-th powers of typical values would leave its range."""
-    if X.dtype != np.float32 or is_sparse(X) or p == math.inf:
+    if X.dtype != np.float32 or p == math.inf:
         return X
-    largest = float(np.abs(X[:: 1 + len(X) // 32]).max(initial=0))
+    largest = float(np.abs(X.data if is_sparse(X) else X[:: 1 + len(X) // 32]).max(initial=0))
     return X.astype(np.float64) if largest and abs(p * math.log10(largest)) > 24 else X
 
 
@@ -210,10 +212,7 @@ def _squared_lengths(X: Matrix) -> Floats:
 
 
 def _measure_sparse(X: Matrix, Y: Matrix, measure: str) -> Floats:
-    """One of `_MEASURES` for each pair of rows, where either side is sparse.
-
-    Sparse rows cannot be centred, so distances are expanded in float64, which limits the loss.
-    """
+    """One of `_MEASURES` for each pair of rows, where either side is sparse."""
     if is_sparse(X) and is_sparse(Y):
         # One side is listed by feature. For a few queries, transposing the result costs less.
         flips = X.shape[0] < Y.shape[0] and X.shape[0] * Y.shape[0] < Y.nnz
@@ -225,10 +224,15 @@ def _measure_sparse(X: Matrix, Y: Matrix, measure: str) -> Floats:
     if measure == "product":
         return dense(X @ Y.T)
     x, y = X.astype(np.float64, copy=False), Y.astype(np.float64, copy=False)
-    values = dense(-2 * x @ y.T)
-    values += _squared_lengths(x)[:, None]
-    values += _squared_lengths(y)
-    np.maximum(values, 0, out=values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values, lengths = dense(-2 * x @ y.T), _squared_lengths(x)
+        values += lengths[:, None]
+        values += _squared_lengths(y)
+        cancelled = ~(values >= _LEAST_SHARE_OF_LENGTH * lengths[:, None])
+    if cancelled.any():
+        kind = type(x if is_sparse(x) else y)
+        left, right = cancelled.any(axis=1), cancelled.any(axis=0)
+        values[np.ix_(left, right)] = _measure_sparse(kind(x[left]), kind(y[right]), "sqeuclidean")
     if measure == "euclidean":
         np.sqrt(values, out=values)
     return values.astype(X.dtype, copy=False)

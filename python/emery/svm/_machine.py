@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from emery import _core, _sklearn
-from emery._inputs import Floats, Matrix, as_native, check_matrix, is_sparse
+from emery._inputs import Floats, Matrix, as_native, check_matrix, is_sparse, with_values
 from emery._pairwise import (
     KERNELS,
     Kernel,
@@ -117,25 +117,22 @@ class KernelMachine(BaseEstimator):
         X = self._in_working_type(X)
         self._gamma = self._choose_gamma(X)
         kernel = Kernel.named("precomputed")
-        points: Any
         if callable(self.kernel):
             points = self._kernel_values(X, X)
         elif stays_sparse(X):
-            points, kernel = as_native(X.astype(np.float64, copy=False)), self._named_kernel()
+            points, kernel = X.astype(np.float64, copy=False), self._named_kernel()
         else:
             points, kernel = dense(X), self._named_kernel()
         # The weights sum to zero, so a shift changes only the intercept, and saves digits.
-        shifts = self.kernel == "linear" and isinstance(points, np.ndarray)
-        origin = points.mean(axis=0) if shifts else None
-        if origin is not None:
-            points = points - origin
+        offsets = None
+        if self.kernel == "linear":
+            points, offsets = _centred(points)
         limit = self.max_iter if self.max_iter >= 0 else _MOST_ITERATIONS + 100 * rows
         results = _core.solve_svms(
-            points, problems, kernel, self.tol, limit, self.cache_size * 2**20
+            as_native(points), problems, kernel, self.tol, limit, self.cache_size * 2**20
         )
         solutions = [Solution(*result) for result in results]
-        if origin is not None:
-            offsets = np.einsum("ij,j", points, origin)
+        if offsets is not None:
             solutions = [
                 _shifted(s, offsets[p.rows]) for s, p in zip(solutions, problems, strict=True)
             ]
@@ -187,7 +184,9 @@ class KernelMachine(BaseEstimator):
     def _derive_coef(self) -> None:
         vars(self).pop("_coef", None)
         if self.kernel == "linear":
-            self._coef = self._combine(self._sum_runs(self.support_vectors_.T)).T
+            # The weights sum to zero only to rounding, which a distant origin would magnify.
+            vectors, _ = _centred(self.support_vectors_)
+            self._coef = self._combine(self._sum_runs(vectors.T)).T
 
     def _combine(self, sums: Floats) -> Floats:
         """From sums of shape (queries, runs, rows of dual_coef_) to (queries, decisions)."""
@@ -240,8 +239,21 @@ class KernelMachine(BaseEstimator):
         self._derive_coef()
 
 
+def _centred(X: Matrix) -> tuple[Matrix, Floats]:
+    """X about a new origin, and those rows times it. Sparse rows move only in full columns."""
+    rows, features = max(X.shape[0], 1), X.shape[1]
+    if not is_sparse(X):
+        origin = X.sum(axis=0) / rows
+        points = X - origin
+        return points, np.einsum("ij,j", points, origin)
+    is_full = np.bincount(X.indices, minlength=features) == rows
+    origin = np.bincount(X.indices, X.data, features) / rows * is_full
+    points = with_values(X, X.data - origin[X.indices])
+    return points, points @ origin
+
+
 def _shifted(solution: Solution, offsets: Floats) -> Solution:
-    """The same linear decision for uncentred rows. `offsets` is centred rows times the origin."""
+    """The same linear decision for uncentred rows. `offsets` come from `_centred`."""
     shift = float((solution.weights.reshape(-1, len(offsets)) * offsets).sum())
     return solution._replace(fitted=solution.fitted + shift, intercept=solution.intercept - shift)
 
