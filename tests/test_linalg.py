@@ -168,6 +168,12 @@ def test_lstsq_gives_the_smallest_best_solution(shape, dtype):
                 assert_near(found.numpy(), wanted, dtype, np.abs(expected).max(initial=0) * 4)
 
 
+@pytest.mark.parametrize("a, b", [((3,), (3,)), ((3, 4), (4, 2)), ((4, 3), (3,)), ((3, 3), ())])
+def test_lstsq_names_shapes_that_make_no_system(a, b):
+    with pytest.raises(RuntimeError, match=r"lstsq: needs matrices A with as many rows as B"):
+        linalg.lstsq(emery.ones(a), emery.ones(b))
+
+
 @pytest.mark.parametrize("shape", [(2, 9, 4), (4, 9), (5, 5)])
 def test_lstsq_has_gradients_where_singular_values_tie(torch, shape):
     a = np.broadcast_to(2 * np.eye(*shape[-2:]), shape)

@@ -261,7 +261,7 @@ def pinv(A: Tensor, rcond: float | None = None) -> Tensor:
 
 def _least_squares(A: Tensor, B: Tensor, rcond: float | None) -> Tensor:
     """QR gives the pseudo-inverse's answer, and much sooner, if every singular value counts."""
-    is_wide = A.ndim > 1 and A.size(-2) < A.size(-1)
+    is_wide = A.size(-2) < A.size(-1)
     q, r = _factorise("qr", _qr_gradient, A.mT if is_wide else A, True)
     triangle = r.detach()
     if found := _core.linalg_inv(triangle):
@@ -274,7 +274,13 @@ def _least_squares(A: Tensor, B: Tensor, rcond: float | None) -> Tensor:
 
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None) -> LeastSquares:
     """The smallest X that minimises |A X - B|, as the result's `solution`."""
-    if B.ndim == 1 or B.shape == A.shape[:-1]:
+    has_vectors = B.ndim <= 1 or B.shape == A.shape[:-1]
+    if A.ndim < 2 or B.ndim < 1 or A.size(-2) != B.size(-1 if has_vectors else -2):
+        raise RuntimeError(
+            "linalg.lstsq: needs matrices A with as many rows as B, "
+            f"but got {tuple(A.shape)} and {tuple(B.shape)}"
+        )
+    if has_vectors:
         return LeastSquares(_least_squares(A, B.unsqueeze(-1), rcond).squeeze(-1))
     return LeastSquares(_least_squares(A, B, rcond))
 
