@@ -115,6 +115,22 @@ def test_bags_of_every_size(compare, padding, mode, dtype):
     compare(results, normal(dtype, 9, 21), index, ends, factors, error=rounding(dtype))
 
 
+def test_factors_of_bags_that_change_before_backward_give_no_wrong_gradient():
+    index, table = emery.tensor([[0, 1]]), emery.ones(3, 1, requires_grad=True)
+    factors = emery.ones(1, 2)
+    whole, padded = (
+        emery.nn.functional.embedding_bag(
+            index, table, mode="sum", per_sample_weights=factors, padding_idx=padding
+        )
+        for padding in (None, 1)
+    )
+    factors.mul_(5)
+    with pytest.raises(RuntimeError, match="embedding_bag needs"):
+        whole.sum().backward()
+    padded.sum().backward()  # Dropping the padding made a copy.
+    assert table.grad.tolist() == [[1], [0], [0]]
+
+
 def test_gradient_of_bags_ignores_later_writes_through_numpy():
     index, table = np.array([[0, 1], [1, 1]]), emery.ones(2, 1, requires_grad=True)
     bags = emery.nn.functional.embedding_bag(emery.from_numpy(index), table, mode="sum")
