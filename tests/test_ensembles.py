@@ -17,7 +17,7 @@ from emery.ensemble import (
 )
 from emery.exceptions import NotFittedError
 from emery.tree import DecisionTreeClassifier
-from tests.helpers import round_trip
+from tests.helpers import load_damaged, round_trip
 from tests.test_trees import make_data
 
 
@@ -269,4 +269,4 @@ def test_a_damaged_ensemble_is_refused(model, field, damage, message):
     model.fit(np.arange(60).reshape(30, 2), np.arange(30) % 3)
     setattr(model, field, damage(getattr(model, field)))
     with pytest.raises(ValueError, match=message):
-        round_trip(model)
+        load_damaged(model)

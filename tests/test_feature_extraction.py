@@ -22,7 +22,7 @@ from emery.feature_extraction.text import CountVectorizer, TfidfTransformer, Tfi
 from emery.model_selection import GridSearchCV
 from emery.naive_bayes import MultinomialNB
 from emery.pipeline import make_pipeline
-from tests.helpers import round_trip
+from tests.helpers import load_damaged, round_trip
 
 # Final sigma, expanding and shrinking letters, marks, odd digits and spaces, and lone surrogates.
 AWKWARD = (
@@ -337,7 +337,7 @@ def test_a_damaged_vocabulary_is_refused():
     with pytest.raises(ValueError, match="cannot have the index 7"):
         vectorizer.transform(["bb"])
     with pytest.raises(ValueError, match="lacks 1"):
-        round_trip(vectorizer)
+        load_damaged(vectorizer)
 
 
 @pytest.mark.parametrize("join", [make_pipeline, sklearn.pipeline.make_pipeline])

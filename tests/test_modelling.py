@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import emery
 from emery import modelling
 from emery.modelling._split import split_rows
-from tests.helpers import round_trip
+from tests.helpers import load_damaged, round_trip
 from tests.idx_files import striped_images, write_set
 
 
@@ -89,8 +89,8 @@ def test_colour_channels_may_come_first_or_last():
 def test_a_loaded_predictor_is_checked(field):
     _, predictor = modelling.train("iris", epochs=1)
     setattr(predictor, field, np.zeros(7))
-    with pytest.raises(ValueError, match=f"Predictor: {field}"):
-        round_trip(predictor)
+    with pytest.raises(ValueError, match=f"damaged: Predictor: {field}"):
+        load_damaged(predictor)
 
 
 @pytest.mark.parametrize(

@@ -118,20 +118,33 @@ def test_estimators():
     assert repr(unfitted) == "KMeans(n_clusters=5)"
 
 
-def test_what_would_not_load_is_not_saved_over_an_older_file(tmp_path):
-    edited, failed = KMeans(2).fit(POINTS), emery.preprocessing.OneHotEncoder(drop=[5, 5])
-    edited.cluster_centers_ = np.zeros((2, 3))
+def test_a_model_that_changed_after_its_fit_is_pickled(tmp_path):
+    edited, folds = KMeans(2).fit(POINTS), emery.model_selection.KFold(2)
+    edited.cluster_centers_, folds.note = np.zeros((2, 3)), "mine"
+    reset = emery.mixture.GaussianMixture().fit(POINTS).set_params(n_components=2)
+    for value in (edited, reset, folds):
+        emery.save([value, value], tmp_path / "file")
+        with pytest.raises(ValueError, match="weights_only=False"):
+            emery.load(tmp_path / "file")
+        loaded, again = emery.load(tmp_path / "file", weights_only=False)
+        assert loaded is again
+        np.testing.assert_equal(vars(loaded), vars(value))
+
+
+def test_an_estimator_whose_fit_failed_is_saved_unfitted():
+    failed = emery.preprocessing.OneHotEncoder(drop=[5, 5])
     with pytest.raises(ValueError, match="drop"):
         failed.fit(POINTS)
-    reset = emery.mixture.GaussianMixture().fit(POINTS).set_params(n_components=2)
+    loaded = round_trip(failed)
+    assert loaded.drop == [5, 5] and not hasattr(loaded, "categories_")
+
+
+def test_what_would_not_load_is_not_saved_over_an_older_file(tmp_path):
     vectors = emery.text.WordVectors(["a"], [[1]])
     vectors.vectors[0] = np.nan
     emery.save(1, tmp_path / "file")
-    for model in (edited, failed, reset, vectors):
-        with pytest.raises(
-            ValueError, match=rf"best would not load again \({type(model).__name__}"
-        ):
-            emery.save({"best": model}, tmp_path / "file")
+    with pytest.raises(ValueError, match=r"best would not load again \(WordVectors"):
+        emery.save({"best": vectors}, tmp_path / "file")
     assert emery.load(tmp_path / "file") == 1
 
 

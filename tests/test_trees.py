@@ -9,7 +9,7 @@ import emery
 from emery.ensemble import IsolationForest, RandomForestClassifier, RandomForestRegressor
 from emery.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text, plot_tree
 from emery.tree._structure import Tree
-from tests.helpers import round_trip
+from tests.helpers import load_damaged, round_trip
 
 
 def make_data(kind, rows=600, missing=0.0, seed=0):
@@ -165,7 +165,7 @@ def test_damaged_indices_are_refused(iris_tree, name, node, value):
         Tree(**parts)
     setattr(iris_tree.tree_, name, parts[name])
     with pytest.raises(ValueError, match=r"Tree: .*node"):
-        round_trip(iris_tree)
+        load_damaged(iris_tree)
 
 
 def test_values_may_be_edited_but_not_the_routing(iris_tree):

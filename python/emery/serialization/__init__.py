@@ -36,9 +36,9 @@ def save(obj: Any, f: File) -> None:
     """Write `obj` to a path or a binary file object, in the safetensors format.
 
     Tensors, arrays, plain Python values, containers of these, and Emery's estimators and ready
-    models are stored as data. Any other part is pickled, and then loads only with
-    `weights_only=False`. If writing to a path fails, the file that was there stays whole. An
-    estimator that would not load again, as after a failed fit, raises ValueError.
+    models are stored as data. Any other part is pickled, as is an estimator whose parameters no
+    longer agree with its fit, and then loads only with `weights_only=False`. If writing to a path
+    fails, the file that was there stays whole.
 
     >>> import io
     >>> file = io.BytesIO()

@@ -141,29 +141,34 @@ class Encoder:
 
     def _listed_object(self, value: Any, path: str) -> list[Any] | None:
         if name := _classes.find_name(type(value), _classes.ESTIMATORS):
-            params = self._meet(value).get_params(deep=False)
-            state = value.__getstate__() or {}
-            fields = {key: state[key] for key in value._saved_fields if key in state}
-            if fields:
-                _check_loads(value, params, fields, path)
-            node = ["estimator", name, self.encode(params, path), self.encode(fields, path)]
-            output = value._chosen_output() if hasattr(value, "set_output") else None
-            return [*node, output] if output else node
+            return self._estimator(value, name, path)
         if (name := _classes.find_name(type(value), _classes.MODELS)) and value._is_as_built():
             arguments, state, modes = self._meet(value)._saved_parts()
             return ["model", name, self.encode(arguments, path), self.encode(state, path), modes]
         if name := _classes.find_name(type(value), _classes.REBUILT):
-            arguments = self._meet(value).__getstate__()
-            _check_loads(value, arguments, {}, path)
+            if not _loads_as_data(value, arguments := value.__getstate__(), {}):
+                return self._pickle_changed(value, path)
+            self._meet(value)
             return ["rebuilt", name, self.encode(arguments, path)]
         return None
 
+    def _estimator(self, value: Any, name: str, path: str) -> list[Any]:
+        params, state = value.get_params(deep=False), value.__getstate__() or {}
+        fields = {key: state[key] for key in value._saved_fields if key in state}
+        if fields and not _loads_as_data(value, params, fields):
+            if value.__sklearn_is_fitted__():
+                return self._pickle_changed(value, path)
+            fields = {}  # They are what a failed fit left.
+        self._meet(value)
+        node = ["estimator", name, self.encode(params, path), self.encode(fields, path)]
+        output = value._chosen_output() if hasattr(value, "set_output") else None
+        return [*node, output] if output else node
+
     def _search_setting(self, value: Any, path: str) -> list[Any] | None:
         """A splitter, a scorer, a metric or a distribution."""
-        if name := _classes.find_name(type(value), _classes.SETTINGS):
-            settings = dict(vars(self._meet(value)))
-            _check_loads(value, settings, {}, path)
-            return ["settings", name, self.encode(settings, path)]
+        name = _classes.find_name(type(value), _classes.SETTINGS)
+        if name and _loads_as_data(value, vars(value), {}):
+            return ["settings", name, self.encode(dict(vars(self._meet(value))), path)]
         if isinstance(value, FunctionType) and _classes.find_metric(value.__name__) is value:
             return ["metric", self._meet(value).__name__]
         if type(value).__name__ in ("rv_continuous_frozen", "rv_discrete_frozen"):
@@ -173,6 +178,15 @@ class Encoder:
                 arguments = self._meet(value).args, dict(value.kwds)
                 return ["distribution", family.name, *self._items(arguments, path)]
         return None
+
+    def _pickle_changed(self, value: Any, path: str) -> list[Any]:
+        """For a listed object that `load` would refuse as data, as it may after `set_params`."""
+        try:
+            pickle.loads(pickle.dumps(value))
+        except ValueError as error:  # Refused now, while it and any older file still exist.
+            where = path or "the object"
+            raise ValueError(f"save: {where} would not load again ({error})") from error
+        return self._pickle(value, path)
 
     def _pickle(self, value: Any, path: str) -> list[Any]:
         encoder, stream = self, io.BytesIO()
@@ -233,15 +247,12 @@ def find_pickled(obj: Any) -> tuple[str, Any] | None:
     return finder.found
 
 
-def _check_loads(value: Any, arguments: dict[str, Any], fields: dict[str, Any], path: str) -> None:
-    """Refuse now what `load` would refuse, while the object and any older file still exist."""
+def _loads_as_data(value: Any, arguments: dict[str, Any], fields: dict[str, Any]) -> bool:
     try:
         _classes.rebuild(type(value), arguments, fields)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"save: {path or 'the object'} would not load again ({error}); its fit failed, or its "
-            "parameters or attributes have changed since"
-        ) from error
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return False
+    return True
 
 
 def _join(path: str, key: Any) -> str:
