@@ -18,9 +18,9 @@ EMERY_INLINE void copy_run(void* target, const void* source, int64_t bytes) {
   copy_at(bytes - kVectorBytes);
 }
 
-// Row i of the target receives `bytes` from source_of(i). A row shorter than a vector moves as two
-// pieces that overlap.
-template <int Piece = kVectorBytes, class Source>
+// Row i of the target receives `bytes` from source_of(i). A row shorter than two vectors moves as
+// two pieces that overlap.
+template <int Piece = 2 * kVectorBytes, class Source>
 EMERY_INLINE void copy_rows(const Block target, int64_t rows, int64_t bytes,
                             const Source& source_of) {
   if constexpr (Piece > 0) {
@@ -28,8 +28,11 @@ EMERY_INLINE void copy_rows(const Block target, int64_t rows, int64_t bytes,
     for (int64_t i = 0; i < rows; ++i) {
       char* const to = target.data + i * target.row_stride;
       const char* const from = source_of(i);
-      if constexpr (Piece == kVectorBytes) {
+      if constexpr (Piece > kVectorBytes) {
         copy_run(to, from, bytes);
+      } else if constexpr (Piece == kVectorBytes) {
+        store(to, load(from));
+        store(to + bytes - Piece, load(from + bytes - Piece));
       } else {
         __builtin_memcpy(to, from, Piece);
         __builtin_memcpy(to + bytes - Piece, from + bytes - Piece, Piece);
@@ -44,6 +47,23 @@ EMERY_INLINE void copy_rows(const Block target, int64_t rows, int64_t bytes,
             [source](int64_t i) { return source.data + i * source.row_stride; });
 }
 
+// Unlike broadcast, does no arithmetic, which could change the bits of a NaN or a denormal.
+template <class T>
+EMERY_INLINE Vec<T> repeated(T value) {
+  const Vec<T> first{value};
+  return shuffle<[](int) { return 0; }>(first, first);
+}
+
+// Takes every Step-th element of each row. With a constant step, that is loads and shuffles.
+template <int Step, class T>
+void pick_columns(const T* from, int64_t from_row, T* to, int64_t to_row, int64_t rows,
+                  int64_t columns) {
+  for (int64_t i = 0; i < rows; ++i, to += to_row, from += from_row) {
+#pragma omp simd
+    for (int64_t j = 0; j < columns; ++j) to[j] = from[j * Step];
+  }
+}
+
 template <class T>
 void move_block(const Block& target, const Block& source, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(T);
@@ -56,6 +76,16 @@ void move_block(const Block& target, const Block& source, int64_t rows, int64_t 
 
   if (to_step == 1 && from_step == 1 && columns > 1)
     return move_rows(target, source, rows, columns * kSize);
+  if (to_step == 1 && from_step >= 2 && from_step <= 4 && columns >= 2 * kLanes<T>) {
+    constexpr decltype(&pick_columns<2, T>) kPicks[] = {pick_columns<2>, pick_columns<3>,
+                                                        pick_columns<4>};
+    return kPicks[from_step - 2](from, from_row, to, to_row, rows, columns);
+  }
+  if (to_step == 1 && from_step == 0 && to_row == columns && columns > 1 && columns <= kLanes<T>) {
+    // A whole vector fills each row, and spills only into rows that are written later.
+    for (; rows * columns >= kLanes<T>; --rows, to += to_row, from += from_row)
+      store(to, repeated(*from));
+  }
   if constexpr (kSize >= 4) {
     if (min(rows, columns) >= max(kLanes<T> / 2, 3) && from_step != to_step) {
       if (to_step == 1 && from_row == 1 && from_step != 0) {

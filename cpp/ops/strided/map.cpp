@@ -83,7 +83,7 @@ class TiledMap {
   TiledMap(const TypedLoop& loop, Tensors operands)
       : loop_(loop),
         // A tile of each operand should fit in the L1 cache together.
-        tiling_(operands[0].shape(), operands,
+        tiling_(operands[0].shape(), operands, Tiling::Order::kAny,
                 Tiling::kTileElements / (item_size(loop.input) * operands.size() > 16 ? 2 : 1)),
         count_(static_cast<int>(operands.size())) {
     const Traversal& t = tiling_.traversal;
@@ -112,22 +112,24 @@ class TiledMap {
     const double cycles = 60 + cycles_for(loop_, count_ - 1, tiling_.rows * tiling_.columns);
     parallel_for(tiling_.count, cycles, [&](int64_t begin, int64_t end) {
       const Scratch<char> buffers((count_ + 1) * kBufferBytes);
-      Tiling::Tile previous;
-      for (int64_t index = begin; index < end; ++index) {
-        const Tiling::Tile tile = tiling_.tile(index);
-        run_tile(tile, index == begin ? nullptr : &previous, buffers.data());
-        if (index + 1 < end) previous = tile;
-      }
+      Buffered held[kMaxOperands];
+      tiling_.each(begin, end,
+                   [&](const Tiling::Tile& tile) { run_tile(tile, held, buffers.data()); });
     });
   }
 
  private:
+  // The block that an input's buffer holds.
+  struct Buffered {
+    const char* data = nullptr;
+    int64_t rows = 0, columns = 0;
+    bool operator==(const Buffered&) const = default;
+  };
+
   DType computed(int operand) const { return operand == 0 ? loop_.output : loop_.input; }
 
-  void run_tile(const Tiling::Tile& tile, const Tiling::Tile* previous, char* buffers) const {
+  void run_tile(const Tiling::Tile& tile, Buffered* held, char* buffers) const {
     char* const spare = buffers + count_ * kBufferBytes;
-    const bool same_size =
-        previous && previous->rows == tile.rows && previous->columns == tile.columns;
     char* at[kMaxOperands];
     int64_t step[kMaxOperands];
     for (int i = 0; i < count_; ++i) {
@@ -137,7 +139,9 @@ class TiledMap {
       const int64_t size = item_size(computed(i));
       step[i] = direct_[i] ? block.row_stride : width * size;
       // A broadcast input is often still in its buffer from the last tile.
-      if (i == 0 || direct_[i] || (same_size && previous->blocks[i].data == block.data)) continue;
+      const Buffered wanted{block.data, tile.rows, width};
+      if (i == 0 || direct_[i] || held[i] == wanted) continue;
+      held[i] = wanted;
       gather_block(at[i], loop_.input, block, stored_[i], tile.rows, width, spare);
     }
     if (column_) {
@@ -223,10 +227,9 @@ void copy_elements(const Tensor& target, const Tensor& source) {
                        tiling.traversal.stride[0][1] <= target.item_size();
   const double cycles = 40 + (streams ? kCopyCycles : 1) * tiling.rows * tiling.columns;
   parallel_for(tiling.count, cycles, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) {
-      const Tiling::Tile tile = tiling.tile(index);
+    tiling.each(begin, end, [move](const Tiling::Tile& tile) {
       move(tile.blocks[0], tile.blocks[1], tile.rows, tile.columns);
-    }
+    });
   });
 }
 

@@ -28,7 +28,13 @@ class Reducer {
         loops_(computed_ == DType::Float32   ? job.kernel.float32
                : computed_ == DType::Float64 ? job.kernel.float64
                                              : job.kernel.int64) {
-    const int64_t outputs = kept_.size[0], length = std::max<int64_t>(reduced_.size[0], 1);
+    const int64_t length = std::max<int64_t>(reduced_.size[0], 1);
+    if (kept_.size[0] <= kFewOutputs && kept_.size[0] * length <= kSmallBlock &&
+        kept_.size[1] >= 4 * kFewOutputs) {
+      interleaved_ = kept_.size[0];
+      kept_.promote(1, 0);
+    }
+    const int64_t outputs = kept_.size[0];
     const bool reduced_is_finer =
         outputs == 1 || (length > 1 && reduced_.stride[0][0] < kept_.stride[0][0]);
     const bool reads_across_in_place =
@@ -99,6 +105,9 @@ class Reducer {
  private:
   // Shorter rows are transposed, so that vectors run across the outputs instead.
   static constexpr int64_t kShortestRow = 24;
+  // A small block with this few outputs costs more to start than to gather, so groups run
+  // along the next kept axis instead.
+  static constexpr int64_t kFewOutputs = 6, kSmallBlock = 128;
   static constexpr int64_t kWidestGroup = 1024, kFewestRows = 16;
   static constexpr int64_t kEnoughParts = 32, kPartElements = 32768;
   static constexpr int64_t kBufferTotals = 2 * kReduceColumns;
@@ -113,11 +122,14 @@ class Reducer {
   }
 
   Group locate(int64_t index) const {
+    // Groups that share cache lines follow each other.
+    const int64_t turn = interleaved_ == 1 ? 0 : index % interleaved_;
+    if (interleaved_ > 1) index /= interleaved_;
     const int64_t row = index < groups_per_row_ ? 0 : index / groups_per_row_;
     const int64_t first = (index - row * groups_per_row_) * group_size_;
     Group group;
     group.size = std::min(group_size_, kept_.size[0] - first);
-    kept_.locate(row, 1, group.offsets);
+    kept_.locate(row * interleaved_ + turn, 1, group.offsets);
     for (int i = 0; i < 3; ++i) group.offsets[i] += first * kept_.stride[0][i];
     return group;
   }
@@ -175,11 +187,13 @@ class Reducer {
 
   const ReduceJob& job_;
   const Tensor& extra_;
-  const Traversal kept_, reduced_;
+  Traversal kept_;
+  const Traversal reduced_;
   char* const data_;
   const DType stored_, computed_, wide_;
   const ReduceLoops& loops_;
   bool along_, direct_;
+  int64_t interleaved_ = 1;  // The size of the finest kept axis, if the groups skip it.
   int64_t group_size_, step_length_, groups_per_row_, steps_per_row_;
 };
 

@@ -190,7 +190,7 @@ TileLoop write_loop(Write write, DType dtype) {
 
 bool run_tiles(const Tiling& tiling, TileLoop loop, Axis axis, int64_t begin, int64_t end) {
   bool covered = true;
-  for (int64_t i = begin; i < end; ++i) covered &= loop(tiling.tile(i), axis);
+  tiling.each(begin, end, [&](const Tiling::Tile& tile) { covered &= loop(tile, axis); });
   return covered;
 }
 
@@ -203,7 +203,7 @@ double cycles_per_element(const Tiling& tiling) {
 void write_elements(const Lookup& lookup, const Selection& selection, const Tensor& values,
                     TileLoop loop) {
   const Dims& shape = selection.shape;
-  const Tiling whole(shape, {values, lookup.window, lookup.index});
+  const Tiling whole(shape, {values, lookup.window, lookup.index}, Tiling::Order::kFinestFirst);
   const double cycles = cycles_per_element(whole) * shape.product();
   int axis = 0;
   while (axis < shape.size() && (selection.walked[axis] < 0 || shape[axis] < 2)) ++axis;
@@ -235,7 +235,8 @@ void write_elements(const Lookup& lookup, const Selection& selection, const Tens
       return tensor.alias(narrowed, tensor.strides(), first * tensor.stride(own));
     };
     const Tensor window = cut(lookup.window);
-    tilings.emplace_back(window.shape(), Tensors{cut(values), window, cut(lookup.index)});
+    tilings.emplace_back(window.shape(), Tensors{cut(values), window, cut(lookup.index)},
+                         Tiling::Order::kFinestFirst);
   }
   parallel_for(parts, cycles / parts, [&](int64_t begin, int64_t end) {
     for (int64_t part = begin; part < end; ++part)

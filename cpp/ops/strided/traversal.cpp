@@ -35,6 +35,27 @@ bool has_long_rows(const Block& block, DType dtype, int64_t rows, int64_t column
   return (block.column_stride == item_size(dtype) || columns == 1) && (rows == 1 || columns >= 32);
 }
 
+// The axis along which the rows of a tile should run.
+int choose_row_axis(const Traversal& t, Tensors operands) {
+  // Starting a tile costs about as much as moving kTileCost elements, and a row kRowCost.
+  constexpr int64_t kTileCost = 256, kRowCost = 12, kShortestTransposed = 8;
+  for (int i = 0; i < t.operand_count && t.size[0] >= kShortestTransposed; ++i) {
+    const int64_t size = operands[i].item_size();
+    for (int d = 2; d < t.ndim && t.stride[0][i] > size; ++d) {
+      if (t.stride[d][i] == size && t.size[d] >= kShortestTransposed) return d;
+    }
+  }
+  int best = 1;
+  if (t.size[1] * (t.size[0] + kRowCost) >= kTileCost) return best;
+  // Rows that lie further apart than this would use too little of the cache.
+  constexpr int64_t kFurthestRows = 256;
+  for (int64_t d = 2, apart = t.size[0] * t.size[1]; d < t.ndim && apart <= kFurthestRows;
+       apart *= t.size[d++]) {
+    if (t.size[d] > 2 * t.size[best]) best = d;
+  }
+  return best;
+}
+
 }  // namespace
 
 Dims axes_from_finest(const Dims& shape, Tensors operands) {
@@ -92,8 +113,18 @@ void Traversal::locate(int64_t position, int first, int64_t* offsets) const {
   }
 }
 
-Tiling::Tiling(const Dims& shape, Tensors operands, int64_t elements) : traversal(shape, operands) {
+void Traversal::promote(int axis, int place) {
+  for (int d = axis; d > place; --d) {
+    std::swap(size[d], size[d - 1]);
+    std::swap(stride[d], stride[d - 1]);
+  }
+}
+
+Tiling::Tiling(const Dims& shape, Tensors operands, Order order, int64_t elements)
+    : traversal(shape, operands) {
   const Traversal& t = traversal;
+  const int row_axis = order == Order::kAny && t.ndim > 2 ? choose_row_axis(t, operands) : 1;
+  traversal.promote(row_axis, 1);
   bool transposes = false;
   for (int i = 0; i < t.operand_count; ++i) {
     data_[i] = operands[i].data();
@@ -103,28 +134,51 @@ Tiling::Tiling(const Dims& shape, Tensors operands, int64_t elements) : traversa
   const int64_t least_rows = transposes ? std::min<int64_t>(t.size[1], 32) : 1;
   columns = std::min(t.size[0], least_rows == 1 ? elements : elements / least_rows);
   rows = t.size[1] == 1 ? 1 : std::min(t.size[1], elements / columns);
-  column_tiles_ = columns == t.size[0] ? 1 : divide_up(t.size[0], columns);
-  row_tiles_ = rows == t.size[1] ? 1 : divide_up(t.size[1], rows);
-  count = column_tiles_ * row_tiles_ * t.count_from(2);
+  if (row_axis > 1 && !transposes) {
+    // The tiles that interleave should find their shared lines still in the L1 cache.
+    const int64_t apart = t.count_from(0) / t.count_from(row_axis + 1) / t.size[1];
+    rows = std::clamp<int64_t>(2 * elements / apart, 1, rows);
+  }
+  count = 1;
+  for (int place = 0; place < t.ndim; ++place) {
+    // The axes advance in their first order, so that memory is still passed over once.
+    const int axis = place == 0 || place > row_axis ? place : place == row_axis ? 1 : place + 1;
+    if (t.size[axis] == step(axis)) continue;
+    cut_axes_[cut_count_++] = axis;
+    count *= divide_up(t.size[axis], step(axis));
+  }
 }
 
-Tiling::Tile Tiling::tile(int64_t index) const {
+inline void Tiling::shift(Cursor& cursor, int axis, int64_t distance) const {
+  const int64_t left = traversal.size[axis] - (cursor.position[axis] += distance);
+  for (int i = 0; i < traversal.operand_count; ++i)
+    cursor.tile.blocks[i].data += distance * traversal.stride[axis][i];
+  if (axis == 0) cursor.tile.columns = std::min(columns, left);
+  if (axis == 1) cursor.tile.rows = std::min(rows, left);
+}
+
+void Tiling::seek(Cursor& cursor, int64_t index) const {
   const Traversal& t = traversal;
-  const auto split = [&](int64_t tiles) {
-    const int64_t outer = index < tiles ? 0 : tiles == 1 ? index : index / tiles;
-    return std::exchange(index, outer) - outer * tiles;
-  };
-  const int64_t column = split(column_tiles_) * columns, row = split(row_tiles_) * rows;
-  int64_t offsets[kMaxOperands];
-  t.locate(index, 2, offsets);
-  Tile tile;
-  tile.rows = std::min(rows, t.size[1] - row);
-  tile.columns = std::min(columns, t.size[0] - column);
-  for (int i = 0; i < t.operand_count; ++i) {
-    char* first = data_[i] + offsets[i] + row * t.stride[1][i] + column * t.stride[0][i];
-    tile.blocks[i] = {first, t.stride[1][i], t.stride[0][i]};
+  cursor.tile.rows = rows;
+  cursor.tile.columns = columns;
+  for (int i = 0; i < t.operand_count; ++i)
+    cursor.tile.blocks[i] = {data_[i], t.stride[1][i], t.stride[0][i]};
+  for (int k = 0; k < cut_count_; ++k) {
+    const int axis = cut_axes_[k];
+    cursor.position[axis] = 0;
+    if (index == 0) continue;
+    const int64_t tiles = divide_up(t.size[axis], step(axis));
+    shift(cursor, axis, index % tiles * step(axis));
+    index /= tiles;
   }
-  return tile;
+}
+
+void Tiling::advance(Cursor& cursor) const {
+  for (const int* axis = cut_axes_;; ++axis) {
+    const int64_t position = cursor.position[*axis];
+    if (position + step(*axis) < traversal.size[*axis]) return shift(cursor, *axis, step(*axis));
+    shift(cursor, *axis, -position);
+  }
 }
 
 void gather_block(char* rows_out, DType to, const Block& source, DType from, int64_t rows,

@@ -28,6 +28,8 @@ struct Traversal {
   int64_t count_from(int first) const;
   // Each operand's byte offset at one of those positions.
   void locate(int64_t position, int first, int64_t* offsets) const;
+  // Moves an axis to an earlier place, and those in between back by one.
+  void promote(int axis, int place);
 
   int ndim = 0, operand_count;
   int64_t size[kMaxDims];
@@ -39,19 +41,44 @@ class Tiling {
  public:
   static constexpr int64_t kTileElements = 2048;
 
+  // With kAny, the rows may run along any axis that makes better tiles than the second.
+  enum class Order { kAny, kFinestFirst };
+
   struct Tile {
     int64_t rows, columns;
     Block blocks[kMaxOperands];
   };
 
-  Tiling(const Dims& shape, Tensors operands, int64_t elements = kTileElements);
-  Tile tile(int64_t index) const;
+  Tiling(const Dims& shape, Tensors operands, Order order = Order::kAny,
+         int64_t elements = kTileElements);
 
-  const Traversal traversal;
+  // Calls body(tile) for the tiles from `begin` up to `end`.
+  template <class Body>
+  void each(int64_t begin, int64_t end, const Body& body) const {
+    Cursor cursor;
+    seek(cursor, begin);
+    for (int64_t index = begin; index < end; ++index) {
+      if (index > begin) advance(cursor);
+      body(cursor.tile);
+    }
+  }
+
+  Traversal traversal;
   int64_t rows, columns, count;
 
  private:
-  int64_t row_tiles_, column_tiles_;
+  struct Cursor {
+    Tile tile;
+    int64_t position[kMaxDims];
+  };
+
+  int64_t step(int axis) const { return axis == 0 ? columns : axis == 1 ? rows : 1; }
+  void seek(Cursor& cursor, int64_t index) const;
+  void advance(Cursor& cursor) const;
+  void shift(Cursor& cursor, int axis, int64_t distance) const;
+
+  // The axes that hold more than one tile, in the order in which they advance.
+  int cut_axes_[kMaxDims], cut_count_ = 0;
   char* data_[kMaxOperands];
 };
 
