@@ -25,7 +25,31 @@ Tensor empty_base(const ViewGeometry& view, DType dtype) {
   return empty_strided(view.base_shape, view.base_strides, dtype);
 }
 
-// For a view whose windows overlap: each gradient is added at its element's place in memory.
+// For windows that overlap along one axis, as unfold's do: adds the gradient to `result` in
+// layers that do not. Declines other views, layers too small to repay a call each, and types that
+// would round each sum coarsely.
+bool add_up_in_layers(const Tensor& result, const Tensor& grad, const ViewGeometry& view) {
+  constexpr int64_t kSmallestLayer = 512;
+  if (grad.dtype() != compute_type(grad.dtype())) return false;
+  const int last = view.shape.size() - 1;
+  const int64_t length = view.shape[last], unit = view.strides[last];
+  for (int d = 0; d < last && unit > 0; ++d) {
+    const int64_t step = view.strides[d] / unit;
+    if (step < 1 || step >= length || grad.numel() / length * step < kSmallestLayer) continue;
+    ViewGeometry layer = view;
+    layer.shape[last] = step;
+    if (may_overlap_itself(layer.shape, layer.strides)) continue;
+    fill_(result, 0);
+    for (int64_t first = 0; first < length; first += step, layer.offset += step * unit) {
+      layer.shape[last] = std::min(step, length - first);
+      add_in_place(view_at(result, layer), narrow(grad, last, first, layer.shape[last]));
+    }
+    return true;
+  }
+  return false;
+}
+
+// For any view whose windows overlap: each gradient is added at its element's place in memory.
 Tensor add_up_in_base(const Tensor& grad, const ViewGeometry& view) {
   const int64_t size = extent(view.base_shape, view.base_strides);
   const Tensor places = arange(0, size, 1, {}).alias(view.shape, view.strides, view.offset);
@@ -69,7 +93,8 @@ Tensor spread_over_base(const Tensor& grad, const ViewGeometry& view) {
     if (view.strides[d] == 0) distinct.shape[d] = std::min<int64_t>(view.shape[d], 1);
   }
   const Tensor result = empty_base(view, grad.dtype());
-  if (may_overlap_itself(distinct.shape, view.strides)) return add_up_in_base(grad, view);
+  if (may_overlap_itself(distinct.shape, view.strides))
+    return add_up_in_layers(result, grad, view) ? result : add_up_in_base(grad, view);
   if (distinct.shape.product() < result.numel()) fill_(result, 0);
   copy_(view_at(result, distinct), sum_to(grad, distinct.shape));
   return result;
