@@ -47,7 +47,12 @@ void def_pooling() {
       [](Self input, Sizes kernel, Sizes stride, Sizes padding, Sizes dilation, bool ceil_mode,
          bool with_indices) {
         const PoolOptions options{kernel, stride, padding, dilation, ceil_mode};
-        return maxima(input, PoolWindows::sliding(kMax, Axes, input, options), with_indices);
+        if (with_indices)
+          return maxima(input, PoolWindows::sliding(kMax, Axes, input, options), true);
+        return to_python(
+            pool_sliding(kMax, Axes, input, options, [](Self planes, const PoolWindows& windows) {
+              return max_pool(planes, windows, false).first;
+            }));
       });
   def(kAverage + sliding +
           "ceil_mode=False, count_include_pad=True, divisor_override=None)\n"
@@ -56,7 +61,9 @@ void def_pooling() {
       [](Self input, Sizes kernel, Sizes stride, Sizes padding, bool ceil_mode, bool counts_padding,
          std::optional<int64_t> divisor) {
         const PoolOptions options{kernel, stride, padding, {1}, ceil_mode, counts_padding, divisor};
-        return average_pool(input, PoolWindows::sliding(kAverage, Axes, input, options));
+        return pool_sliding(
+            kAverage, Axes, input, options,
+            [](Self planes, const PoolWindows& windows) { return average_pool(planes, windows); });
       });
   def(kAdaptiveMax + std::string("(input, output_size, return_indices=False)\n"
                                  "The maxima of windows chosen to give `output_size`."),

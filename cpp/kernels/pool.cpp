@@ -365,8 +365,9 @@ void average_gradient(const PoolShape& shape, const T* grad, T* result) {
 }
 
 template <class T>
-constexpr PoolKernels<T> kTable{choice_bytes<T>, max_pool<T>, max_gradient<T>,
-                                max_indices<T>,  average<T>,  average_gradient<T>};
+constexpr PoolKernels<T> kTable{kLanes<T>,          choice_bytes<T>, max_pool<T>,
+                                max_gradient<T>,    max_indices<T>,  average<T>,
+                                average_gradient<T>};
 
 }  // namespace
 

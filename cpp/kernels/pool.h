@@ -28,6 +28,7 @@ struct PoolShape {
 // in an order that only these kernels know. The first of equal values wins, and NaN beats all.
 template <class T>
 struct PoolKernels {
+  int64_t lanes;  // The planes that are pooled together, in the time of one.
   int64_t (*choice_bytes)(const PoolShape& shape);
   void (*max)(const PoolShape& shape, const T* input, T* output, char* choices_or_null);
   void (*max_gradient)(const PoolShape& shape, const T* grad, const char* choices, T* result);

@@ -6,6 +6,7 @@
 #include "core/integer.h"
 #include "ops/creation.h"
 #include "ops/indexing.h"
+#include "ops/join.h"
 #include "ops/reduction.h"
 #include "ops/views.h"
 
@@ -32,30 +33,37 @@ Dims PoolWindows::per_axis(const char* name, const Dims& values, int64_t least) 
   return values.size() == axes ? values : Dims::filled(axes, values[0]);
 }
 
-PoolWindows PoolWindows::sliding(const char* op, int axes, const Tensor& input,
-                                 const PoolOptions& options) {
-  PoolWindows windows(op, axes, input);
-  const Dims kernels = windows.per_axis("kernel_size", options.kernel, 1);
-  const Dims strides =
-      options.stride.empty() ? kernels : windows.per_axis("stride", options.stride, 1);
-  const Dims paddings = windows.per_axis("padding", options.padding, 0);
-  const Dims dilations = windows.per_axis("dilation", options.dilation, 1);
+std::array<PoolWindows::Slide, 2> PoolWindows::slides(const PoolOptions& options) {
+  const Dims kernels = per_axis("kernel_size", options.kernel, 1);
+  const Dims strides = options.stride.empty() ? kernels : per_axis("stride", options.stride, 1);
+  const Dims paddings = per_axis("padding", options.padding, 0);
+  const Dims dilations = per_axis("dilation", options.dilation, 1);
   EMERY_CHECK(options.divisor != 0, op, ": divisor_override cannot be zero");
+  std::array<Slide, 2> result;
   for (int axis = 0; axis < axes; ++axis) {
-    const int dim = input.ndim() - axes + axis, slot = 2 - axes + axis;
-    const int64_t size = input.size(dim), kernel = kernels[axis], stride = strides[axis];
-    const int64_t padding = paddings[axis], gap = dilations[axis];
-    EMERY_CHECK(padding <= kernel / 2, op, ": the padding ", paddings,
+    const int dim = input_shape.size() - axes + axis;
+    Slide& slide =
+        result[axis] = {kernels[axis], strides[axis], paddings[axis], dilations[axis], 0};
+    const int64_t size = input_shape[dim], stride = slide.stride, padding = slide.padding;
+    EMERY_CHECK(padding <= slide.kernel / 2, op, ": the padding ", paddings,
                 " can be at most half of the kernel size ", kernels);
-    const int64_t room =
-        size + 2 * padding - (gap * (kernel - 1) + 1) + (options.ceil_mode ? stride - 1 : 0);
-    EMERY_CHECK(room >= 0, op, ": the input ", input.shape(), " is too small for the kernel size ",
+    const int64_t room = size + 2 * padding - slide.extent() + (options.ceil_mode ? stride - 1 : 0);
+    EMERY_CHECK(room >= 0, op, ": the input ", input_shape, " is too small for the kernel size ",
                 kernels, " with padding ", paddings, " and dilation ", dilations);
     // No window starts in the trailing padding.
-    const int64_t count = std::min(room / stride + 1, divide_up(size + padding, stride));
-    windows.output_shape[dim] = count;
-    windows.dilation_[slot] = gap;
-    PoolVector<PoolSpan>& spans = windows.spans_[slot];
+    output_shape[dim] = slide.count =
+        std::min(room / stride + 1, divide_up(size + padding, stride));
+  }
+  return result;
+}
+
+void PoolWindows::place(const std::array<Slide, 2>& slides, const PoolOptions& options) {
+  for (int axis = 0; axis < axes; ++axis) {
+    const auto [kernel, stride, padding, gap, count] = slides[axis];
+    const int slot = 2 - axes + axis;
+    const int64_t size = input_shape[input_shape.size() - axes + axis];
+    dilation_[slot] = gap;
+    PoolVector<PoolSpan>& spans = spans_[slot];
     spans.resize(count);
     const double weight = 1.0 / (!options.divisor ? kernel : axis == 0 ? *options.divisor : 1);
     for (int64_t i = 0; i < count; ++i) {
@@ -67,13 +75,19 @@ PoolWindows PoolWindows::sliding(const char* op, int axes, const Tensor& input,
       }
       const int64_t before = start < 0 ? divide_up(-start, gap) : 0;
       const int64_t inside = (overhangs ? divide_up(size - start, gap) : kernel) - before;
-      EMERY_CHECK(inside > 0, op, ": with dilation ", dilations,
-                  ", a window holds none of the input ", input.shape());
+      EMERY_CHECK(inside > 0, op, ": with dilation ", options.dilation,
+                  ", a window holds none of the input ", input_shape);
       const int64_t divisor =
           options.counts_padding ? std::min(kernel, size + padding - start) : inside;
       spans[i] = {start + before * gap, inside, options.divisor ? weight : 1.0 / divisor};
     }
   }
+}
+
+PoolWindows PoolWindows::sliding(const char* op, int axes, const Tensor& input,
+                                 const PoolOptions& options) {
+  PoolWindows windows(op, axes, input);
+  windows.place(windows.slides(options), options);
   return windows;
 }
 
@@ -155,7 +169,50 @@ Tensor average_gradient(const PoolWindows& windows, const Tensor& grad) {
   return result;
 }
 
+// How many strips to cut each plane into, so that they fill the kernels' lanes.
+int64_t count_strips(const Tensor& input, int axes) {
+  // Smaller planes would not repay the calls that cut and join them.
+  constexpr int64_t kLargePlane = 4096;
+  // Two-dimensional strips are divided into bands for the threads and the cache. A row is not.
+  constexpr int64_t kGroupsOfRow = 4;
+  const int64_t planes = input.shape().slice(0, input.ndim() - axes).product();
+  if (planes == 0 || input.numel() < planes * kLargePlane) return 1;
+  const int64_t lanes =
+      with_real(input.dtype(), []<class T>(T) { return kernels<PoolKernels<T>>().lanes; });
+  if (axes == 1) return 2 * planes <= lanes ? kGroupsOfRow * lanes / planes : 1;
+  return 2 * planes < lanes ? lanes / planes : 1;
+}
+
 }  // namespace
+
+// The strips overlap along the first pooled axis, and each is pooled as a plane. Outputs whose
+// windows cross a cut are wrong in one strip and right in its neighbour.
+Tensor pool_sliding(const char* op, int axes, const Tensor& input, const PoolOptions& options,
+                    Pooler pool) {
+  PoolWindows whole(op, axes, input);
+  const auto slides = whole.slides(options);
+  const PoolWindows::Slide& slide = slides[0];
+  const int dim = input.ndim() - axes;
+  const int64_t strips = count_strips(input, axes), size = input.size(dim);
+  // Windows from `head` up to `inside` touch no padding, and each strip owns `share` of them.
+  const int64_t head = divide_up(slide.padding, slide.stride);
+  const int64_t inside = (size + slide.padding - slide.extent() + slide.stride) / slide.stride;
+  const int64_t share = (inside - head) / strips, step = share * slide.stride;
+  const int64_t length = size - (strips - 1) * step;
+  if (strips == 1 || share < 1 || 2 * length > 3 * step) {
+    whole.place(slides, options);
+    return pool(input, whole);
+  }
+  const Tensor planes = flatten(movedim(unfold(input, dim, length, step), {-1}, {dim + 1}), 0, dim);
+  const Tensor pooled =
+      unflatten(pool(planes, PoolWindows::sliding(op, axes, planes, options)), 0, {-1, strips});
+  const int64_t tail = pooled.size(2) - head - share;
+  if (head + tail == 0) return reshape(pooled, whole.output_shape);
+  const int64_t sizes[] = {head, share, tail};
+  const TensorVector parts = split(pooled, sizes, 2);
+  return reshape(cat({select(parts[0], 1, 0), flatten(parts[1], 1, 2), select(parts[2], 1, -1)}, 1),
+                 whole.output_shape);
+}
 
 std::pair<Tensor, Tensor> max_pool(const Tensor& input, const PoolWindows& windows,
                                    bool with_indices) {

@@ -2,9 +2,11 @@
 
 // Pooling over the last one or two axes. The batch axis may be absent.
 
+#include <array>
 #include <optional>
 #include <utility>
 
+#include "core/function_ref.h"
 #include "core/tensor.h"
 #include "kernels/pool.h"
 
@@ -17,6 +19,9 @@ struct PoolOptions {
   bool counts_padding = true;
   std::optional<int64_t> divisor;
 };
+
+class PoolWindows;
+using Pooler = FunctionRef<Tensor(const Tensor&, const PoolWindows&)>;
 
 // Where the windows lie on an input of one shape.
 class PoolWindows {
@@ -36,11 +41,25 @@ class PoolWindows {
 
  private:
   PoolWindows(const char* op, int axes, const Tensor& input);
+  friend Tensor pool_sliding(const char*, int, const Tensor&, const PoolOptions&, Pooler);
+
+  // Sliding windows along one axis.
+  struct Slide {
+    int64_t kernel, stride, padding, gap, count;
+    int64_t extent() const { return gap * (kernel - 1) + 1; }
+  };
+  // Checks the options, and sets the output's shape.
+  std::array<Slide, 2> slides(const PoolOptions& options);
+  void place(const std::array<Slide, 2>& slides, const PoolOptions& options);
   Dims per_axis(const char* name, const Dims& values, int64_t least) const;
 
   PoolVector<PoolSpan> spans_[2];  // Rows, then columns.
   int64_t dilation_[2] = {1, 1};
 };
+
+// pool(input, its sliding windows), or the same from strips of the input where that is quicker.
+Tensor pool_sliding(const char* op, int axes, const Tensor& input, const PoolOptions& options,
+                    Pooler pool);
 
 // The maxima and, if asked for, their positions in each flattened plane.
 std::pair<Tensor, Tensor> max_pool(const Tensor& input, const PoolWindows& windows,
