@@ -133,6 +133,14 @@ def test_large_grey_photographs_are_shrunk_and_turned_upright():
     assert pixels[0, 34:].max() < 10
 
 
+def test_the_size_of_the_photographs_does_not_change_their_chosen_shape():
+    for scales in [(1, 1, 1), (1, 7, 3), (16, 1, 2)]:
+        paths = [f"{index}.jpg" for index in range(3)]
+        for path, scale, height in zip(paths, scales, (64, 96, 112), strict=True):
+            Image.new("RGB", (128 * scale, height * scale), "red").save(path)
+        assert _media.choose_image_shape(paths) == (3, 48, 64)
+
+
 def test_a_photograph_that_is_decoded_at_a_smaller_scale_looks_the_same():
     coarse = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
     Image.fromarray(coarse).resize((1600, 1200)).save("photo.jpg", quality=95, subsampling=0)

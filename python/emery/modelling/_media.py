@@ -31,18 +31,18 @@ _NOISE_FLOOR = 1e-4  # Of the power in a band, once the loudest sample is 1.
 
 
 def choose_image_shape(paths: Sequence[str]) -> tuple[int, int, int]:
-    """(channels, height, width): the median size of a sample, shrunk if it is large."""
+    """(channels, height, width): the median size of a sample, whose large images are shrunk."""
+    longest = _LONGEST_SIDE // 2 if len(paths) > _MANY_IMAGES else _LONGEST_SIDE
 
-    def measure(path: str) -> tuple[bool, int, int]:
-        image = _upright(path, _REDUCING_GAP * _LONGEST_SIDE)
+    def measure(path: str) -> tuple[bool, float, float]:
+        image = _upright(path, _REDUCING_GAP * longest)
         red, green, blue = (band.tobytes() for band in image.split())
-        return red == green == blue, image.height, image.width
+        shrink = min(1, longest / max(image.size))
+        return red == green == blue, image.height * shrink, image.width * shrink
 
     grey, heights, widths = zip(*read_each(measure, _sample(paths)), strict=True)
     sides = statistics.median_low(heights), statistics.median_low(widths)
-    longest = _LONGEST_SIDE // 2 if len(paths) > _MANY_IMAGES else _LONGEST_SIDE
-    shrink = min(1, longest / max(sides))
-    height, width = (max(round(side * shrink), _SHORTEST_SIDE) for side in sides)
+    height, width = (max(round(side), _SHORTEST_SIDE) for side in sides)
     return 1 if all(grey) else 3, height, width
 
 
