@@ -5,13 +5,17 @@
 namespace emery::EMERY_ISA {
 
 // target[j * target_stride + i] = source[i * source_stride + j] for i < rows and j < columns.
-// Touches nothing outside either matrix. For 4- and 8-byte T.
+// The matrices do not overlap, and nothing outside them is touched. For 4- and 8-byte T.
 template <class T>
 void transpose_matrix(const T* source, int64_t source_stride, T* target, int64_t target_stride,
                       int64_t rows, int64_t columns) {
   constexpr int kSide = kLanes<T>;
-  for (int64_t i = 0; i < rows; i += kSide) {
-    for (int64_t j = 0; j < columns; j += kSide) {
+  // The last block overlaps the one before, if there is one, since whole blocks are far quicker.
+  const int64_t last_row = max<int64_t>(rows - kSide, 0),
+                last_column = max<int64_t>(columns - kSide, 0);
+  for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
+    for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
+      const int64_t i = min(next_row, last_row), j = min(next_column, last_column);
       const T* from = source + i * source_stride + j;
       T* to = target + j * target_stride + i;
       const int height = static_cast<int>(min<int64_t>(kSide, rows - i));
