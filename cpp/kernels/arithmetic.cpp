@@ -93,6 +93,29 @@ struct DivideQuickly {
   }
 };
 
+// Integers of up to 50 bits divide exactly as doubles, which unlike them have vector division.
+using FitsDoubles = decltype([](int64_t x, int64_t y) {
+  constexpr uint64_t kLimit = uint64_t{1} << 50;
+  return (((wrapping(x) + kLimit) | (wrapping(y) + kLimit)) / (2 * kLimit) == 0) & (y != 0);
+});
+
+template <Division Wanted>
+struct DivideAsDoubles {
+  int64_t operator()(int64_t whole_x, int64_t whole_y) const {
+    // Before AVX-512 no vector instruction converts, but an integer fits in the rounder's low bits.
+    constexpr double kRounder = math::kRounder<double>;
+    const double x = math::from_bits<double>(math::to_bits(kRounder) + whole_x) - kRounder;
+    const double y = math::from_bits<double>(math::to_bits(kRounder) + whole_y) - kRounder;
+    const double quotient = std::trunc(x / y);
+    return math::to_bits(finish_division<Wanted>(quotient, x - quotient * y, y) + kRounder) -
+           math::to_bits(kRounder);
+  }
+};
+
+template <Division Wanted>
+constexpr ElementLoop kIntegerDivision =
+    guarded_loop<FitsDoubles, DivideAsDoubles<Wanted>, Divide<Wanted>, int64_t, 0, 1>;
+
 template <Division Wanted>
 consteval ElementKernel division(const char* name) {
   return {name,
@@ -100,7 +123,7 @@ consteval ElementKernel division(const char* name) {
           false,
           guarded_loop<HasSmallQuotient, DivideQuickly<Wanted>, Divide<Wanted>, float, 0, 1>,
           guarded_loop<HasSmallQuotient, DivideQuickly<Wanted>, Divide<Wanted>, double, 0, 1>,
-          scalar_loop<Divide<Wanted>, int64_t>};
+          kIntegerDivision<Wanted>};
 }
 
 using TruncatedRatio = decltype([]<class T>(T x, T y) { return std::trunc(x / y); });
@@ -130,8 +153,7 @@ constexpr ElementKernel kKernels[] = {
                     return weight < T{0.5} ? x + weight * (y - x) : y - (1 - weight) * (y - x);
                   }),
     {"trunc_divide", 1, false, element_loop<TruncatedRatio, float, 0, 1>,
-     element_loop<TruncatedRatio, double, 0, 1>,
-     scalar_loop<Divide<Division::kTruncatedQuotient>, int64_t>},
+     element_loop<TruncatedRatio, double, 0, 1>, kIntegerDivision<Division::kTruncatedQuotient>},
     division<Division::kFlooredQuotient>("floor_divide"),
     division<Division::kTruncatedRemainder>("fmod"),
     division<Division::kFlooredRemainder>("remainder"),
