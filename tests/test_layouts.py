@@ -123,3 +123,35 @@ def test_pooling_of_a_few_large_planes(compare, seed):
             yield from (pooled, *lib.autograd.grad(pooled.square().sum(), x))
 
     compare(results, 300 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_maxima_along_rows_without_a_gradient(compare, seed):
+    rng = np.random.default_rng(seed)
+    shape = (rng.choice([1, 9, 300]), rng.choice([12, 19, 40, 101, 2100]))
+    array = rng.standard_normal(shape).astype(DTYPES[3 + seed % 2])
+    array.flat[rng.integers(0, array.size, 6)] = [np.nan, np.inf, -np.inf] * 2
+    kernel = int(rng.integers(2, 6))
+    padding, dilation, ceil_mode = rng.integers([0, 1, 0], [kernel // 2 + 1, 3, 2]).tolist()
+
+    def results(lib):
+        for stride in (1, 2, 3):
+            options = (kernel, stride, padding, dilation, bool(ceil_mode))
+            yield lib.nn.functional.max_pool1d(lib.tensor(array), *options)
+
+    compare(results)
+
+
+@pytest.mark.parametrize("bits", [3, 31, 49, 50, 51, 53, 62])
+def test_integer_division_is_exact_at_every_size(compare, bits):
+    rng = np.random.default_rng(bits)
+    y = (rng.integers(1, 2**bits, 5000) >> rng.integers(0, bits, 5000)).clip(1)
+    # A quotient is likeliest to round wrongly just short of a multiple.
+    x = rng.integers(0, 2**bits, 5000) // y * y - rng.integers(0, 2, 5000)
+    x, y = (a * rng.choice([-1, 1], 5000) for a in (x, y))
+
+    def results(lib):
+        a, b = lib.tensor(x), lib.tensor(y)
+        yield from (a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc"), a // -7, a % 7)
+
+    compare(results)

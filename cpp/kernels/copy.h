@@ -22,4 +22,12 @@ struct CopyKernels {
   ElementLoop (*converter)(DType from, DType to);
 };
 
+#ifdef EMERY_ISA
+namespace EMERY_ISA {
+// For other kernels.
+template <>
+const CopyKernels& table<CopyKernels>();
+}  // namespace EMERY_ISA
+#endif
+
 }  // namespace emery

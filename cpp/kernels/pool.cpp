@@ -9,6 +9,7 @@
 #include "kernels/lane_bits.h"
 #include "kernels/lanes.h"
 #include "kernels/math.h"
+#include "kernels/pool_sweep.h"
 
 namespace emery::EMERY_ISA {
 namespace {
@@ -188,18 +189,6 @@ int64_t choice_bytes(const PoolShape& shape) {
   return ChoiceLayout<T>(shape).offset(divide_up(shape.planes, kLanes<T>), 0, 0);
 }
 
-// The largest of the vectors that `each` visits, or NaN if one is.
-template <class T, class Each>
-EMERY_INLINE Vec<T> largest(const Each& each) {
-  Vec<T> best = broadcast(-math::kInfinity<T>);
-  Codes<T> nan{};
-  each([&](Vec<T> value) {
-    best = max(best, value);
-    nan |= reinterpret_cast<Codes<T>>(value != value);
-  });
-  return reinterpret_cast<Vec<T>>(reinterpret_cast<Codes<T>>(best) | nan);
-}
-
 // Windows that overlap much share the maxima of their columns.
 bool shares_columns(const PoolShape& shape) {
   const PoolAxis& columns = shape.columns;
@@ -254,6 +243,7 @@ EMERY_INLINE Codes<T> locate(const WindowRow<T>& windows, int64_t column, Vec<T>
 
 template <class T>
 void max_pool(const PoolShape& shape, const T* input, T* output, char* choices) {
+  if (!choices && suits_sweep<T>(shape)) return sweep_maxima(shape, input, output);
   if (!choices) {
     return pool(shape, input, output,
                 [&](int64_t, int64_t, const WindowRow<T>& windows, Vec<T>* maxima) {

@@ -12,10 +12,16 @@ struct PoolSpan {
   double weight;  // An average is its sum times the weights of its two spans.
 };
 
+// The windows from `begin` up to `end` are whole, and each starts `stride` after the one before.
+struct PoolRun {
+  int64_t begin = 0, end = 0, stride = 1;
+};
+
 struct PoolAxis {
   int64_t input, output, dilation;
   int64_t widest;         // The largest count.
   const PoolSpan* spans;  // One for each output.
+  PoolRun regular;
 };
 
 // Contiguous planes of rows.input by columns.input.

@@ -42,27 +42,29 @@ std::array<PoolWindows::Slide, 2> PoolWindows::slides(const PoolOptions& options
   std::array<Slide, 2> result;
   for (int axis = 0; axis < axes; ++axis) {
     const int dim = input_shape.size() - axes + axis;
-    Slide& slide =
-        result[axis] = {kernels[axis], strides[axis], paddings[axis], dilations[axis], 0};
-    const int64_t size = input_shape[dim], stride = slide.stride, padding = slide.padding;
-    EMERY_CHECK(padding <= slide.kernel / 2, op, ": the padding ", paddings,
+    const int64_t size = input_shape[dim], kernel = kernels[axis], stride = strides[axis];
+    const int64_t padding = paddings[axis], gap = dilations[axis];
+    EMERY_CHECK(padding <= kernel / 2, op, ": the padding ", paddings,
                 " can be at most half of the kernel size ", kernels);
-    const int64_t room = size + 2 * padding - slide.extent() + (options.ceil_mode ? stride - 1 : 0);
+    const int64_t last_inside = size + padding - (gap * (kernel - 1) + 1);
+    const int64_t room = last_inside + padding + (options.ceil_mode ? stride - 1 : 0);
     EMERY_CHECK(room >= 0, op, ": the input ", input_shape, " is too small for the kernel size ",
                 kernels, " with padding ", paddings, " and dilation ", dilations);
     // No window starts in the trailing padding.
-    output_shape[dim] = slide.count =
-        std::min(room / stride + 1, divide_up(size + padding, stride));
+    output_shape[dim] = std::min(room / stride + 1, divide_up(size + padding, stride));
+    const PoolRun regular{divide_up(padding, stride), (last_inside + stride) / stride, stride};
+    result[axis] = {kernel, stride, padding, gap, output_shape[dim], regular};
   }
   return result;
 }
 
 void PoolWindows::place(const std::array<Slide, 2>& slides, const PoolOptions& options) {
   for (int axis = 0; axis < axes; ++axis) {
-    const auto [kernel, stride, padding, gap, count] = slides[axis];
+    const auto [kernel, stride, padding, gap, count, regular] = slides[axis];
     const int slot = 2 - axes + axis;
     const int64_t size = input_shape[input_shape.size() - axes + axis];
     dilation_[slot] = gap;
+    regular_[slot] = regular;
     PoolVector<PoolSpan>& spans = spans_[slot];
     spans.resize(count);
     const double weight = 1.0 / (!options.divisor ? kernel : axis == 0 ? *options.divisor : 1);
@@ -112,7 +114,8 @@ PoolShape PoolWindows::kernel_shape() const {
   const auto axis = [this](int slot, int64_t size) {
     int64_t widest = 1;
     for (const PoolSpan& span : spans_[slot]) widest = std::max(widest, span.count);
-    return PoolAxis{size, std::ssize(spans_[slot]), dilation_[slot], widest, spans_[slot].data()};
+    return PoolAxis{size,   std::ssize(spans_[slot]), dilation_[slot],
+                    widest, spans_[slot].data(),      regular_[slot]};
   };
   const int ndim = input_shape.size();
   return {input_shape.slice(0, ndim - axes).product(),
@@ -191,13 +194,11 @@ Tensor pool_sliding(const char* op, int axes, const Tensor& input, const PoolOpt
                     Pooler pool) {
   PoolWindows whole(op, axes, input);
   const auto slides = whole.slides(options);
-  const PoolWindows::Slide& slide = slides[0];
   const int dim = input.ndim() - axes;
   const int64_t strips = count_strips(input, axes), size = input.size(dim);
-  // Windows from `head` up to `inside` touch no padding, and each strip owns `share` of them.
-  const int64_t head = divide_up(slide.padding, slide.stride);
-  const int64_t inside = (size + slide.padding - slide.extent() + slide.stride) / slide.stride;
-  const int64_t share = (inside - head) / strips, step = share * slide.stride;
+  // Each strip owns `share` of the windows that touch no padding.
+  const auto [head, end, stride] = slides[0].regular;
+  const int64_t share = (end - head) / strips, step = share * stride;
   const int64_t length = size - (strips - 1) * step;
   if (strips == 1 || share < 1 || 2 * length > 3 * step) {
     whole.place(slides, options);

@@ -46,7 +46,7 @@ class PoolWindows {
   // Sliding windows along one axis.
   struct Slide {
     int64_t kernel, stride, padding, gap, count;
-    int64_t extent() const { return gap * (kernel - 1) + 1; }
+    PoolRun regular;
   };
   // Checks the options, and sets the output's shape.
   std::array<Slide, 2> slides(const PoolOptions& options);
@@ -55,6 +55,7 @@ class PoolWindows {
 
   PoolVector<PoolSpan> spans_[2];  // Rows, then columns.
   int64_t dilation_[2] = {1, 1};
+  PoolRun regular_[2];
 };
 
 // pool(input, its sliding windows), or the same from strips of the input where that is quicker.
