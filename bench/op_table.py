@@ -62,9 +62,6 @@ CAUSES = {
     "Work of about 10 µs stays on one thread, where PyTorch uses two": ("logical_not(", "nansum("),
     "Every lane takes the float64 polynomials of the whole range": ("erf(", "erfinv("),
     "Both sides wait for memory, whose speed varies from run to run": ("flip(",),
-    "Setting up tiles of short rows and transposing them take twice as long as the maxima": (
-        "nn.functional.max_pool1d(",
-    ),
 }
 
 
