@@ -127,10 +127,10 @@ MoveBlock mover(int64_t item_size) {
 
 void collect_rows(const Block& target, const char* const* sources, int64_t rows, int64_t bytes) {
   // The hardware cannot guess where a row starts, and a short one ends before it catches up.
-  constexpr int64_t kRowsAhead = 4, kFetchedBytes = 256, kLineBytes = 64;
-  const int64_t fetched = bytes < kLineBytes ? 0 : min(bytes, kFetchedBytes);
+  constexpr int64_t kRowsAhead = 4, kFetchedBytes = 256;
+  const int64_t fetched = bytes < kCacheLine<char> ? 0 : min(bytes, kFetchedBytes);
   copy_rows(target, rows, bytes, [=](int64_t i) {
-    for (int64_t at = 0; at < fetched; at += kLineBytes)
+    for (int64_t at = 0; at < fetched; at += kCacheLine<char>)
       __builtin_prefetch(sources[min(i + kRowsAhead, rows - 1)] + at);
     return sources[i];
   });
