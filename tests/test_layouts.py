@@ -125,6 +125,31 @@ def test_pooling_of_a_few_large_planes(compare, seed):
     compare(results, 300 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda lib, x: lib.nn.functional.avg_pool2d(x, 2),
+        lambda lib, x: lib.nn.functional.max_pool2d(x, 3, 1, 1),
+        lambda lib, x: lib.nn.functional.conv2d(x, lib.ones(2, 1, 3, 8)),
+        lambda lib, x: lib.nn.functional.conv2d(x, lib.ones(2, 1, 1024, 8)),
+    ],
+)
+def test_a_hook_on_a_reshaped_result_outlasts_a_write_to_a_slice(compare, layer):
+    def results(lib):
+        y, seen = layer(lib, lib.ones(1, 1, 1024, 8, requires_grad=True)), []
+        y.register_hook(seen.append)
+        y[..., 0] = 0
+        y.sum().backward()
+        return seen
+
+    compare(results)
+
+
+def test_an_empty_window_is_reported_with_the_shape_of_the_whole_input():
+    with pytest.raises(RuntimeError, match=r"none of the input \(1, 1, 8192, 1\)"):
+        emery.nn.functional.max_pool2d(emery.ones(1, 1, 8192, 1), 2, 1, padding=1, dilation=2)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_maxima_along_rows_without_a_gradient(compare, seed):
     rng = np.random.default_rng(seed)

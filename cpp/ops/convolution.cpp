@@ -129,7 +129,7 @@ Tensor convolve(const Problem& problem, const Tensor& input, const Tensor& weigh
   if (problem.shape.groups > 1 || !(columns || (rows && problem.has_rows)))
     return forward(problem, contiguous(input), weight, bias);
   if (rows && columns)
-    return reshape(linear(flatten(input, 1), flatten(weight, 1), bias), problem.output_shape());
+    return with_shape(linear(flatten(input, 1), flatten(weight, 1), bias), problem.output_shape());
   Problem line = problem;
   line.has_rows = false;
   if (columns) std::swap(line.shape.rows, line.shape.columns);
@@ -137,7 +137,7 @@ Tensor convolve(const Problem& problem, const Tensor& input, const Tensor& weigh
   const auto fold = [&](const Tensor& images) {
     return contiguous(flatten(columns ? transpose(images, 2, 3) : images, 1, 2));
   };
-  return reshape(forward(line, fold(input), fold(weight), bias), problem.output_shape());
+  return with_shape(forward(line, fold(input), fold(weight), bias), problem.output_shape());
 }
 
 // Checks the arguments of a convolution, and works out its geometry.

@@ -100,14 +100,6 @@ Tensor as_rows(const Tensor& tensor) {
   return reshape(tensor, {tensor.shape().slice(0, tensor.ndim() - 1).product(), tensor.size(-1)});
 }
 
-// A fresh result in another shape. It is not marked as a view, which would slow writes in place.
-Tensor with_shape(const Tensor& result, const Dims& shape) {
-  if (result.shape() == shape) return result;
-  Tensor reshaped = view(result, shape);
-  reshaped->base = {};
-  return reshaped;
-}
-
 template <class T>
 Tensor plain_product(const Dims& shape, DType dtype, Gemm<T> product) {
   Tensor result = empty(shape, dtype);

@@ -53,6 +53,12 @@ std::array<PoolWindows::Slide, 2> PoolWindows::slides(const PoolOptions& options
     // No window starts in the trailing padding.
     output_shape[dim] = std::min(room / stride + 1, divide_up(size + padding, stride));
     const PoolRun regular{divide_up(padding, stride), (last_inside + stride) / stride, stride};
+    // A window that starts in the padding may step over the whole input.
+    for (int64_t i = 0; i < std::min(regular.begin, output_shape[dim]); ++i) {
+      const int64_t outside = padding - i * stride;
+      EMERY_CHECK(round_up(outside, gap) - outside < size, op, ": with dilation ", dilations,
+                  ", a window holds none of the input ", input_shape);
+    }
     result[axis] = {kernel, stride, padding, gap, output_shape[dim], regular};
   }
   return result;
@@ -77,8 +83,6 @@ void PoolWindows::place(const std::array<Slide, 2>& slides, const PoolOptions& o
       }
       const int64_t before = start < 0 ? divide_up(-start, gap) : 0;
       const int64_t inside = (overhangs ? divide_up(size - start, gap) : kernel) - before;
-      EMERY_CHECK(inside > 0, op, ": with dilation ", options.dilation,
-                  ", a window holds none of the input ", input_shape);
       const int64_t divisor =
           options.counts_padding ? std::min(kernel, size + padding - start) : inside;
       spans[i] = {start + before * gap, inside, options.divisor ? weight : 1.0 / divisor};
@@ -205,14 +209,15 @@ Tensor pool_sliding(const char* op, int axes, const Tensor& input, const PoolOpt
     return pool(input, whole);
   }
   const Tensor planes = flatten(movedim(unfold(input, dim, length, step), {-1}, {dim + 1}), 0, dim);
-  const Tensor pooled =
+  Tensor pooled =
       unflatten(pool(planes, PoolWindows::sliding(op, axes, planes, options)), 0, {-1, strips});
   const int64_t tail = pooled.size(2) - head - share;
-  if (head + tail == 0) return reshape(pooled, whole.output_shape);
-  const int64_t sizes[] = {head, share, tail};
-  const TensorVector parts = split(pooled, sizes, 2);
-  return reshape(cat({select(parts[0], 1, 0), flatten(parts[1], 1, 2), select(parts[2], 1, -1)}, 1),
-                 whole.output_shape);
+  if (head + tail > 0) {
+    const int64_t sizes[] = {head, share, tail};
+    const TensorVector parts = split(pooled, sizes, 2);
+    pooled = cat({select(parts[0], 1, 0), flatten(parts[1], 1, 2), select(parts[2], 1, -1)}, 1);
+  }
+  return with_shape(pooled, whole.output_shape);
 }
 
 std::pair<Tensor, Tensor> max_pool(const Tensor& input, const PoolWindows& windows,

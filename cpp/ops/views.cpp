@@ -100,6 +100,13 @@ Tensor reshape(const Tensor& input, const Dims& requested) {
   return result;
 }
 
+Tensor with_shape(const Tensor& result, const Dims& shape) {
+  if (result.shape() == shape) return result;
+  Tensor reshaped = reshape(result, shape);
+  reshaped->base = {};
+  return reshaped;
+}
+
 Tensor flatten(const Tensor& input, int64_t start_dim, int64_t end_dim) {
   const int first = wrap_dim("flatten", start_dim, input.ndim()),
             last = wrap_dim("flatten", end_dim, input.ndim());

@@ -11,6 +11,9 @@ namespace emery {
 // One size may be -1. reshape copies where view would refuse.
 Tensor view(const Tensor& input, const Dims& shape);
 Tensor reshape(const Tensor& input, const Dims& shape);
+// A fresh result in another shape. It is not marked as a view, whose writes in place would be slow
+// and, through a slice, would bypass its hooks.
+Tensor with_shape(const Tensor& result, const Dims& shape);
 Tensor flatten(const Tensor& input, int64_t start_dim = 0, int64_t end_dim = -1);
 Tensor unflatten(const Tensor& input, int64_t dim, const Dims& sizes);
 // With no dims, drops every axis of size 1.
