@@ -11,8 +11,7 @@
 #include "bindings/points.h"
 #include "core/error.h"
 #include "kernels/finite.h"
-#include "learn/sparse_distances.h"
-#include "learn/sparse_pairs.h"
+#include "learn/distances.h"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -66,25 +65,6 @@ Array<T> distances(const Array<T>& x, const Array<T>& y, double p) {
   const Points<T> points = as_points(x), targets = as_targets(y, points);
   Array<T> result({points.count, targets.count});
   pairwise_distances(points, targets, result.mutable_data(), {p});
-  return result;
-}
-
-template <class T>
-Array<T> sparse_distances(const HeldSparsePoints<T>& x, const Array<T>& y) {
-  const SparsePoints<T> points = as_points(x);
-  const Points<T> targets = as_centres(y, points);
-  Array<T> result({points.count, targets.count});
-  pairwise_distances(points, targets, result.mutable_data());
-  return result;
-}
-
-template <class T>
-Array<T> measure_pairs(const HeldSparsePoints<T>& x, const HeldSparsePoints<T>& y, int measure) {
-  EMERY_CHECK_AS(Value, x.points.features == y.points.features && y.points.count < INT32_MAX,
-                 "distances: there must be fewer than 2^31 targets, with the points' features");
-  Array<T> result({x.points.count, y.points.count});
-  SparseTargets<T>(y.points, {nullptr, y.points.count}, PairMeasure{measure})
-      .measure(x.points, {nullptr, x.points.count}, result.mutable_data());
   return result;
 }
 
@@ -156,12 +136,7 @@ void bind_kmeans(py::module_& module) {
 }
 
 template <class T>
-void bind_for(py::module_& module, const char* sparse_name) {
-  py::class_<HeldSparsePoints<T>>(module, sparse_name, "A CSR matrix, as the kernels read it.")
-      .def(py::init<Array<T>, Array<int32_t>, Array<int64_t>, int64_t>(), "values"_a, "columns"_a,
-           "starts"_a, "features"_a)
-      .def("distances", sparse_distances<T>, "targets"_a)
-      .def("measure_pairs", measure_pairs<T>, "targets"_a, "measure"_a);
+void bind_for(py::module_& module) {
   const py::arg x = "x"_a.noconvert();
   module.def("all_finite", is_finite<T>, x);
   module.def("nearest_targets", nearest<T>, x, "targets"_a);
@@ -173,8 +148,8 @@ void bind_for(py::module_& module, const char* sparse_name) {
 }  // namespace
 
 static const Bindings kmeans_bindings([](py::module_& module) {
-  bind_for<float>(module, "SparseFloats");
-  bind_for<double>(module, "SparseDoubles");
+  bind_for<float>(module);
+  bind_for<double>(module);
 });
 
 }  // namespace emery

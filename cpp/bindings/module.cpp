@@ -4,6 +4,7 @@
 
 #include "bindings/op.h"
 #include "bindings/parking.h"
+#include "bindings/points.h"
 #include "core/host.h"
 #include "core/isa.h"
 #include "core/parallel.h"
@@ -93,6 +94,7 @@ PYBIND11_MODULE(_core, module) {
   });
   create_wrapper_types(module);
   create_op_type(module);
+  create_sparse_types(module);
   bind_runtime();
   for (const auto bind : families()) bind(module);
 }

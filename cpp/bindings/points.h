@@ -80,4 +80,7 @@ SparsePoints<T> as_points(const HeldSparsePoints<T>& held) {
   return held.points;
 }
 
+// Comes before the families of bindings, whose order varies, since several name these types.
+void create_sparse_types(pybind11::module_& module);
+
 }  // namespace emery
