@@ -68,7 +68,8 @@ def scatter_reduce(
         raise RuntimeError(
             f"scatter_reduce: reduce must be sum, mean, amax or amin, not {reduce!r}"
         )
-    totals = (input if include_self else input.scatter(dim, index, 0)).scatter_add(dim, index, src)
+    totals = input.clone() if include_self else input.scatter(dim, index, 0)
+    totals.scatter_add_(dim, index, src)
     if reduce == "sum":
         return totals
     counts = _core.full(input.shape, int(include_self)).scatter_add_(dim, index, 1).clamp_min_(1)
