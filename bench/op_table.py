@@ -61,7 +61,17 @@ CAUSES = {
     ),
     "Work of about 10 µs stays on one thread, where PyTorch uses two": ("logical_not(", "nansum("),
     "Every lane takes the float64 polynomials of the whole range": ("erf(", "erfinv("),
-    "Both sides wait for memory, whose speed varies from run to run": ("flip(",),
+    "Both sides wait for memory, whose speed varies from run to run": (
+        "addcmul(",
+        "amax(",
+        "amin(",
+        "flip(",
+        "scatter(",
+        "trace(",
+        "nn.functional.batch_norm(",
+        "nn.functional.prelu(",
+    ),
+    "Composed of a copy and several passes over the indices": ("scatter_reduce(",),
 }
 
 
